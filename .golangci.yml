@@ -1,0 +1,34 @@
+version: "2"
+run:
+  build-tags: [e2e]
+  allow-serial-runners: true
+linters:
+  enable: [bodyclose, depguard, errorlint, forbidigo, misspell, nilerr, rowserrcheck, unconvert, unparam, usestdlibvars]
+  settings:
+    depguard:
+      rules:
+        policy-is-pure:
+          files: ["**/policy/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/draingate/draingate/policy
+            - github.com/Masterminds/semver/v3
+            - k8s.io/api/
+            - k8s.io/apimachinery/
+            - k8s.io/component-helpers/
+            - github.com/go-logr/logr # component-helpers asks for one, and gets one that discards
+          deny:
+            - { pkg: net/http, desc: policy calls nothing }
+            - { pkg: database/sql, desc: policy stores nothing }
+            - { pkg: os, desc: policy reads nothing }
+            - { pkg: log, desc: policy logs nothing }
+    forbidigo:
+      forbid:
+        - { pattern: '^time\.(Now|Since|Until)$', msg: policy takes the time as a value }
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - { linters: [forbidigo], path-except: ^policy/ }
+formatters:
+  enable: [gofmt]

@@ -1,0 +1,30 @@
+# Programs and schemas for e2e, accuracy, bench and lint live outside the checkout.
+export DRAINGATE_TOOLS ?= $(HOME)/.cache/draingate/tools
+export PATH := $(DRAINGATE_TOOLS)/bin:$(PATH)
+
+.PHONY: build demo test e2e accuracy bench lint tools
+
+build:
+	go build -o bin/draingate ./cmd/bot
+
+demo:
+	go run ./internal/demo $(ARGS)
+
+test:
+	go test ./...
+
+e2e: tools
+	go test -tags e2e -count=1 -p 1 -timeout 45m ./e2e/...
+
+accuracy: build tools
+	go run ./internal/accuracy $(ARGS)
+
+bench: build tools
+	go test -tags e2e -run '^$$' -bench '$(or $(BENCH),.)' -p 1 -timeout 60m ./bench/...
+
+lint: tools
+	go vet -tags e2e ./...
+	golangci-lint run
+
+tools:
+	@.ci/tools

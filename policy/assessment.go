@@ -1,0 +1,97 @@
+package policy
+
+import "time"
+
+// Rule names a kind of finding. Each has an entry in docs/rules.md.
+type Rule string
+
+// Finding is one cause, however many pods it touches.
+type Finding struct {
+	Rule     Rule    `json:"rule"`
+	Severity Verdict `json:"severity"`
+	// Node is the first node of the roll that it affects, if any.
+	Node string `json:"node,omitempty"`
+	// Object is the cluster object at fault, as "namespace/name" or "name".
+	Object  string `json:"object,omitempty"`
+	Message Text   `json:"message"`
+	Remedy  Text   `json:"remedy"`
+	// Pods are those that would hold the drain, as "namespace/name".
+	Pods []string `json:"pods,omitempty"`
+	// Source is the line of the repository to change, if the remedy lies there.
+	Source Source `json:"source,omitzero"`
+	// Inputs is a digest of the settings that cause it. It holds still while
+	// pods come and go, and changes when a person changes the cause.
+	Inputs string `json:"inputs,omitempty"`
+}
+
+// Assessment is the answer to "will this roll finish?".
+type Assessment struct {
+	Verdict Verdict `json:"verdict"`
+	// Nodes are in roll order. The first that Stalls is where the roll stops.
+	Nodes []NodeVerdict `json:"nodes"`
+	// Findings come worst first, then in roll order.
+	Findings   []Finding `json:"findings"`
+	NotChecked []Text    `json:"notChecked"`
+	ObservedAt time.Time `json:"observedAt,omitzero"`
+	Roller     Roller    `json:"roller"`
+	Target     string    `json:"targetVersion,omitempty"`
+	// Chain is the timeout chain, innermost limit first.
+	Chain []Limit `json:"timeoutChain,omitempty"`
+}
+
+// NodeVerdict is one node's turn in the roll.
+type NodeVerdict struct {
+	Name         string  `json:"name"`
+	Verdict      Verdict `json:"verdict"`
+	Version      string  `json:"version,omitempty"`
+	ControlPlane bool    `json:"controlPlane,omitempty"`
+	// Deleted nodes are removed after their drain instead of restarted.
+	Deleted bool `json:"deleted,omitempty"`
+	// Pods is how many its drain evicts.
+	Pods int `json:"pods"`
+}
+
+// Limit is one link of the timeout chain. Each should fit inside the next.
+type Limit struct {
+	Link Link `json:"link"`
+	// Seconds is 0 for no limit.
+	Seconds int64 `json:"seconds"`
+	// Origin says where the value comes from.
+	Origin Text `json:"origin"`
+	// Mend is the smallest change that makes room for the link before. It is empty when that fits.
+	Mend Text `json:"mend,omitempty"`
+}
+
+// Link names a place in the timeout chain.
+type Link string
+
+const (
+	LinkGrace        Link = "longest pod shutdown"
+	LinkDrain        Link = "drain timeout"
+	LinkExpectedRoll Link = "expected roll"
+	LinkStuckRoll    Link = "roll with one stuck drain"
+	LinkJob          Link = "deploy job timeout"
+	LinkQueue        Link = "merge queue timeout"
+)
+
+// Duration is the limit's length, or 0 for none.
+func (l Limit) Duration() time.Duration { return time.Duration(l.Seconds) * time.Second }
+
+// Limit returns one link of the timeout chain, if it is known.
+func (a Assessment) Limit(link Link) (Limit, bool) {
+	for _, limit := range a.Chain {
+		if limit.Link == link {
+			return limit, true
+		}
+	}
+	return Limit{}, false
+}
+
+// Worst is the verdict that findings add up to.
+func Worst(findings []Finding) Verdict {
+	worst := Ready
+	for _, f := range findings {
+		worst = max(worst, f.Severity)
+	}
+	return worst
+}

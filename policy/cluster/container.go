@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Container is what a container asks of its node, and how it stops.
+type Container struct {
+	Resources     corev1.ResourceRequirements    `json:"resources,omitzero"`
+	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy,omitzero"`
+	Ports         []Port                         `json:"ports,omitempty"`
+	// Trimming empties Command and leaves only a shutdown flag in Args.
+	Command   []string   `json:"command,omitempty"`
+	Args      []string   `json:"args,omitempty"`
+	Lifecycle *Lifecycle `json:"lifecycle,omitzero"`
+}
+
+// Port is a container's port. Trimming keeps those that take a port of the node.
+type Port struct {
+	ContainerPort int32           `json:"containerPort,omitzero"`
+	HostPort      int32           `json:"hostPort,omitzero"`
+	HostIP        string          `json:"hostIP,omitempty"`
+	Protocol      corev1.Protocol `json:"protocol,omitempty"`
+}
+
+// Lifecycle is a container's preStop hook. Trimming turns a command into the sleep that it contains.
+type Lifecycle struct {
+	PreStop struct {
+		Exec  *corev1.ExecAction `json:"exec,omitzero"`
+		Sleep corev1.SleepAction `json:"sleep,omitzero"`
+	} `json:"preStop"`
+}
+
+var (
+	shutdownFlag = regexp.MustCompile(`(?:^|\s)(--?(?:graceful-shutdown-(?:timeout|period|duration)|shutdown-(?:timeout|grace-period)|graceful-timeout))[= ]["']?(-?\d[\d.hms]*)`)
+	sleepCommand = regexp.MustCompile(`\bsleep (\d{1,6})([sm]?)\b`)
+)
+
+// ShutdownLimit returns the flag by which the program limits its own shutdown, and that limit.
+func (c *Container) ShutdownLimit() (flag string, limit time.Duration, ok bool) {
+	if len(c.Args) == 0 {
+		return "", 0, false
+	}
+	flag, value, _ := strings.Cut(c.Args[0], "=")
+	if seconds, err := strconv.Atoi(value); err == nil {
+		return flag, time.Duration(seconds) * time.Second, true
+	}
+	limit, err := time.ParseDuration(value)
+	return flag, limit, err == nil
+}
+
+// PreStopSleep is how much of the grace period passes before the program is told to stop.
+func (c *Container) PreStopSleep() time.Duration {
+	if c.Lifecycle == nil {
+		return 0
+	}
+	return time.Duration(c.Lifecycle.PreStop.Sleep.Seconds) * time.Second
+}
+
+func (c *Container) trim(hostNetwork bool) {
+	for i := range c.Ports {
+		if hostNetwork { // the API server fills this in for pods, but not for templates
+			c.Ports[i].HostPort = c.Ports[i].ContainerPort
+		}
+	}
+	c.Ports = keep(c.Ports, func(p Port) bool { return p.HostPort != 0 })
+
+	line := strings.Join(append(c.Command, c.Args...), " ")
+	c.Command, c.Args = nil, nil
+	if strings.Contains(line, "shutdown-") || strings.Contains(line, "graceful-") { // far cheaper than the expression
+		if flag := shutdownFlag.FindStringSubmatch(line); flag != nil {
+			c.Args = []string{flag[1] + "=" + flag[2]}
+		}
+	}
+
+	if c.Lifecycle != nil && c.Lifecycle.PreStop.Exec != nil {
+		hook := &c.Lifecycle.PreStop
+		for _, sleep := range sleepCommand.FindAllStringSubmatch(strings.Join(hook.Exec.Command, " "), -1) {
+			seconds, _ := strconv.ParseInt(sleep[1], 10, 64) // at most six digits
+			if sleep[2] == "m" {
+				seconds *= 60
+			}
+			hook.Sleep.Seconds += seconds
+		}
+		hook.Exec = nil
+	}
+}

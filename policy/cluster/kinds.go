@@ -1,0 +1,166 @@
+package cluster
+
+import (
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The built-in kinds that draingate reads. Operators define their own.
+var (
+	Nodes                  = Define[Node]("", "v1", "Node", "nodes")
+	Pods                   = Define[Pod]("", "v1", "Pod", "pods")
+	Namespaces             = Define[Bare]("", "v1", "Namespace", "namespaces")
+	Claims                 = Define[Claim]("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+	PersistentVolumes      = Define[PersistentVolume]("", "v1", "PersistentVolume", "persistentvolumes")
+	Quotas                 = Define[Quota]("", "v1", "ResourceQuota", "resourcequotas")
+	Services               = Define[Service]("", "v1", "Service", "services")
+	ReplicationControllers = Define[Workload]("", "v1", "ReplicationController", "replicationcontrollers")
+	Deployments            = Define[Deployment]("apps", "v1", "Deployment", "deployments")
+	ReplicaSets            = Define[Workload]("apps", "v1", "ReplicaSet", "replicasets")
+	StatefulSets           = Define[Workload]("apps", "v1", "StatefulSet", "statefulsets")
+	DaemonSets             = Define[Bare]("apps", "v1", "DaemonSet", "daemonsets")
+	Jobs                   = Define[Job]("batch", "v1", "Job", "jobs")
+	Budgets                = Define[Budget]("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets")
+	PriorityClasses        = Define[Bare]("scheduling.k8s.io", "v1", "PriorityClass", "priorityclasses")
+	ValidatingWebhooks     = Define[WebhookSet]("admissionregistration.k8s.io", "v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations")
+	MutatingWebhooks       = Define[WebhookSet]("admissionregistration.k8s.io", "v1", "MutatingWebhookConfiguration", "mutatingwebhookconfigurations")
+)
+
+// BuiltIn lists the kinds above.
+var BuiltIn = []*Kind{
+	Nodes.Kind, Pods.Kind, Namespaces.Kind, Claims.Kind, PersistentVolumes.Kind, Quotas.Kind, Services.Kind,
+	ReplicationControllers.Kind, Deployments.Kind, ReplicaSets.Kind, StatefulSets.Kind, DaemonSets.Kind, Jobs.Kind,
+	Budgets.Kind, PriorityClasses.Kind, ValidatingWebhooks.Kind, MutatingWebhooks.Kind,
+}
+
+// Bare is an object of which only the metadata matters.
+type Bare struct {
+	Meta `json:"metadata"`
+}
+
+// Deployment gives budgets their scale. Its pods come from its ReplicaSets.
+type Deployment struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Replicas *int32 `json:"replicas,omitzero"`
+	} `json:"spec"`
+}
+
+// Workload is a ReplicaSet, StatefulSet or ReplicationController.
+type Workload struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Replicas            *int32 `json:"replicas,omitzero"`
+		PodManagementPolicy string `json:"podManagementPolicy,omitempty"`
+		UpdateStrategy      struct {
+			RollingUpdate struct {
+				Partition int `json:"partition,omitzero"`
+			} `json:"rollingUpdate,omitzero"`
+		} `json:"updateStrategy,omitzero"`
+		Template *struct {
+			Spec PodSpec `json:"spec"`
+		} `json:"template,omitzero"`
+	} `json:"spec"`
+	Status struct {
+		UpdateRevision string `json:"updateRevision,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+// Trim implements Trimmer. Most ReplicaSets are old revisions that will never make a pod.
+func (w *Workload) Trim() {
+	if w.Spec.Replicas != nil && *w.Spec.Replicas == 0 {
+		w.Spec.Template = nil
+	}
+	if w.Spec.Template != nil {
+		w.Spec.Template.Spec.trim()
+	}
+}
+
+// Job says how many of its pods may fail before it stops replacing them.
+type Job struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		BackoffLimit     *int32    `json:"backoffLimit,omitzero"`
+		PodFailurePolicy *struct{} `json:"podFailurePolicy,omitzero"`
+	} `json:"spec"`
+	Status struct {
+		Failed int32 `json:"failed,omitzero"`
+	} `json:"status,omitzero"`
+}
+
+// Budget is a PodDisruptionBudget.
+type Budget struct {
+	Meta   `json:"metadata"`
+	Spec   policyv1.PodDisruptionBudgetSpec `json:"spec"`
+	Status struct {
+		ObservedGeneration int64                `json:"observedGeneration,omitzero"`
+		DisruptedPods      map[string]time.Time `json:"disruptedPods,omitempty"`
+		DisruptionsAllowed int32                `json:"disruptionsAllowed"`
+		CurrentHealthy     int32                `json:"currentHealthy"`
+		DesiredHealthy     int32                `json:"desiredHealthy"`
+		ExpectedPods       int32                `json:"expectedPods"`
+		Conditions         Conditions           `json:"conditions,omitempty"`
+	} `json:"status"`
+}
+
+func (b *Budget) conditions() Conditions { return b.Status.Conditions }
+
+// Claim is a PersistentVolumeClaim.
+type Claim struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		VolumeName string `json:"volumeName,omitempty"`
+	} `json:"spec"`
+}
+
+// PersistentVolume says which nodes can reach a volume.
+type PersistentVolume struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		NodeAffinity *corev1.VolumeNodeAffinity `json:"nodeAffinity,omitzero"`
+		CSI          struct {
+			Driver string `json:"driver,omitempty"`
+		} `json:"csi,omitzero"`
+	} `json:"spec"`
+}
+
+// Quota is a ResourceQuota.
+type Quota struct {
+	Meta   `json:"metadata"`
+	Spec   corev1.ResourceQuotaSpec   `json:"spec"`
+	Status corev1.ResourceQuotaStatus `json:"status"`
+}
+
+// Service locates the pods behind a webhook.
+type Service struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Selector map[string]string `json:"selector,omitempty"`
+	} `json:"spec"`
+}
+
+// WebhookSet is a validating or mutating webhook configuration.
+type WebhookSet struct {
+	Meta     `json:"metadata"`
+	Webhooks []Webhook `json:"webhooks,omitempty"`
+}
+
+// Webhook is one admission webhook.
+type Webhook struct {
+	Name         string `json:"name"`
+	ClientConfig struct {
+		Service *struct {
+			Namespace string `json:"namespace"`
+			Name      string `json:"name"`
+		} `json:"service,omitzero"`
+	} `json:"clientConfig"`
+	Rules             []admissionv1.RuleWithOperations `json:"rules,omitempty"`
+	FailurePolicy     admissionv1.FailurePolicyType    `json:"failurePolicy,omitempty"`
+	NamespaceSelector *metav1.LabelSelector            `json:"namespaceSelector,omitzero"`
+	ObjectSelector    *metav1.LabelSelector            `json:"objectSelector,omitzero"`
+	MatchConditions   []struct{}                       `json:"matchConditions,omitempty"`
+}

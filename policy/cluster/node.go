@@ -1,0 +1,48 @@
+package cluster
+
+import (
+	"regexp"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Node is a core/v1 Node.
+type Node struct {
+	Meta `json:"metadata"`
+	Spec struct {
+		Unschedulable bool           `json:"unschedulable,omitzero"`
+		Taints        []corev1.Taint `json:"taints,omitempty"`
+	} `json:"spec"`
+	Status struct {
+		Allocatable corev1.ResourceList  `json:"allocatable,omitempty"`
+		Addresses   []corev1.NodeAddress `json:"addresses,omitempty"`
+		Conditions  Conditions           `json:"conditions,omitempty"`
+		Info        struct {
+			OSImage        string `json:"osImage,omitempty"`
+			KubeletVersion string `json:"kubeletVersion,omitempty"`
+			BootID         string `json:"bootID,omitempty"`
+		} `json:"nodeInfo"`
+	} `json:"status"`
+}
+
+func (n *Node) conditions() Conditions { return n.Status.Conditions }
+
+// Ready reports whether the kubelet is.
+func (n *Node) Ready() bool { return n.Status.Conditions.True("Ready") }
+
+// ControlPlane reports whether the node is one.
+func (n *Node) ControlPlane() bool {
+	_, is := n.Labels["node-role.kubernetes.io/control-plane"]
+	return is
+}
+
+// The name before the version can be rebranded.
+var talosImage = regexp.MustCompile(`\((v\d+\.\d+\.\d+[\w.+-]*)\)$`)
+
+// Version is the Talos version that the node runs, or "" on another system.
+func (n *Node) Version() string {
+	if match := talosImage.FindStringSubmatch(n.Status.Info.OSImage); match != nil {
+		return match[1]
+	}
+	return ""
+}

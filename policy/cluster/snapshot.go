@@ -1,0 +1,108 @@
+// Package cluster is a Kubernetes cluster as plain values. Its types keep the
+// API's JSON names but only the fields that a rule reads, so decoding drops
+// everything else, and a written snapshot cannot hold an environment value.
+package cluster
+
+import (
+	"strings"
+	"time"
+)
+
+// Kind describes one API resource that draingate reads.
+type Kind struct {
+	Group, Version, Name, Resource string
+	// New returns an empty object to decode into.
+	New func() Object
+}
+
+// String is the resource as kubectl and RBAC name it: "pods", "volumes.longhorn.io".
+func (k *Kind) String() string { return strings.TrimSuffix(k.Resource+"."+k.Group, ".") }
+
+// APIVersion is the kind's "group/version".
+func (k *Kind) APIVersion() string { return strings.TrimPrefix(k.Group+"/"+k.Version, "/") }
+
+// KindOf is a Kind with its Go type.
+type KindOf[T Object] struct{ *Kind }
+
+// Define ties a Go type to an API resource.
+func Define[T any, P interface {
+	*T
+	Object
+}](group, version, name, resource string) KindOf[P] {
+	return KindOf[P]{&Kind{group, version, name, resource, func() Object { return P(new(T)) }}}
+}
+
+// In returns the snapshot's objects of this kind.
+func (k KindOf[T]) In(s *Snapshot) []T {
+	objects := s.Lists[k.Kind].Objects
+	typed := make([]T, len(objects))
+	for i, object := range objects {
+		typed[i] = object.(T)
+	}
+	return typed
+}
+
+// ByRef returns the snapshot's objects of this kind by their Ref.
+func (k KindOf[T]) ByRef(s *Snapshot) map[string]T {
+	objects := s.Lists[k.Kind].Objects
+	byRef := make(map[string]T, len(objects))
+	for _, object := range objects {
+		byRef[object.Metadata().Ref()] = object.(T)
+	}
+	return byRef
+}
+
+// Snapshot is a cluster at one moment. It and its objects are never changed
+// once built, so snapshots may share objects.
+type Snapshot struct {
+	At time.Time
+	// Lists has an entry for each kind that was asked for. A kind that the
+	// cluster does not serve is read and empty. A kind with no entry is absent:
+	// a kubectl dump cannot tell "none" from "left out".
+	Lists map[*Kind]List
+}
+
+// List is the objects of one kind, in no particular order, or why they could not be read.
+type List struct {
+	Objects []Object
+	Failure Failure
+}
+
+// Failure says why a kind could not be read. It never holds an address or a server's own words.
+type Failure string
+
+const (
+	Forbidden   Failure = "forbidden"
+	Unreachable Failure = "unreachable"
+	NotSynced   Failure = "not synced"
+	Stale       Failure = "stale"
+)
+
+// Read reports whether the snapshot knows every object of the kind.
+func (s *Snapshot) Read(kind *Kind) bool {
+	list, asked := s.Lists[kind]
+	return asked && list.Failure == ""
+}
+
+// Newest is the latest moment that the objects mention, which dates a kubectl dump.
+func (s *Snapshot) Newest() time.Time {
+	var newest time.Time
+	see := func(times ...time.Time) {
+		for _, t := range times {
+			if t.After(newest) {
+				newest = t
+			}
+		}
+	}
+	for _, list := range s.Lists {
+		for _, object := range list.Objects {
+			see(object.Metadata().Created, object.Metadata().DeletionAsked())
+			if o, ok := object.(interface{ conditions() Conditions }); ok {
+				for _, c := range o.conditions() {
+					see(c.Changed, c.Heartbeat)
+				}
+			}
+		}
+	}
+	return newest
+}
