@@ -1,0 +1,107 @@
+package history
+
+import (
+	"time"
+
+	"github.com/draingate/draingate/policy"
+)
+
+// Roll is a roll as the cluster showed it. Cluster and Started identify it.
+type Roll struct {
+	Cluster string    `json:"cluster"`
+	Started time.Time `json:"started"`
+	// Ended is zero while it runs.
+	Ended  time.Time  `json:"ended,omitzero"`
+	Result RollResult `json:"result"`
+	// Repository and Pull name the pull request behind it, if one is known.
+	Repository string `json:"repository,omitempty"`
+	Pull       int    `json:"pull,omitempty"`
+	// AfterMerge is set when it ran from the default branch, not in a merge queue.
+	AfterMerge bool   `json:"afterMerge,omitempty"`
+	Target     string `json:"target,omitempty"`
+	// Predicted is the last judgement before it began, if there was one.
+	Predicted *Judgement `json:"predicted,omitempty"`
+	// Turns are in the order of their cordons. A node may have several.
+	Turns  []Turn  `json:"turns"`
+	Events []Event `json:"events,omitempty"`
+	// Gaps are the times when draingate was not watching.
+	Gaps []Interval `json:"gaps,omitempty"`
+}
+
+// RollResult is how a roll ended.
+type RollResult string
+
+const (
+	RollRunning  RollResult = "running"
+	RollFinished RollResult = "finished"
+	RollStalled  RollResult = "stalled"
+)
+
+// Turn is one node's passage through a roll. A moment that was not seen is zero.
+type Turn struct {
+	Node       string    `json:"node"`
+	From       string    `json:"from,omitempty"`
+	To         string    `json:"to,omitempty"`
+	Cordoned   time.Time `json:"cordoned,omitzero"`
+	Emptied    time.Time `json:"emptied,omitzero"`
+	Restarted  time.Time `json:"restarted,omitzero"`
+	Ready      time.Time `json:"ready,omitzero"`
+	Uncordoned time.Time `json:"uncordoned,omitzero"`
+	// Resynced is when the replicas that its restart degraded were whole again.
+	Resynced time.Time `json:"resynced,omitzero"`
+	// Progressed is when a pod last left it.
+	Progressed time.Time `json:"progressed,omitzero"`
+	// Stayed are the pods that were still on it when its drain was last seen.
+	Stayed []Stayer `json:"stayed,omitempty"`
+	// Findings are what the simulation said of the node while the drain stood still.
+	Findings []policy.Finding `json:"findings,omitempty"`
+}
+
+// Stayer is a pod that a drain had not removed.
+type Stayer struct {
+	// Pod and Budgets are "namespace/name".
+	Pod     string   `json:"pod"`
+	Budgets []string `json:"budgets,omitempty"`
+	// Terminating is set when it was evicted but had not stopped.
+	Terminating bool `json:"terminating,omitempty"`
+}
+
+// Event is something that an operator did during a roll.
+type Event struct {
+	At     time.Time `json:"at"`
+	Kind   EventKind `json:"kind"`
+	Object string    `json:"object"`
+	Node   string    `json:"node,omitempty"`
+}
+
+// EventKind names what happened.
+type EventKind string
+
+const (
+	Attached        EventKind = "attached"
+	Detached        EventKind = "detached"
+	RebuildStarted  EventKind = "rebuild-started"
+	RebuildFinished EventKind = "rebuild-finished"
+	Switchover      EventKind = "switchover"
+)
+
+// Interval is a stretch of time.
+type Interval struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
+// Drain is how long the node took to empty, or 0 if that was not seen.
+func (t Turn) Drain() time.Duration { return between(t.Cordoned, t.Emptied) }
+
+// Resync is how long storage took to be whole after the node was back, or 0 if that was not seen.
+func (t Turn) Resync() time.Duration { return between(t.Ready, t.Resynced) }
+
+// Stuck returns the roll's last turn, if its drain never emptied the node.
+func (r Roll) Stuck() (Turn, bool) {
+	if len(r.Turns) == 0 {
+		return Turn{}, false
+	}
+	last := r.Turns[len(r.Turns)-1]
+	return last, last.Emptied.IsZero() && last.Restarted.IsZero()
+}
