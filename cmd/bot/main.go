@@ -1,0 +1,64 @@
+// Command bot is draingate: the command line and the server.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{
+		versionCommand(),
+	}
+}
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	root := &cobra.Command{
+		Use:   "draingate",
+		Short: "Say whether a rolling drain of a Kubernetes cluster will finish",
+		Example: `  draingate check                 judge the current cluster
+  draingate check --repo .        with this checkout's roller, version and timeouts
+  draingate explain deploy.log    say why a deploy failed`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(commands()...)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+
+	err := root.ExecuteContext(ctx)
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "draingate:", err)
+		return int(exitUsage)
+	}
+	return 0
+}
+
+// exitCode ends a command that has already said all there is to say. Any other error is printed, and exits 2.
+type exitCode int
+
+const (
+	exitFailed  exitCode = 1
+	exitUsage   exitCode = 2
+	exitWait    exitCode = 3
+	exitUnknown exitCode = 4
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+)
+
+// choice is a flag that takes one of a few words.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c *choice) Set(value string) error {
+	if !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("must be one of %s", strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+func (c *choice) addTo(cmd *cobra.Command, name, shorthand, usage string) *string {
+	cmd.Flags().VarP(c, name, shorthand, usage)
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.allowed, cobra.ShellCompDirectiveNoFileComp))
+	return &c.value
+}
+
+// outputFlag adds --output, which takes "text", "json" and any further formats.
+func outputFlag(cmd *cobra.Command, further ...string) *string {
+	return (&choice{"text", append([]string{"text", "json"}, further...)}).addTo(cmd, "output", "o", "how to write the result")
+}
+
+// writeJSON writes a result. An empty list is [], never null.
+func writeJSON(w io.Writer, result any) error {
+	if err := json.MarshalWrite(w, result, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true)); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(w)
+	return err
+}

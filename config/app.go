@@ -1,0 +1,125 @@
+package config
+
+import (
+	"cmp"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/draingate/draingate/internal/yamlfile"
+)
+
+// DefaultCredentials is where setup writes the App, and where the server looks for it.
+const DefaultCredentials = "draingate-app.yml"
+
+// The variables are go-githubapp's.
+const (
+	envID            = "GITHUB_APP_INTEGRATION_ID"
+	envPrivateKey    = "GITHUB_APP_PRIVATE_KEY"
+	envWebhookSecret = "GITHUB_APP_WEBHOOK_SECRET"
+	envWebURL        = "GITHUB_WEB_URL"
+	envAPIURL        = "GITHUB_V3_API_URL"
+	envGraphQLURL    = "GITHUB_V4_API_URL"
+)
+
+// App is the GitHub App's identity, and the GitHub that it lives on.
+type App struct {
+	ID            int64  `json:"id"`
+	PrivateKey    string `json:"privateKey"`
+	WebhookSecret string `json:"webhookSecret,omitempty"`
+	// Once loaded, APIURL ends in a slash and the others do not.
+	WebURL     string `json:"webURL,omitempty"`
+	APIURL     string `json:"apiURL,omitempty"`
+	GraphQLURL string `json:"graphqlURL,omitempty"`
+}
+
+// LogValue keeps the key and the secret out of logs.
+func (a App) LogValue() slog.Value {
+	return slog.GroupValue(slog.Int64("id", a.ID), slog.String("api", a.APIURL))
+}
+
+// Save writes a new credentials file that only its owner can read. It never
+// replaces one, since GitHub shows a private key only once.
+func (a App) Save(name string) error {
+	data, err := yaml.Marshal(a)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Close())
+}
+
+// LoadApp reads a credentials file, or DefaultCredentials if there is one. The environment wins over it.
+func LoadApp(file string, getenv func(string) string) (App, error) {
+	var a App
+	name := cmp.Or(file, DefaultCredentials)
+	data, err := readFile(name)
+	if err != nil && (file != "" || !errors.Is(err, fs.ErrNotExist)) {
+		return App{}, fmt.Errorf("reading the App's credentials: %w", err)
+	}
+	if err := yamlfile.Decode(data, &a).Err(); err != nil {
+		return App{}, fmt.Errorf("%s: %w", name, err)
+	}
+
+	if id := strings.TrimSpace(getenv(envID)); id != "" {
+		if a.ID, err = strconv.ParseInt(id, 10, 64); err != nil || a.ID <= 0 {
+			return App{}, fmt.Errorf("%s must be the App's numeric ID, not its name or client ID", envID)
+		}
+	}
+	// Environment files cannot hold a line break, so keys arrive with \n spelt out.
+	a.PrivateKey = cmp.Or(strings.ReplaceAll(getenv(envPrivateKey), `\n`, "\n"), a.PrivateKey)
+	a.WebhookSecret = cmp.Or(getenv(envWebhookSecret), a.WebhookSecret)
+	a.WebURL = cmp.Or(getenv(envWebURL), a.WebURL)
+	a.APIURL = cmp.Or(getenv(envAPIURL), a.APIURL)
+	a.GraphQLURL = cmp.Or(getenv(envGraphQLURL), a.GraphQLURL)
+
+	if a.ID <= 0 {
+		return App{}, fmt.Errorf("no GitHub App is configured: run draingate setup, or set %s and %s", envID, envPrivateKey)
+	}
+	if block, _ := pem.Decode([]byte(a.PrivateKey)); block == nil {
+		return App{}, fmt.Errorf("the App's private key is missing or not PEM: set %s to the key file's content", envPrivateKey)
+	}
+	return a.WithURLs()
+}
+
+// WithURLs fills in the URLs that are unset from those that are set: an
+// Enterprise Server's token must never be sent to github.com for want of one.
+func (a App) WithURLs() (App, error) {
+	for _, address := range []*string{&a.WebURL, &a.APIURL, &a.GraphQLURL} {
+		*address = strings.TrimRight(strings.TrimSpace(*address), "/")
+		if u, err := url.Parse(*address); *address != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http") {
+			return App{}, fmt.Errorf("GitHub's URL %q must begin with https://", *address)
+		}
+	}
+	if a.APIURL == "" && a.GraphQLURL != "" {
+		if a.APIURL = strings.TrimSuffix(a.GraphQLURL, "/graphql"); strings.HasSuffix(a.APIURL, "/api") {
+			a.APIURL += "/v3"
+		}
+	}
+	if a.APIURL == "" {
+		web := cmp.Or(a.WebURL, "https://github.com")
+		if a.APIURL = web + "/api/v3"; web == "https://github.com" || strings.HasSuffix(web, ".ghe.com") {
+			a.APIURL = strings.Replace(web, "://", "://api.", 1)
+		}
+	}
+	web, server := strings.CutSuffix(a.APIURL, "/api/v3")
+	if !server {
+		web = strings.Replace(web, "://api.", "://", 1)
+	}
+	a.WebURL = cmp.Or(a.WebURL, web)
+	a.GraphQLURL = cmp.Or(a.GraphQLURL, strings.TrimSuffix(a.APIURL, "/v3")+"/graphql")
+	a.APIURL += "/"
+	return a, nil
+}
