@@ -1,0 +1,199 @@
+// Package store keeps draingate's records in SQLite or PostgreSQL, through the same SQL.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
+	"github.com/riverqueue/river/riverdriver/riversqlite"
+	_ "modernc.org/sqlite" // the database/sql driver
+)
+
+// Store is an open database.
+type Store struct {
+	db   *sql.DB
+	jobs riverdriver.Driver[*sql.Tx]
+	// listener gives River its LISTEN connection. It is nil on SQLite.
+	listener *pgxpool.Pool
+}
+
+// Open opens a SQLite file or a postgres:// URL, creating and migrating it as needed.
+func Open(ctx context.Context, address string) (*Store, error) {
+	if !strings.Contains(address, "://") {
+		if err := createFile(address); err != nil {
+			return nil, fmt.Errorf("opening the database: %w", err)
+		}
+	}
+	return open(ctx, address, (*Store).migrate)
+}
+
+// OpenExisting opens a database that a server has set up, and changes nothing in it.
+func OpenExisting(ctx context.Context, address string) (*Store, error) {
+	if !strings.Contains(address, "://") {
+		if _, err := os.Stat(address); err != nil {
+			return nil, fmt.Errorf("opening the database: %w", err)
+		}
+	}
+	return open(ctx, address, (*Store).checkVersion)
+}
+
+func open(ctx context.Context, address string, prepare func(*Store, context.Context) error) (*Store, error) {
+	connect, name := connectSQLite, address
+	if scheme, _, isURL := strings.Cut(address, "://"); isURL {
+		if scheme != "postgres" && scheme != "postgresql" {
+			return nil, fmt.Errorf("the database is a file path or a postgres:// URL, not a %s:// URL", scheme)
+		}
+		connect, name = connectPostgres, "PostgreSQL" // the URL may hold a password
+	}
+	s, err := connect(ctx, address)
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", name, err)
+	}
+	if err := prepare(s, ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening %s: %w", name, err), s.Close())
+	}
+	return s, nil
+}
+
+// createFile gives the database owner-only rights, since it holds the cluster's real names.
+func createFile(path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	// An existing file is left unopened: closing it would drop this process's SQLite locks on it.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func connectSQLite(_ context.Context, path string) (*Store, error) {
+	// A commit survives the process at once. The last ones before a power cut may not, and the sweep redoes those.
+	const options = "?_txlock=immediate&_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+options)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(1) // SQLite has one writer, and waiting in Go is fairer than its busy loop
+	return &Store{db: db, jobs: riversqlite.New(db)}, nil
+}
+
+func connectPostgres(ctx context.Context, address string) (*Store, error) {
+	config, err := pgxpool.ParseConfig(address)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	db := stdlib.OpenDB(*config.ConnConfig)
+	db.SetMaxOpenConns(12)
+	db.SetMaxIdleConns(12)
+	return &Store{db: db, jobs: riverdatabasesql.NewWithPgxListener(db, listener), listener: listener}, nil
+}
+
+// Close closes the database.
+func (s *Store) Close() error {
+	if s.Shared() {
+		s.listener.Close()
+	}
+	return s.db.Close()
+}
+
+// Shared reports whether other replicas may be using the database.
+func (s *Store) Shared() bool { return s.listener != nil }
+
+// DB and Jobs are for the work queue, which keeps its own tables.
+func (s *Store) DB() *sql.DB                       { return s.db }
+func (s *Store) Jobs() riverdriver.Driver[*sql.Tx] { return s.jobs }
+
+// Transact commits what do did, unless it fails.
+func (s *Store) Transact(ctx context.Context, do func(*sql.Tx) error) error {
+	tx, err := s.db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it does nothing after a commit
+	if err := do(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// Backup writes a consistent copy of a SQLite database to a new file, while it is in use.
+func (s *Store) Backup(ctx context.Context, path string) error {
+	if s.Shared() {
+		return errors.New("back up PostgreSQL with pg_dump")
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	if _, err := s.db.ExecContext(ctx, `VACUUM INTO $1`, path); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
+// values runs a query for one column of JSON.
+func values[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
+	rows, err := s.db.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, fmt.Errorf("reading the database: %w", err)
+	}
+	defer rows.Close()
+	// Decoding waits until the rows are read, so as not to hold SQLite's one connection.
+	var encoded [][]byte
+	for rows.Next() {
+		var value []byte
+		if err := rows.Scan(&value); err != nil {
+			return nil, fmt.Errorf("reading the database: %w", err)
+		}
+		encoded = append(encoded, value)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, fmt.Errorf("reading the database: %w", err)
+	}
+	decoded := make([]T, len(encoded))
+	for i, value := range encoded {
+		if err := json.Unmarshal(value, &decoded[i]); err != nil {
+			return nil, fmt.Errorf("reading a stored %T: %w", decoded[i], err)
+		}
+	}
+	return decoded, nil
+}
+
+type execer interface {
+	ExecContext(context.Context, string, ...any) (sql.Result, error)
+}
+
+// put runs a statement whose $1 is a value as JSON.
+func put(ctx context.Context, db execer, statement string, value any, args ...any) error {
+	encoded, err := json.Marshal(value)
+	if err == nil {
+		_, err = db.ExecContext(ctx, statement, append([]any{string(encoded)}, args...)...)
+	}
+	if err != nil {
+		return fmt.Errorf("storing a %T: %w", value, err)
+	}
+	return nil
+}
