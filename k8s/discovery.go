@@ -1,0 +1,68 @@
+package k8s
+
+import (
+	"context"
+	"io"
+	"net/url"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// open lists or watches a kind in all namespaces. RBAC answers 403 before anything
+// looks whether the kind exists, and 404 may concern the version alone, so
+// discovery decides what either means.
+func (c *Client) open(ctx context.Context, kind *cluster.Kind, query url.Values, pause time.Duration) (io.ReadCloser, error) {
+	if kind.Group == "" {
+		return c.get(ctx, path.Join("/api", kind.Version, kind.Resource), query, pause)
+	}
+	body, err := c.get(ctx, path.Join("/apis", kind.APIVersion(), kind.Resource), query, pause)
+	if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		return body, err
+	}
+	switch versions, discoveryErr := c.versionsOf(ctx, kind); {
+	case discoveryErr != nil, slices.Contains(versions, kind.Version):
+		return nil, err
+	case len(versions) == 0:
+		return nil, errNotInstalled
+	}
+	return nil, errOtherVersion
+}
+
+// versionsOf returns the versions in which the cluster serves a kind.
+func (c *Client) versionsOf(ctx context.Context, kind *cluster.Kind) ([]string, error) {
+	var group metav1.APIGroup
+	if err := c.discover(ctx, kind.Group, &group); err != nil {
+		return nil, err
+	}
+	var versions []string
+	for _, version := range group.Versions {
+		var list metav1.APIResourceList
+		if err := c.discover(ctx, version.GroupVersion, &list); err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == kind.Resource }) {
+			versions = append(versions, version.Version)
+		}
+	}
+	return versions, nil
+}
+
+// discover leaves the document empty if the cluster has no such API.
+func (c *Client) discover(ctx context.Context, api string, document any) error {
+	body, err := c.get(ctx, path.Join("/apis", api), nil, c.Patience)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	return json.UnmarshalRead(body, document)
+}

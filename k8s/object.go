@@ -1,0 +1,124 @@
+// Package k8s reads a cluster into snapshots: from a file (Decode), from the API
+// server once (Client), or by watching it (Cache). It never writes to a cluster.
+package k8s
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// lenient skips two checks that cost time in every field, including those that are dropped.
+var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// errMalformed marks an object that does not have its kind's shape.
+var errMalformed = errors.New("malformed")
+
+// decodeObject is how every object enters draingate, whatever its source.
+func decodeObject(kind *cluster.Kind, raw []byte) (cluster.Object, error) {
+	object := kind.New()
+	if err := json.Unmarshal(raw, object, lenient); err != nil {
+		var named cluster.Bare
+		_ = json.Unmarshal(raw, &named, lenient) // the name is a courtesy
+		return nil, fmt.Errorf("%w %s %q: %s", errMalformed, kind.Name, named.Ref(), describe(err))
+	}
+	if trimmer, ok := object.(cluster.Trimmer); ok {
+		trimmer.Trim()
+	}
+	return object, nil
+}
+
+// describe words a decoding error without Go's type names.
+func describe(err error) string {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err.Error()
+	}
+	field := strings.ReplaceAll(strings.TrimPrefix(string(semantic.JSONPointer), "/"), "/", ".")
+	if semantic.Err != nil {
+		return fmt.Sprintf("%q: %.200s", field, semantic.Err)
+	}
+	return fmt.Sprintf("%q holds the wrong type of value", field)
+}
+
+// typeMeta is what an object says that it is.
+type typeMeta struct{ apiVersion, kind string }
+
+type groupKind struct{ group, kind string }
+
+func (t typeMeta) groupKind() groupKind {
+	group, _, grouped := strings.Cut(t.apiVersion, "/")
+	if !grouped {
+		group = ""
+	}
+	return groupKind{group, t.kind}
+}
+
+// typeOf reads no further into an object than it must: kubectl puts both fields first.
+func typeOf(dec *jsontext.Decoder, raw []byte) (t typeMeta, err error) {
+	dec.Reset(bytes.NewBuffer(raw), lenient)
+	if start, err := dec.ReadToken(); err != nil || start.Kind() != '{' {
+		return t, errors.New("an item of the list is not an object")
+	}
+	for err == nil && dec.PeekKind() == '"' && (t.apiVersion == "" || t.kind == "") {
+		name, _ := dec.ReadToken() // raw is valid JSON
+		switch name.String() {
+		case "apiVersion":
+			err = json.UnmarshalDecode(dec, &t.apiVersion)
+		case "kind":
+			err = json.UnmarshalDecode(dec, &t.kind)
+		default:
+			err = dec.SkipValue()
+		}
+	}
+	if err != nil {
+		return t, errors.New(describe(err))
+	}
+	return t, nil
+}
+
+// members calls read with the name of each member of the next object. Read consumes the value.
+func members(dec *jsontext.Decoder, read func(name string) error) error {
+	return within(dec, '{', '}', "an object", func() error {
+		name, err := dec.ReadToken()
+		if err != nil {
+			return err
+		}
+		return read(name.String())
+	})
+}
+
+// values calls use with each element of the next array, which is valid only during the call.
+func values(dec *jsontext.Decoder, in *limitedReader, use func([]byte) error) error {
+	return within(dec, '[', ']', "a list", func() error {
+		raw, err := dec.ReadValue()
+		if err != nil {
+			return err
+		}
+		in.nextObject()
+		return use(raw)
+	})
+}
+
+func within(dec *jsontext.Decoder, opening, closing jsontext.Kind, what string, read func() error) error {
+	start, err := dec.ReadToken()
+	if err != nil || start.Kind() == 'n' {
+		return err
+	}
+	if start.Kind() != opening {
+		return fmt.Errorf("expected %s, as `kubectl get -o json` or `-o yaml` writes it", what)
+	}
+	for dec.PeekKind() != closing {
+		if err := read(); err != nil {
+			return err
+		}
+	}
+	_, err = dec.ReadToken()
+	return err
+}

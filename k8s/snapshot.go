@@ -1,0 +1,98 @@
+package k8s
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+const (
+	versionKey      = "draingateSnapshot"
+	snapshotVersion = 1
+	wasRead         = "read"
+)
+
+// header is what a snapshot file has that a kubectl List lacks.
+type header struct {
+	Version int       `json:"draingateSnapshot"`
+	At      time.Time `json:"at"`
+	// Kinds says of each resource that it was read, or why not.
+	Kinds map[string]string `json:"kinds"`
+}
+
+// Kubernetes' types count on the older omitempty, under which an empty selector is not a missing one.
+var canonical = json.JoinOptions(lenient, json.Deterministic(true), jsonv1.OmitEmptyWithLegacySemantics(true))
+
+// Encode writes a snapshot for Decode, one object to a line. Equal snapshots give equal bytes.
+func Encode(w io.Writer, s *cluster.Snapshot) error {
+	head := header{Version: snapshotVersion, At: s.At.UTC(), Kinds: map[string]string{}}
+	for kind, list := range s.Lists {
+		head.Kinds[kind.String()] = cmp.Or(string(list.Failure), wasRead)
+	}
+	raw, err := json.Marshal(head, canonical)
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w) // keeps its first error for Flush
+	fmt.Fprintf(out, `%s,"items":[`, raw[:len(raw)-1])
+
+	separator := "\n"
+	for _, kind := range slices.SortedFunc(maps.Keys(s.Lists), func(a, b *cluster.Kind) int { return cmp.Compare(a.String(), b.String()) }) {
+		for _, object := range slices.SortedFunc(slices.Values(s.Lists[kind].Objects), byName) {
+			if raw, err = json.Marshal(object, canonical); err != nil {
+				return fmt.Errorf("writing %s %q: %w", kind.Name, object.Metadata().Ref(), err)
+			}
+			fmt.Fprintf(out, `%s{"apiVersion":%q,"kind":%q,%s`, separator, kind.APIVersion(), kind.Name, raw[1:])
+			separator = ",\n"
+		}
+	}
+	fmt.Fprint(out, "\n]}\n")
+	return out.Flush()
+}
+
+func byName(a, b cluster.Object) int {
+	x, y := a.Metadata(), b.Metadata()
+	return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
+}
+
+func decodeHeader(raw []byte) (*header, error) {
+	var h header
+	err := json.Unmarshal(raw, &h, lenient)
+	switch {
+	case h.Version > snapshotVersion:
+		return nil, fmt.Errorf("the snapshot has format %d, and this draingate reads up to format %d: upgrade it", h.Version, snapshotVersion)
+	case err != nil:
+		return nil, fmt.Errorf("the snapshot's header: %s", describe(err))
+	case h.Version < 1 || h.Kinds == nil:
+		return nil, errors.New("the snapshot's header lacks its format or its kinds")
+	}
+	return &h, nil
+}
+
+func (h *header) apply(s *cluster.Snapshot, kinds map[groupKind]*cluster.Kind) {
+	s.At = h.At
+	for _, kind := range kinds {
+		outcome, asked := h.Kinds[kind.String()]
+		if !asked {
+			continue
+		}
+		list := s.Lists[kind]
+		if outcome != wasRead {
+			list.Failure = cluster.Failure(outcome)
+			if !slices.Contains(failures, list.Failure) { // reports print a failure as our own words
+				list.Failure = Malformed
+			}
+		}
+		s.Lists[kind] = list
+	}
+}
