@@ -2,6 +2,7 @@ package k8s
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/url"
 	"sync"
@@ -101,7 +102,7 @@ func (c *Cache) follow(ctx context.Context, store *store) {
 		if ctx.Err() != nil {
 			return
 		}
-		if store.report(err) && failureOf(err) != "" {
+		if store.report(err) && failureOf(err) != "" && !errors.Is(err, errWatchEnded) {
 			c.log.Warn("cannot read a kind", "kind", store.kind.String(), "error", err)
 		}
 		retry := 3 * c.Pulse

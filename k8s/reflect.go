@@ -32,6 +32,9 @@ func (c *Client) reflect(ctx context.Context, store *store) error {
 		WatchFuncWithContext: source.watch,
 	}, source), &carrier{}, store, cache.ReflectorOptions{Name: store.kind.String()})
 	err := reflector.ListAndWatchWithContext(quiet(ctx))
+	if ctx.Err() != nil { // the reflector does not wait for a list that is under way
+		return ctx.Err()
+	}
 	return cmp.Or(source.refusal, err, errWatchEnded)
 }
 
@@ -64,6 +67,7 @@ func (*listWatch) IsWatchListSemanticsUnSupported() bool { return true }
 // list ignores the reflector's options, which would accept an outdated answer.
 func (lw *listWatch) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	objects, revision, err := lw.client.list(ctx, lw.store.kind, func(int) {})
+	lw.refusal = err
 	list := &carrierList{}
 	list.ResourceVersion = revision
 	for _, object := range objects {
