@@ -47,11 +47,19 @@ type Attempt struct {
 // Group is one merge group commit.
 type Group struct {
 	Head string `json:"head"`
+	// Built is the earliest moment at which it is known to have existed.
+	Built time.Time `json:"built,omitzero"`
 	// Ahead are the rolling pull requests that the commit also holds.
 	Ahead []int `json:"ahead,omitempty"`
 	// Start is nil when draingate never judged the group.
 	Start *Judgement `json:"start,omitempty"`
 	Runs  []Run      `json:"runs,omitempty"`
+	// Failed and Silent name the checks that had failed, and the required ones
+	// that had not appeared, when the group left the queue.
+	Failed []string `json:"failed,omitempty"`
+	Silent []string `json:"silent,omitempty"`
+	// Done is set once GitHub has no more to tell of it.
+	Done bool `json:"done,omitempty"`
 }
 
 // Judgement is the gate's last word on a merge group before its roll began.
@@ -62,11 +70,15 @@ type Judgement struct {
 	// Passed and Failed tell how the check concluded. With neither it was still open.
 	Passed bool `json:"passed,omitempty"`
 	Failed bool `json:"failed,omitempty"`
+	// Held is set when a hold failed it, whatever the verdict.
+	Held bool `json:"held,omitempty"`
 	// Override is the one that it passed by, if any.
 	Override *Override `json:"override,omitempty"`
 	// DrainTimeoutSeconds and QueueTimeoutSeconds are the limits that applied. 0 is none, or not known.
 	DrainTimeoutSeconds int64 `json:"drainTimeoutSeconds,omitempty"`
 	QueueTimeoutSeconds int64 `json:"queueTimeoutSeconds,omitempty"`
+	// StorageWaitSeconds is how long the roller would wait for storage between nodes.
+	StorageWaitSeconds int64 `json:"storageWaitSeconds,omitempty"`
 }
 
 // Run is one job of a merge group's workflows that matters: a deploy, a recovery, or one that failed.
@@ -187,4 +199,14 @@ func between(from, to time.Time) time.Duration {
 		return 0
 	}
 	return max(to.Sub(from), 0)
+}
+
+// RollDuring is the first recorded roll that began while a job ran, or the zero Roll.
+func RollDuring(rolls []Roll, job Run) Roll {
+	for _, roll := range rolls {
+		if !job.Started.IsZero() && !roll.Started.Before(job.Started) && (job.Running() || !roll.Started.After(job.Ended)) {
+			return roll
+		}
+	}
+	return Roll{}
 }

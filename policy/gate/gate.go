@@ -1,0 +1,119 @@
+// Package gate decides the state of draingate's check: from the verdict, from
+// what people have asked for, and from how the cluster's last roll went.
+package gate
+
+import (
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/history"
+)
+
+// State is a check's state. Success and Neutral both let a pull request through.
+type State string
+
+const (
+	Open    State = "in_progress"
+	Success State = "success"
+	Neutral State = "neutral"
+	Failure State = "failure"
+)
+
+// Passes reports whether a required check in this state lets a pull request through.
+func (s State) Passes() bool { return s == Success || s == Neutral }
+
+// Reason is what settled a check's state.
+type Reason string
+
+const (
+	NoRoll     Reason = "no-roll"
+	Judged     Reason = "verdict"
+	Overridden Reason = "override"
+	Fork       Reason = "fork"
+	Held       Reason = "hold"
+	Unticked   Reason = "checklist"
+	// Busy waits for another roll, beside which a verdict would only describe that roll.
+	Busy Reason = "another-roll"
+	// Rolling waits for the group's own deploy, and Deployed is that deploy's result.
+	Rolling  Reason = "rolling"
+	Deployed Reason = "deployed"
+)
+
+// Decision is a check's state and why.
+type Decision struct {
+	State  State  `json:"state"`
+	Reason Reason `json:"reason"`
+}
+
+// Case is what is known of a commit that rolls nodes.
+type Case struct {
+	Verdict policy.Verdict
+	Strict  bool
+	// Unvouched is set for a fork's commit that no writer has asked about.
+	Unvouched bool
+	// Override is the commit's, if it still counts.
+	Override *history.Override
+	Hold     *Hold
+	// Unticked is set when the checklist is required and not done.
+	Unticked bool
+	// OtherRoll is set while an earlier roll has not ended, and Disturbed when the nodes show it.
+	OtherRoll, Disturbed bool
+}
+
+// Decide gives a rolling commit's check.
+func Decide(c Case) Decision {
+	switch {
+	case c.Override != nil:
+		return Decision{Success, Overridden}
+	case c.Unvouched:
+		return Decision{Open, Fork}
+	case c.Hold.Stands():
+		return Decision{Failure, Held}
+	case c.Unticked:
+		return Decision{Failure, Unticked}
+	case c.OtherRoll && (c.Disturbed || c.Verdict.Passes(c.Strict)):
+		return Decision{Open, Busy}
+	case c.Verdict <= policy.Ready:
+		return Decision{Success, Judged}
+	case c.Verdict.Passes(c.Strict):
+		return Decision{Neutral, Judged}
+	case c.Verdict == policy.Wait || c.Verdict == policy.Unknown:
+		return Decision{Open, Judged}
+	}
+	return Decision{Failure, Judged}
+}
+
+// Group is a merge group that adds a roll of its own.
+type Group struct {
+	Case
+	// Before is its check so far, and zero if it has none.
+	Before Decision
+	// Deploy is its deploy job, and zero until that has started.
+	Deploy history.Run
+	// Touched is set when a node is out of service that was not at the last judgement.
+	Touched bool
+}
+
+// DecideGroup never fails a roll for its own cordons: a conclusion stands, and
+// a check that is open when the roll starts concludes with the deploy.
+func DecideGroup(g Group) Decision {
+	started := g.Deploy.Role == history.Deploy
+	switch {
+	case g.Before.State.Passes():
+		return g.Before
+	case g.Override != nil:
+		return Decision{Success, Overridden}
+	case g.Before.State == Failure:
+		return g.Before
+	case started && g.Deploy.Succeeded():
+		return Decision{Success, Deployed}
+	case started && g.Deploy.Failed():
+		return Decision{Failure, Deployed}
+	case started && (g.Touched || g.Before.Reason == Rolling):
+		return Decision{Open, Rolling}
+	}
+	fresh := Decide(g.Case)
+	if g.Touched && fresh == (Decision{Failure, Judged}) {
+		// No deploy job is in sight, but nothing shows that the cordons are not this roll's.
+		return Decision{Open, Rolling}
+	}
+	return fresh
+}

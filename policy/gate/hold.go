@@ -1,0 +1,118 @@
+package gate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/history"
+)
+
+// Hold keeps a cluster's rolling pull requests from repeating a failed drain.
+type Hold struct {
+	Repository string      `json:"repository"`
+	Pull       int         `json:"pull"`
+	Node       string      `json:"node,omitempty"`
+	Since      time.Time   `json:"since"`
+	Conditions []Condition `json:"conditions"`
+	// Unexplained is set when no blocker was recorded, so that only an override lifts it.
+	Unexplained bool `json:"unexplained,omitempty"`
+}
+
+// Condition is one thing that must be true before a hold lifts.
+type Condition struct {
+	Wanted policy.Text `json:"wanted"`
+	Met    bool        `json:"met"`
+	// State says how things stand and, if it is not met, what would meet it.
+	State policy.Text `json:"state"`
+}
+
+// Stands reports whether there is a hold with a condition still to meet.
+func (h *Hold) Stands() bool {
+	return h != nil && slices.ContainsFunc(h.Conditions, func(c Condition) bool { return !c.Met })
+}
+
+// Now is the present, against which a failed drain is held.
+type Now struct {
+	Snapshot   *cluster.Snapshot
+	Plan       policy.Plan
+	Assessment policy.Assessment
+	Strict     bool
+	// RecoveryJob is the one that the policy file names, if any.
+	RecoveryJob string
+}
+
+// Hold lists the conditions for trying again.
+func (f FailedDrain) Hold(blockers []Blocker, now Now) *Hold {
+	hold := &Hold{Repository: f.Repository, Pull: f.Pull, Node: f.Node, Since: f.At, Unexplained: len(blockers) == 0}
+	if now.RecoveryJob != "" && f.InQueue {
+		hold.Conditions = append(hold.Conditions, f.recovered(now.RecoveryJob))
+	}
+	hold.Conditions = append(hold.Conditions, Condition{
+		Wanted: "a fresh probe passes",
+		Met:    now.Assessment.Verdict.Passes(now.Strict),
+		State:  policy.Say("the verdict is %s", now.Assessment.Verdict),
+	})
+	if hold.Unexplained {
+		hold.Conditions = append(hold.Conditions, Condition{
+			Wanted: "the blocker is gone",
+			State:  "what held the drain is not established, so no change can show that it is gone",
+		})
+	}
+	for _, blocker := range blockers {
+		hold.Conditions = append(hold.Conditions, f.gone(blocker, now))
+	}
+	return hold
+}
+
+func (f FailedDrain) recovered(job string) Condition {
+	c := Condition{Wanted: policy.Say("the recovery job `%s` has succeeded", policy.Quote(job))}
+	switch {
+	case slices.ContainsFunc(f.Recoveries, history.Run.Succeeded):
+		c.Met, c.State = true, "it succeeded"
+	case slices.ContainsFunc(f.Recoveries, history.Run.Running):
+		c.State = "it is running"
+	case len(f.Recoveries) > 0:
+		c.State = "it did not succeed: re-run it"
+	default:
+		c.State = "it has not run"
+	}
+	return c
+}
+
+func (f FailedDrain) gone(b Blocker, now Now) Condition {
+	c := Condition{Wanted: policy.Say("the blocker is gone: %s", b.describe())}
+	changed := b.changed(now.Snapshot)
+	limit := now.Plan.DrainLimit()
+	longer := f.DrainTimeout > 0 && (limit == 0 || limit > f.DrainTimeout)
+	var change policy.Text
+	switch {
+	case len(changed) > 0:
+		change = policy.Names(changed) + " changed"
+	case longer && f.Progressing:
+		change = "the drain was making progress, and its timeout is now longer"
+	case f.Rebuilding && now.Plan.StorageWait.Value > f.StorageWait:
+		change = "storage was rebuilding, and the roller now waits longer for it"
+	case longer:
+		c.State = "the timeout is longer, but the drain was making no progress, so more time would not have helped"
+		return c
+	default:
+		c.State = "nothing that caused it has changed, and a healthy look is no proof"
+		return c
+	}
+	still := slices.ContainsFunc(now.Assessment.Findings, func(found policy.Finding) bool {
+		return found.Severity > policy.Ready && found.Rule == b.Finding.Rule && found.Object == b.Finding.Object ||
+			found.Severity.Stalls() && slices.ContainsFunc(found.Pods, func(pod string) bool { return slices.Contains(b.Pods, pod) })
+	})
+	switch {
+	case still:
+		c.State = change + ", but the simulation still finds it"
+	case now.Assessment.Verdict == policy.Unknown:
+		c.State = change + ", but the simulation cannot tell whether that clears it"
+	default:
+		c.Met, c.State = true, change+", and the simulation clears it"
+	}
+	return c
+}
+
