@@ -11,6 +11,10 @@ type Diagnosis struct {
 	Node string `json:"node,omitempty"`
 	// Pods are those that the final error names, as sorted "namespace/name".
 	Pods []string `json:"pods"`
+	// Stopping are those of Pods that were evicted but did not stop. The others were never evicted.
+	Stopping []string `json:"stopping,omitempty"`
+	// Refused are the pods that a budget was still holding when something else cut the drain short.
+	Refused []string `json:"refused,omitempty"`
 	// Drains are in log order, retries included.
 	Drains []Drain `json:"drains"`
 	// TimeoutSeconds is the drain timeout that the error states, or 0.

@@ -1,0 +1,140 @@
+package deploylog
+
+import (
+	"bytes"
+	"strings"
+	"time"
+	"unsafe"
+)
+
+// line is one line of a log. Its strings point into the read buffer, so
+// whatever outlives the line is copied with keep.
+type line struct {
+	// job and step are the columns that `gh run view --log` adds.
+	job, step string
+	// text has no timestamp, colours or margin.
+	text     string
+	indented bool
+	at       stamp
+}
+
+// view spares a copy of each line, which would cost more than reading it does.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // see line
+
+// keep copies text out of the read buffer, cut to a length fit for a report.
+func keep(text string) string {
+	const longest = 2000
+	if len(text) > longest {
+		text = text[:longest] + "…"
+	}
+	return strings.Clone(strings.ToValidUTF8(text, ""))
+}
+
+// stamp is a timestamp as the log has it. Few are ever needed, so they are parsed late.
+type stamp struct {
+	text [35]byte
+	size uint8
+}
+
+func (s *stamp) set(text string) { s.size = uint8(copy(s.text[:], text)) } //nolint:gosec // at most 35
+
+// time is zero when the log has no timestamps.
+func (s *stamp) time() time.Time {
+	for _, layout := range []string{time.RFC3339Nano, time.RFC1123} {
+		if t, err := time.Parse(layout, string(s.text[:s.size])); err == nil {
+			return t.UTC()
+		}
+	}
+	return time.Time{}
+}
+
+// unwrapper takes off what the runner, gh and terminals put around a line's text.
+type unwrapper struct {
+	// line keeps its timestamp from one call to the next: only a message's first line has one.
+	line    line
+	columns bool
+	scratch []byte
+}
+
+const bom = "\ufeff" // the runner starts each block of a log with one
+
+func (u *unwrapper) unwrap(raw string) *line {
+	l := &u.line
+	l.job, l.step = "", ""
+	raw = strings.TrimPrefix(u.uncolour(raw), bom)
+	size := stampSize(raw)
+	if size == 0 {
+		if job, rest, ok := strings.Cut(raw, "\t"); ok && job != "" {
+			step, rest, ok := strings.Cut(rest, "\t")
+			rest = strings.TrimPrefix(rest, bom)
+			if ok && (u.columns || stampSize(rest) > 0 || strings.HasPrefix(rest, "##[") || strings.HasPrefix(rest, jobStart)) {
+				u.columns = true
+				l.job, l.step, raw, size = job, step, rest, stampSize(rest)
+			}
+		}
+	}
+	if size > 0 {
+		l.at.set(raw[:size])
+		raw = raw[min(size+1, len(raw)):]
+	}
+	l.text = strings.TrimSpace(raw)
+	l.indented = l.text != "" && raw[0] != l.text[0]
+	return l
+}
+
+// stampSize measures a leading timestamp: the runner's, or the web page's "Thu, 27 Aug 2026 00:02:31 GMT".
+func stampSize(s string) int {
+	const seconds, runner, page = len("2006-01-02T15:04:05"), len("2006-01-02T15:04:05.0000000Z"), len(time.RFC1123)
+	switch {
+	case len(s) <= seconds:
+	case s[4] == '-' && s[7] == '-' && s[10] == 'T' && s[13] == ':':
+		if len(s) >= runner && s[runner-1] == 'Z' && s[seconds] == '.' {
+			return runner
+		}
+		if end := strings.IndexAny(s, " \t"); end >= 0 {
+			return end
+		}
+		return len(s)
+	case len(s) >= page && s[3] == ',' && s[page-len(" GMT"):page] == " GMT":
+		return page
+	}
+	return 0
+}
+
+// uncolour removes escape sequences, which gh spells with "^[" for the escape.
+func (u *unwrapper) uncolour(raw string) string {
+	opener := "\x1b["
+	if strings.IndexByte(raw, opener[0]) < 0 {
+		if opener = "^[["; strings.IndexByte(raw, opener[0]) < 0 {
+			return raw
+		}
+	}
+	u.scratch = u.scratch[:0]
+	for raw != "" {
+		before, after, _ := strings.Cut(raw, opener)
+		u.scratch = append(u.scratch, before...)
+		final := 0
+		for final < len(after) && after[final] < '@' {
+			final++
+		}
+		raw = after[min(final+1, len(after)):]
+	}
+	return view(u.scratch)
+}
+
+// readBlock reads whole lines, which may end in LF, CRLF or CR.
+func (j *job) readBlock(block []byte) {
+	returns := bytes.IndexByte(block, '\r') >= 0
+	for raw := range strings.SplitSeq(view(block), "\n") {
+		for raw != "" {
+			var rest string
+			if returns {
+				raw, rest, _ = strings.Cut(raw, "\r")
+			}
+			if l := j.unwrap(raw); l.text != "" {
+				j.read(l)
+			}
+			raw = rest
+		}
+	}
+}

@@ -1,0 +1,181 @@
+package report
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/history"
+)
+
+// Cause says in a few words what a log shows, to follow a colon or fill a table cell.
+func Cause(d history.Diagnosis) policy.Text {
+	node := policy.Text("a node")
+	if d.Node != "" {
+		node = policy.Name(d.Node)
+	}
+	var during policy.Text
+	switch {
+	case d.Node != "" && d.InDrain():
+		during = " while " + node + " was draining"
+	case d.Node != "":
+		during = " during the turn of " + node
+	}
+	switch d.Cause {
+	case history.CauseNone:
+		return "nothing failed"
+	case history.CauseDrainRefused:
+		return "the drain of " + node + " could not evict " + policy.Names(without(d.Pods, d.Stopping))
+	case history.CauseDrainSlowStop:
+		return "the drain of " + node + " timed out waiting for " + policy.Names(d.Pods) + " to stop"
+	case history.CauseStorageWait:
+		return "storage was not healthy in time after " + node + " restarted"
+	case history.CauseNodeNotReady:
+		return node + " did not come back Ready"
+	case history.CauseProviderQuota:
+		return "the cloud provider's quota was used up" + during
+	case history.CauseJobTimeout:
+		return "the job ran out of time" + during
+	case history.CauseCancelled:
+		return "the job was cancelled" + during
+	case history.CauseOtherStep:
+		return "a step failed, outside any drain"
+	default:
+		if d.Reason == "" {
+			return "cause unknown"
+		}
+		return "cause unknown: " + policy.Quote(d.Reason)
+	}
+}
+
+func without(all, some []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(name string) bool { return slices.Contains(some, name) })
+}
+
+// logFacts are the sentences that go with a cause.
+func logFacts(d history.Diagnosis) []policy.Text {
+	var facts []policy.Text
+	if d.Cause == history.CauseDrainRefused && len(d.Stopping) > 0 {
+		facts = append(facts, "Evicted, but not yet stopped: "+policy.Names(d.Stopping)+".")
+	}
+	if len(d.Refused) > 0 {
+		facts = append(facts, "Still refused by a budget in the last minute: "+policy.Names(d.Refused)+".")
+	}
+	isManager := func(pod string) bool { return strings.Contains(pod, "/instance-manager-") }
+	if d.Cause == history.CauseDrainRefused && slices.ContainsFunc(d.Pods, isManager) {
+		facts = append(facts, "Longhorn keeps an instance manager while a volume is attached to its node, "+
+			"or while it holds a volume's last replica. The log does not say which.")
+	}
+	if d.TimeoutSeconds > 0 {
+		facts = append(facts, policy.Say("The drain timeout was %s.", seconds(d.TimeoutSeconds)))
+	}
+	return facts
+}
+
+func seconds(n int64) string { return policy.Span(time.Duration(n) * time.Second) }
+
+func logVerdict(d history.Diagnosis) policy.Verdict {
+	switch d.Cause {
+	case history.CauseNone:
+		return policy.Ready
+	case history.CauseUnknown:
+		return policy.Unknown
+	default:
+		return policy.Blocked
+	}
+}
+
+func drainCells(drain history.Drain) (took string, verdict policy.Verdict, result string) {
+	took = "not timed"
+	if drain.Seconds != nil {
+		took = seconds(*drain.Seconds)
+	}
+	if drain.Finished {
+		return took, policy.Ready, "finished"
+	}
+	return took, policy.Blocked, "did not finish"
+}
+
+// logLine is the log's own error. Any word of it may be a cluster name, so an
+// audience that gets aliases does not get the line.
+func (a Audience) logLine(d history.Diagnosis) string {
+	if a.Aliased() {
+		return ""
+	}
+	return d.Line
+}
+
+// logStep is the failed step. One with no name of its own is called after its
+// script's first line, which may hold cluster names.
+func (a Audience) logStep(d history.Diagnosis) string {
+	if command, unnamed := strings.CutPrefix(d.Step, "Run "); unnamed && a.Aliased() {
+		if program, _, more := strings.Cut(command, " "); more {
+			return "Run " + program + " …"
+		}
+	}
+	return d.Step
+}
+
+// Diagnosis is what a log says, as Markdown of at most a few kilobytes.
+func (a Audience) Diagnosis(d history.Diagnosis) string {
+	return Blocks(Icon(logVerdict(d))+" **"+a.Markdown(sentence(Cause(d)))+"**", a.DiagnosisBody(d))
+}
+
+// DiagnosisBody is Diagnosis without its first line.
+func (a Audience) DiagnosisBody(d history.Diagnosis) string {
+	const shownDrains = 30
+	var step, quote string
+	if d.Step != "" {
+		step = "The step that failed is **" + a.Quote(a.logStep(d)) + "**."
+	}
+	if line := a.logLine(d); line != "" {
+		quote = "> " + a.Code(line)
+	}
+	// The last drains are the ones that explain a failure.
+	earlier := max(len(d.Drains)-shownDrains, 0)
+	table := Table([]string{"Node", "Drain", "Result"}, each(d.Drains[earlier:], func(drain history.Drain) []string {
+		took, verdict, result := drainCells(drain)
+		return []string{a.Markdown(policy.Name(drain.Node)), took, Icon(verdict) + " " + result}
+	}))
+	if earlier > 0 {
+		table = Blocks(table, policy.Count(earlier, "earlier drain")+" not shown.")
+	}
+	return Blocks(step, quote, a.Markdown(policy.Join(logFacts(d), " ")), table)
+}
+
+// Diagnosis writes what a log says.
+func (t Terminal) Diagnosis(d history.Diagnosis) error {
+	a := t.audience
+	field := func(label string, text policy.Text) string { return t.Hang("  "+Faint.Render(label)+" ", text) }
+	return t.Print(
+		Bold.Render(Signed(logVerdict(d), a.Plain(sentence(Cause(d))))),
+		joinSome("\n",
+			field("Cause:", policy.Quote(string(d.Cause))),
+			field("Step: ", policy.Quote(a.logStep(d))),
+			field("Pods: ", policy.Join(each(d.Pods, policy.Name), ", ")),
+			field("Error:", policy.Quote(a.logLine(d))),
+		),
+		t.Hang("  ", policy.Join(logFacts(d), " ")),
+		Columns([]string{"NODE", "DRAIN", "RESULT"}, each(d.Drains, func(drain history.Drain) []string {
+			took, verdict, result := drainCells(drain)
+			return []string{a.Plain(policy.Name(drain.Node)), took, Signed(verdict, result)}
+		})),
+	)
+}
+
+// PlainDiagnosis is a copy for WriteJSON, masked and with no nil lists.
+func (a Audience) PlainDiagnosis(d history.Diagnosis) history.Diagnosis {
+	names := func(pods []string) []string {
+		masked := each(pods, a.Name)
+		slices.Sort(masked)
+		return masked
+	}
+	d.Step, d.Line, d.Node = a.scrub(a.logStep(d)), a.scrub(a.logLine(d)), a.Name(d.Node)
+	d.Pods, d.Stopping, d.Refused = names(d.Pods), names(d.Stopping), names(d.Refused)
+	d.Drains = each(d.Drains, func(drain history.Drain) history.Drain {
+		drain.Node = a.Name(drain.Node)
+		return drain
+	})
+	return d
+}
