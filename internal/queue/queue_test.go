@@ -1,0 +1,241 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/draingate/draingate/internal/store"
+	"github.com/draingate/draingate/internal/testdb"
+)
+
+type work = func(context.Context, Key) error
+
+func pull(number int) Key { return Key{Kind: Pull, Repository: "acme/platform", Number: number} }
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, address string) *Queue {
+	t.Helper()
+	s, err := store.Open(t.Context(), address)
+	check(t, err)
+	t.Cleanup(func() { s.Close() })
+	q, err := New(s, slog.New(slog.DiscardHandler))
+	check(t, err)
+	return q
+}
+
+func start(t *testing.T, q *Queue, do work) *Queue {
+	t.Helper()
+	check(t, q.Start(t.Context(), do, func(context.Context) error { return nil }))
+	t.Cleanup(func() { _ = q.Stop(t.Context()) })
+	return q
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until " + what)
+		}
+	}
+}
+
+func backlog(t *testing.T, q *Queue) Backlog {
+	t.Helper()
+	b, err := q.Backlog(t.Context())
+	check(t, err)
+	return b
+}
+
+func drain(t *testing.T, q *Queue) {
+	t.Helper()
+	eventually(t, "the queue is empty", func() bool { return backlog(t, q).Keys == 0 })
+}
+
+func counting(passes *atomic.Int32, then func(ctx context.Context, pass int32) error) work {
+	return func(ctx context.Context, _ Key) error { return then(ctx, passes.Add(1)) }
+}
+
+func succeed(context.Context, int32) error { return nil }
+
+func hang(ctx context.Context, _ int32) error {
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestWaitingKeysMerge(t *testing.T) {
+	t.Parallel()
+	q := open(t, testdb.Address(t))
+	shouting := pull(1)
+	shouting.Repository = "ACME/Platform"
+	check(t, q.Add(t.Context(), pull(1), pull(2), pull(1)))
+	check(t, q.Add(t.Context(), shouting))
+	var passes atomic.Int32
+	drain(t, start(t, q, counting(&passes, succeed)))
+	if passes.Load() != 2 {
+		t.Errorf("%d passes for 2 keys", passes.Load())
+	}
+}
+
+func TestNewsDuringAPassCausesOneMore(t *testing.T) {
+	t.Parallel()
+	q := open(t, testdb.Address(t))
+	var passes atomic.Int32
+	start(t, q, counting(&passes, func(ctx context.Context, pass int32) error {
+		if pass == 1 {
+			return errors.Join(q.Add(ctx, pull(1)), q.Add(ctx, pull(1)))
+		}
+		return nil
+	}))
+	check(t, q.Add(t.Context(), pull(1)))
+	drain(t, q)
+	if passes.Load() != 2 {
+		t.Errorf("%d passes, want 2", passes.Load())
+	}
+}
+
+func TestAKeyRunsAloneAndSeesItsLastNews(t *testing.T) {
+	t.Parallel()
+	var running, sent, seen [3]atomic.Int32
+	do := func(_ context.Context, key Key) error {
+		if running[key.Number].Add(1) > 1 {
+			t.Errorf("%s ran twice at once", key)
+		}
+		defer running[key.Number].Add(-1)
+		seen[key.Number].Store(sent[key.Number].Load())
+		time.Sleep(time.Millisecond)
+		return nil
+	}
+	address := testdb.Address(t)
+	replicas := []*Queue{start(t, open(t, address), do)}
+	if replicas[0].store.Shared() {
+		replicas = append(replicas, start(t, open(t, address), do))
+		if replicas[0].Leading() == replicas[1].Leading() {
+			t.Error("exactly one replica must lead")
+		}
+	}
+	for i := range 300 {
+		sent[i%3].Add(1)
+		check(t, replicas[i%len(replicas)].Add(t.Context(), pull(i%3)))
+	}
+	drain(t, replicas[0])
+	for i := range seen {
+		if seen[i].Load() != 100 {
+			t.Errorf("key %d last saw news %d of 100", i, seen[i].Load())
+		}
+	}
+}
+
+func TestFailuresAndPanicsAreRetried(t *testing.T) {
+	t.Parallel()
+	var passes atomic.Int32
+	q := start(t, open(t, testdb.Address(t)), counting(&passes, func(_ context.Context, pass int32) error {
+		switch pass {
+		case 1:
+			return errors.New("502")
+		case 2:
+			panic("a bug")
+		}
+		return nil
+	}))
+	check(t, q.Add(t.Context(), pull(1)))
+	drain(t, q)
+	if passes.Load() != 3 {
+		t.Errorf("%d passes, want 3", passes.Load())
+	}
+}
+
+type limited time.Duration
+
+func (limited) Error() string               { return "rate limited" }
+func (l limited) RetryAfter() time.Duration { return time.Duration(l) }
+
+func TestBackOff(t *testing.T) {
+	for _, c := range []struct {
+		failures int64
+		err      error
+		want     time.Duration
+	}{
+		{0, errors.New("502"), firstRetry},
+		{3, errors.New("502"), 8 * firstRetry},
+		{1 << 40, errors.New("502"), slowestRetry},
+		{0, fmt.Errorf("reading: %w", limited(time.Hour)), time.Hour},
+		{0, limited(-time.Second), firstRetry},
+	} {
+		if got := backOff(c.failures, c.err); got != c.want {
+			t.Errorf("after %d of %v: %v, want %v", c.failures, c.err, got, c.want)
+		}
+	}
+}
+
+func TestGroupsPassABacklog(t *testing.T) {
+	t.Parallel()
+	var judged atomic.Bool
+	q := start(t, open(t, testdb.Address(t)), func(ctx context.Context, key Key) error {
+		if key.Kind != Group {
+			return hang(ctx, 0)
+		}
+		judged.Store(true)
+		return nil
+	})
+	for number := range 50 {
+		check(t, q.Add(t.Context(), pull(number), Key{Kind: Issue, Number: number}))
+	}
+	check(t, q.Add(t.Context(), Key{Kind: Group, Head: "abc"}))
+	eventually(t, "the group is judged", judged.Load)
+}
+
+func TestStopFinishesWhatRuns(t *testing.T) {
+	t.Parallel()
+	var passes atomic.Int32
+	q := start(t, open(t, testdb.Address(t)), counting(&passes, func(ctx context.Context, _ int32) error {
+		time.Sleep(200 * time.Millisecond)
+		return ctx.Err()
+	}))
+	check(t, q.Add(t.Context(), pull(1)))
+	eventually(t, "the pass begins", func() bool { return passes.Load() == 1 })
+	check(t, q.Stop(t.Context()))
+	if left := backlog(t, q); left.Keys != 0 {
+		t.Errorf("left %+v", left)
+	}
+}
+
+func TestInterruptedWorkResumes(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*Queue){
+		"past the shutdown limit": func(q *Queue) {
+			over, cancel := context.WithCancel(t.Context())
+			cancel()
+			check(t, q.Stop(over))
+		},
+		"by a crash": func(q *Queue) {
+			q.member.stop()
+			q.store.Close()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			address := testdb.Address(t)
+			var first, second atomic.Int32
+			q := open(t, address)
+			check(t, q.Start(t.Context(), counting(&first, hang), func(context.Context) error { return nil }))
+			check(t, q.Add(t.Context(), pull(1)))
+			eventually(t, "the pass begins", func() bool { return first.Load() == 1 })
+			end(q)
+			drain(t, start(t, open(t, address), counting(&second, succeed)))
+			if second.Load() != 1 {
+				t.Errorf("%d passes after the restart, want 1", second.Load())
+			}
+		})
+	}
+}
