@@ -3,13 +3,20 @@ package testcluster
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"os/exec"
+	"path"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/draingate/draingate/policy/cluster"
 )
@@ -36,7 +43,7 @@ func Node(name string, number int) *corev1.Node {
 // AddNodes adds a Node of each name, and waits until they take pods.
 func (c *Cluster) AddNodes(ctx context.Context, names ...string) error {
 	for i, name := range names {
-		if _, err := c.Client.CoreV1().Nodes().Create(ctx, Node(name, i+1), metav1.CreateOptions{}); err != nil {
+		if err := c.Create(ctx, Node(name, i+1)); err != nil {
 			return err
 		}
 	}
@@ -44,6 +51,52 @@ func (c *Cluster) AddNodes(ctx context.Context, names ...string) error {
 		return nil
 	}
 	return c.Settle(ctx)
+}
+
+// Create adds objects of built-in kinds, in order, and fills in what the API server gave them.
+func (c *Cluster) Create(ctx context.Context, objects ...runtime.Object) error {
+	for _, object := range objects {
+		kinds, _, err := scheme.Scheme.ObjectKinds(object)
+		if err != nil {
+			return err
+		}
+		object.GetObjectKind().SetGroupVersionKind(kinds[0])
+		body, err := json.Marshal(object)
+		if err != nil {
+			return err
+		}
+		resource, _ := meta.UnsafeGuessKindToResource(kinds[0])
+		answer, err := c.Send(ctx, http.MethodPost, Path(resource, object.(metav1.Object).GetNamespace()), body)
+		if err == nil {
+			err = json.Unmarshal(answer, object)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Path is where the API server keeps a resource. The namespace is empty for a cluster-wide one.
+func Path(resource schema.GroupVersionResource, namespace string) string {
+	prefix := path.Join("/apis", resource.Group, resource.Version)
+	if resource.Group == "" {
+		prefix = path.Join("/api", resource.Version)
+	}
+	if namespace != "" {
+		prefix = path.Join(prefix, "namespaces", namespace)
+	}
+	return path.Join(prefix, resource.Resource)
+}
+
+// Send makes one request in JSON, and returns the answer.
+func (c *Cluster) Send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	result := c.Client.CoreV1().RESTClient().Verb(method).AbsPath(path).Body(body).
+		SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Do(ctx)
+	if err := result.Error(); err != nil {
+		return nil, fmt.Errorf("%s %s: %w", method, path, err)
+	}
+	return result.Raw()
 }
 
 // Command is kubectl with every right.
@@ -81,12 +134,12 @@ spec:
 		return err
 	}
 	return poll(ctx, func(ctx context.Context) error {
-		api := c.Client.Discovery().RESTClient()
-		resources, err := api.Get().AbsPath("/apis", kind.APIVersion()).SetHeader("Accept", "application/json").DoRaw(ctx)
+		resources, err := c.Send(ctx, http.MethodGet, "/apis/"+kind.APIVersion(), nil)
 		if err != nil || !bytes.Contains(resources, []byte(`"`+kind.Resource+`"`)) {
 			return fmt.Errorf("%s is not in discovery", kind)
 		}
-		return api.Get().AbsPath("/apis", kind.APIVersion(), kind.Resource).SetHeader("Accept", "application/json").Do(ctx).Error()
+		_, err = c.Send(ctx, http.MethodGet, path.Join("/apis", kind.APIVersion(), kind.Resource), nil)
+		return err
 	})
 }
 
