@@ -115,4 +115,3 @@ func (f FailedDrain) gone(b Blocker, now Now) Condition {
 	}
 	return c
 }
-

@@ -1,0 +1,113 @@
+package gate
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/history"
+)
+
+func minute(n int) time.Time { return time.Date(2026, 9, 1, 0, n, 0, 0, time.UTC) }
+
+// deployed is an attempt whose deploy ran for 30 minutes.
+func deployed(from int, conclusion string, d history.Diagnosis, more ...history.Run) history.Attempt {
+	deploy := history.Run{Role: history.Deploy, Conclusion: conclusion, Started: minute(from), Ended: minute(from + 30), Diagnosis: &d}
+	return history.Attempt{Pull: 7, Rolls: true, Groups: []history.Group{{
+		Start: &history.Judgement{DrainTimeoutSeconds: 600}, Runs: append([]history.Run{deploy}, more...),
+	}}}
+}
+
+var refused = history.Diagnosis{Cause: history.CauseDrainRefused, Node: "worker-2", Pods: []string{"db/pg-0"}}
+
+func TestLatestFailure(t *testing.T) {
+	stuck := history.Roll{Started: minute(110), Ended: minute(120), Result: history.RollStalled, Turns: []history.Turn{{Node: "worker-2", Cordoned: minute(110)}}}
+	afterMerge := stuck
+	afterMerge.AfterMerge = true
+	failure, expired := deployed(10, "failure", refused), history.Diagnosis{Cause: history.CauseUnknown}
+	type attempts = []history.Attempt
+	for name, c := range map[string]struct {
+		attempts  attempts
+		rolls     []history.Roll
+		installed int
+		want      bool
+	}{
+		"no roll yet":                         {},
+		"a failed drain":                      {attempts: attempts{failure}, want: true},
+		"before the installation":             {attempts: attempts{failure}, installed: 41},
+		"then a good roll":                    {attempts: attempts{failure, deployed(100, "success", history.Diagnosis{Cause: history.CauseNone})}},
+		"then a deploy that reached no node":  {attempts: attempts{failure, deployed(100, "failure", history.Diagnosis{Cause: history.CauseOtherStep})}, want: true},
+		"a node that did not return":          {attempts: attempts{deployed(10, "failure", history.Diagnosis{Cause: history.CauseNodeNotReady, Drains: []history.Drain{{Finished: true}}})}},
+		"the job's limit, during a drain":     {attempts: attempts{deployed(10, "cancelled", history.Diagnosis{Cause: history.CauseJobTimeout, Drains: []history.Drain{{}}})}, want: true},
+		"no log, and no drain was seen":       {attempts: attempts{deployed(100, "failure", expired)}},
+		"no log, but the recorder saw it":     {attempts: attempts{deployed(100, "failure", expired)}, rolls: []history.Roll{stuck}, want: true},
+		"somebody's cordon":                   {rolls: []history.Roll{stuck}},
+		"a roll after a merge that has stuck": {rolls: []history.Roll{afterMerge}, want: true},
+	} {
+		if _, got := LatestFailure(c.attempts, c.rolls, minute(c.installed)); got != c.want {
+			t.Errorf("%s: failed is %v", name, got)
+		}
+	}
+}
+
+// database is a StatefulSet's pod under a budget, as edit leaves them.
+func database(edit func(*cluster.Workload, *cluster.Budget)) *cluster.Snapshot {
+	labels := map[string]string{"app": "pg"}
+	pod := new(cluster.Pod)
+	pod.Meta = cluster.Meta{Namespace: "db", Name: "pg-0", Labels: labels, Owners: []cluster.Owner{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "pg", Controller: true}}}
+	set := &cluster.Workload{Meta: cluster.Meta{Namespace: "db", Name: "pg"}}
+	budget := &cluster.Budget{Meta: cluster.Meta{Namespace: "db", Name: "guard"}}
+	budget.Spec.Selector, budget.Spec.MinAvailable = &metav1.LabelSelector{MatchLabels: labels}, new(intstr.FromInt(2))
+	if edit != nil {
+		edit(set, budget)
+	}
+	return &cluster.Snapshot{Lists: map[*cluster.Kind]cluster.List{
+		cluster.Pods.Kind: {Objects: []cluster.Object{pod}}, cluster.StatefulSets.Kind: {Objects: []cluster.Object{set}},
+		cluster.Budgets.Kind: {Objects: []cluster.Object{budget}},
+	}}
+}
+
+func TestHold(t *testing.T) {
+	scaled := database(func(set *cluster.Workload, _ *cluster.Budget) { set.Spec.Replicas = new(int32(3)) })
+	unreadable := database(nil)
+	unreadable.Lists[cluster.Budgets.Kind] = cluster.List{Failure: cluster.Forbidden}
+	longer := policy.Plan{DrainTimeout: policy.Setting{Value: 40 * time.Minute, Set: true}}
+	slow := refused
+	slow.Cause = history.CauseDrainSlowStop
+	recovery := func(conclusion string) []history.Run {
+		return []history.Run{{Role: history.Recovery, Conclusion: conclusion, Started: minute(41), Ended: minute(50)}}
+	}
+
+	for name, c := range map[string]struct {
+		log    history.Diagnosis
+		jobs   []history.Run
+		now    Now
+		stands bool
+	}{
+		"it only looks healthy": {log: refused, stands: true, now: Now{Snapshot: database(func(_ *cluster.Workload, b *cluster.Budget) {
+			b.Status.DisruptionsAllowed, b.Revision = 1, "99"
+		})}},
+		"the workload grew":                {log: refused, now: Now{Snapshot: scaled}},
+		"the budget changed":               {log: refused, now: Now{Snapshot: database(func(_ *cluster.Workload, b *cluster.Budget) { b.Spec.MinAvailable = new(intstr.FromInt(1)) })}},
+		"an unread budget has not changed": {log: refused, now: Now{Snapshot: unreadable}, stands: true},
+		"changed, but the probe fails":     {log: refused, now: Now{Snapshot: scaled, Assessment: policy.Assessment{Verdict: policy.Wait}}, stands: true},
+		"more time for a refused drain":    {log: refused, now: Now{Snapshot: database(nil), Plan: longer}, stands: true},
+		"more time for a slow stop":        {log: slow, now: Now{Snapshot: database(nil), Plan: longer}},
+		"unexplained":                      {log: history.Diagnosis{Cause: history.CauseDrainRefused}, now: Now{Snapshot: scaled, Plan: longer}, stands: true},
+		"recovery has not run":             {log: refused, now: Now{Snapshot: scaled, RecoveryJob: "heal"}, stands: true},
+		"recovery failed":                  {log: refused, jobs: recovery("failure"), now: Now{Snapshot: scaled, RecoveryJob: "heal"}, stands: true},
+		"recovery succeeded":               {log: refused, jobs: recovery("success"), now: Now{Snapshot: scaled, RecoveryJob: "heal"}},
+	} {
+		failure, _ := LatestFailure([]history.Attempt{deployed(10, "failure", c.log, c.jobs...)}, nil, time.Time{})
+		if c.now.Assessment.Verdict == policy.Unknown {
+			c.now.Assessment.Verdict = policy.Ready
+		}
+		if hold := failure.Hold(failure.Blockers(database(nil)), c.now); hold.Stands() != c.stands {
+			t.Errorf("%s: stands is %v: %+v", name, hold.Stands(), hold.Conditions)
+		}
+	}
+}
