@@ -24,7 +24,9 @@ func (s State) Passes() bool { return s == Success || s == Neutral }
 type Reason string
 
 const (
-	NoRoll     Reason = "no-roll"
+	NoRoll Reason = "no-roll"
+	// BadPolicy rolls nothing either, so it passes, but it would break the policy file.
+	BadPolicy  Reason = "invalid-policy"
 	Judged     Reason = "verdict"
 	Overridden Reason = "override"
 	Fork       Reason = "fork"

@@ -1,0 +1,58 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/history"
+)
+
+// Ruling is a decision with all that a reader needs to follow it. It is stored.
+type Ruling struct {
+	Decision
+	// Why says what in the commit rolls nodes.
+	Why        []policy.Text     `json:"why,omitempty"`
+	Assessment policy.Assessment `json:"assessment,omitzero"`
+	Hold       *Hold             `json:"hold,omitempty"`
+	// Override no longer counts when Reason is not Overridden: a drain has failed since.
+	Override *history.Override `json:"override,omitempty"`
+	// Unticked are the checklist's open items.
+	Unticked []string `json:"unticked,omitempty"`
+	// Ahead is the rolling pull request whose ruling a merge group has taken over.
+	Ahead int `json:"ahead,omitempty"`
+	// Notices are about the repository, and change no state.
+	Notices []policy.Text `json:"notices,omitempty"`
+}
+
+// Production is what a cluster's nodes show of a roll.
+type Production struct {
+	// Versions has the nodes that run each Talos version.
+	Versions map[string][]string `json:"versions,omitempty"`
+	Cordoned []string            `json:"cordoned,omitempty"`
+	NotReady []string            `json:"notReady,omitempty"`
+}
+
+// Survey reads the nodes. It is the zero Production when they cannot be read.
+func Survey(s *cluster.Snapshot) Production {
+	var p Production
+	for _, node := range slices.SortedFunc(slices.Values(cluster.Nodes.In(s)), func(a, b *cluster.Node) int { return strings.Compare(a.Name, b.Name) }) {
+		if p.Versions == nil {
+			p.Versions = map[string][]string{}
+		}
+		p.Versions[node.Version()] = append(p.Versions[node.Version()], node.Name)
+		if node.Spec.Unschedulable {
+			p.Cordoned = append(p.Cordoned, node.Name)
+		}
+		if !node.Ready() {
+			p.NotReady = append(p.NotReady, node.Name)
+		}
+	}
+	return p
+}
+
+// OutOfService names the nodes that are cordoned or not ready.
+func (p Production) OutOfService() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Cordoned, p.NotReady))))
+}
