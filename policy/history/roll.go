@@ -1,6 +1,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/draingate/draingate/policy"
@@ -49,10 +50,21 @@ type Turn struct {
 	Uncordoned time.Time `json:"uncordoned,omitzero"`
 	// Resynced is when the replicas that its restart degraded were whole again.
 	Resynced time.Time `json:"resynced,omitzero"`
+	// Vacated is when only the storage system's own pods were left on it.
+	Vacated time.Time `json:"vacated,omitzero"`
+	// Deleted is when it left the cluster, as an autoscaled node does in place of a restart.
+	Deleted time.Time `json:"deleted,omitzero"`
+	// DrainUnwatched and ResyncUnwatched are set when a gap fell in them. Their
+	// moments are then only when draingate noticed, and measure nothing.
+	DrainUnwatched  bool `json:"drainUnwatched,omitempty"`
+	ResyncUnwatched bool `json:"resyncUnwatched,omitempty"`
 	// Progressed is when a pod last left it.
 	Progressed time.Time `json:"progressed,omitzero"`
 	// Stayed are the pods that were still on it when its drain was last seen.
 	Stayed []Stayer `json:"stayed,omitempty"`
+	// Attached are the volumes that were still attached to it then, and Sole those whose only healthy replica it held.
+	Attached []string `json:"attached,omitempty"`
+	Sole     []string `json:"sole,omitempty"`
 	// Findings are what the simulation said of the node while the drain stood still.
 	Findings []policy.Finding `json:"findings,omitempty"`
 }
@@ -64,6 +76,8 @@ type Stayer struct {
 	Budgets []string `json:"budgets,omitempty"`
 	// Terminating is set when it was evicted but had not stopped.
 	Terminating bool `json:"terminating,omitempty"`
+	// Storage is set for a pod of the storage system, which leaves last.
+	Storage bool `json:"storage,omitempty"`
 }
 
 // Event is something that an operator did during a roll.
@@ -92,16 +106,35 @@ type Interval struct {
 }
 
 // Drain is how long the node took to empty, or 0 if that was not seen.
-func (t Turn) Drain() time.Duration { return between(t.Cordoned, t.Emptied) }
+func (t Turn) Drain() time.Duration { return watched(t.Cordoned, t.Emptied, t.DrainUnwatched) }
+
+// HandOff is how long storage kept the node after its workloads had left, or 0 if that was not seen.
+func (t Turn) HandOff() time.Duration { return watched(t.Vacated, t.Emptied, t.DrainUnwatched) }
 
 // Resync is how long storage took to be whole after the node was back, or 0 if that was not seen.
-func (t Turn) Resync() time.Duration { return between(t.Ready, t.Resynced) }
+func (t Turn) Resync() time.Duration { return watched(t.Ready, t.Resynced, t.ResyncUnwatched) }
 
-// Stuck returns the roll's last turn, if its drain never emptied the node.
-func (r Roll) Stuck() (Turn, bool) {
-	if len(r.Turns) == 0 {
-		return Turn{}, false
+func watched(from, to time.Time, gap bool) time.Duration {
+	if gap {
+		return 0
 	}
-	last := r.Turns[len(r.Turns)-1]
-	return last, last.Emptied.IsZero() && last.Restarted.IsZero()
+	return between(from, to)
+}
+
+// Stuck reports whether the drain has not emptied the node, and the roller has not gone past it.
+func (t Turn) Stuck() bool { return t.Emptied.IsZero() && t.Restarted.IsZero() && t.Deleted.IsZero() }
+
+// Over reports whether the roller is done with the node, for better or worse.
+func (t Turn) Over() bool { return !t.Uncordoned.IsZero() || !t.Deleted.IsZero() }
+
+// Stuck returns the turn whose drain holds the roll, or ended it: the latest
+// that is stuck, unless the roll went on to another node after giving it up.
+func (r Roll) Stuck() (Turn, bool) {
+	for i, turn := range slices.Backward(r.Turns) {
+		last := r.Turns[len(r.Turns)-1]
+		if turn.Stuck() && (i == len(r.Turns)-1 || !turn.Over() || turn.Uncordoned.After(last.Cordoned)) {
+			return turn, true
+		}
+	}
+	return Turn{}, false
 }

@@ -1,0 +1,148 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/recorder"
+)
+
+// shownTurns is how many of a roll's latest turns a comment shows.
+const shownTurns = 25
+
+// Progress says in a sentence where a roll stands.
+func Progress(roll history.Roll) policy.Text {
+	done := map[string]bool{}
+	for _, turn := range roll.Turns {
+		if turn.Over() && !turn.Stuck() {
+			done[turn.Node] = true
+		}
+	}
+	count := policy.Count(len(done), "node")
+	stuck, isStuck := roll.Stuck()
+	switch {
+	case roll.Result == history.RollFinished:
+		return policy.Say("The roll of %s finished in %s.", count, policy.Span(roll.Ended.Sub(roll.Started)))
+	case roll.Result == history.RollStalled && isStuck:
+		return policy.Say("The roll stalled in the drain of %s, with %s done.", policy.Name(stuck.Node), count)
+	case isStuck:
+		return policy.Say("%s is draining, with %s to go. %s done.", policy.Name(stuck.Node), policy.Count(len(stuck.Stayed), "pod"), count)
+	case len(roll.Turns) > 0 && !roll.Turns[len(roll.Turns)-1].Over():
+		node := policy.Name(roll.Turns[len(roll.Turns)-1].Node)
+		if roll.Result == history.RollStalled {
+			return policy.Say("The roll stalled before %s was back in service, with %s done.", node, count)
+		}
+		return policy.Say("%s is drained, and is being restarted. %s done.", node, count)
+	case roll.Result == history.RollStalled:
+		return policy.Say("The roll stopped after %s, with others still to do.", count)
+	}
+	return policy.Say("The roll is between nodes, with %s done.", count)
+}
+
+// Held says what held the drain that stopped a roll, keeping what was seen
+// apart from what was concluded. It is empty if no drain did.
+func (a Audience) Held(roll history.Roll) string {
+	account, held := recorder.Explain(roll)
+	if !held {
+		return ""
+	}
+	var items []string
+	for _, part := range []struct {
+		label string
+		texts []policy.Text
+	}{{"Observed", account.Observed}, {"Inferred", account.Inferred}, {"Not established", account.NotEstablished}} {
+		if len(part.texts) > 0 {
+			lines := each(part.texts, func(text policy.Text) string { return a.Markdown(sentence(text)) })
+			items = append(items, "**"+part.label+"**\n  - "+strings.Join(lines, "\n  - "))
+		}
+	}
+	return Blocks("What the recorder shows of the drain of "+a.Markdown(policy.Name(account.Node))+":", Bullets(items))
+}
+
+// Mermaid has no escapes, and a colon, a semicolon, "#" or "%%" changes a line's meaning.
+var notInLabel = regexp.MustCompile(`[^A-Za-z0-9._+-]`)
+
+// Timeline draws a roll as a Mermaid chart, a section per turn. It ends at the
+// last thing seen, so that it does not change with the clock alone.
+func (a Audience) Timeline(roll history.Roll) string {
+	if len(roll.Turns) == 0 {
+		return ""
+	}
+	end := cmp.Or(roll.Ended, roll.Started)
+	for _, t := range roll.Turns {
+		for _, moment := range []time.Time{t.Cordoned, t.Progressed, t.Emptied, t.Restarted, t.Ready, t.Uncordoned, t.Resynced, t.Deleted} {
+			if moment.After(end) {
+				end = moment
+			}
+		}
+	}
+	var chart strings.Builder
+	chart.WriteString("```mermaid\ngantt\n  dateFormat YYYY-MM-DD HH:mm:ss\n  axisFormat %H:%M\n  todayMarker off\n")
+	label := func(text string) string {
+		return notInLabel.ReplaceAllString(Clip(text, longestLabel), "_")
+	}
+	bar := func(name, style string, from, to time.Time) {
+		if !from.IsZero() {
+			length := max(to.Sub(from).Round(time.Second), time.Second)
+			fmt.Fprintf(&chart, "  %s :%s%s, %ds\n", name, style, from.UTC().Format(time.DateTime), length/time.Second)
+		}
+	}
+	timed := func(name string, length time.Duration) string {
+		if length == 0 {
+			return name
+		}
+		return name + " " + policy.Span(length)
+	}
+	// A bar that has no end yet runs to the edge of the chart.
+	unended := "active, "
+	if roll.Result == history.RollStalled {
+		unended = "crit, "
+	}
+
+	earlier := max(len(roll.Turns)-shownTurns, 0)
+	for i, t := range roll.Turns[earlier:] {
+		fmt.Fprintf(&chart, "  section %d. %s\n", earlier+i+1, label(a.onGitHub().Name(t.Node)))
+		drained := cmp.Or(t.Emptied, t.Restarted, t.Deleted)
+		switch {
+		case t.Stuck() && t.Over():
+			bar("drain given up", "crit, ", t.Cordoned, t.Uncordoned)
+		case t.Stuck():
+			bar("drain not finished", unended, t.Cordoned, end)
+		default:
+			bar(timed("drain", t.Drain()), "", t.Cordoned, drained)
+		}
+		switch {
+		case !t.Deleted.IsZero():
+			bar("deleted", "milestone, ", t.Deleted, t.Deleted)
+		case !t.Ready.IsZero():
+			bar(strings.TrimSpace("restart "+label(a.onGitHub().scrub(t.To))), "done, ", drained, t.Ready)
+		case !t.Over():
+			bar("restart", unended, drained, end)
+		}
+		if !t.Resynced.IsZero() {
+			bar(timed("re-sync", t.Resync()), "active, ", t.Ready, t.Resynced)
+		}
+	}
+	if len(roll.Gaps) > 0 {
+		chart.WriteString("  section draingate\n")
+	}
+	for _, gap := range roll.Gaps[max(len(roll.Gaps)-shownTurns, 0):] {
+		from := gap.From
+		if from.Before(roll.Started) {
+			from = roll.Started
+		}
+		bar("not watching", "crit, done, ", from, gap.To)
+	}
+	chart.WriteString("```\n\n<sub>Times are UTC.")
+	if earlier > 0 {
+		chart.WriteString(" " + policy.Count(earlier, "earlier turn") + " not shown.")
+	}
+	return chart.String() + "</sub>"
+}
+
+const longestLabel = 63

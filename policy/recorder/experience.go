@@ -1,0 +1,85 @@
+package recorder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/history"
+)
+
+// Experience sums up a cluster's attempts and rolls, for the rules to use in place of assumptions.
+func Experience(attempts []history.Attempt, rolls []history.Roll) policy.Experience {
+	var e policy.Experience
+	var drains, restarts []time.Duration
+	recorded := map[time.Time]bool{}
+	for _, roll := range rolls {
+		if !IsRoll(roll) {
+			continue
+		}
+		for _, turn := range roll.Turns {
+			e.HandOff, e.Resync = max(e.HandOff, turn.HandOff()), max(e.Resync, turn.Resync())
+			if turn.Drain() == 0 {
+				continue
+			}
+			drains, recorded[roll.Started] = append(drains, turn.Drain()), true
+			if turn.Ready.After(turn.Emptied) && len(roll.Gaps) == 0 {
+				restarts = append(restarts, turn.Ready.Sub(turn.Emptied))
+			}
+		}
+	}
+	for _, attempt := range attempts {
+		for _, group := range attempt.Groups {
+			for _, run := range group.Runs {
+				if run.Role != history.Deploy || run.Diagnosis == nil {
+					continue
+				}
+				roll := history.RollDuring(rolls, run)
+				for _, drain := range run.Diagnosis.Drains {
+					if drain.Finished && drain.Seconds != nil && !recorded[roll.Started] {
+						drains = append(drains, time.Duration(*drain.Seconds)*time.Second)
+					}
+				}
+				if group.Start == nil || !attempt.Evicted() {
+					continue
+				}
+				for _, finding := range group.Start.Findings {
+					if finding.Severity == policy.Risky && caused(finding, attempt, run, roll) {
+						e.Evicted = append(e.Evicted, finding)
+					}
+				}
+			}
+		}
+	}
+	e.Drain, e.Restart = median(drains), median(restarts)
+	return e
+}
+
+// caused reports whether what a finding warned of is what then happened. That it was merely there proves nothing.
+func caused(finding policy.Finding, attempt history.Attempt, deploy history.Run, roll history.Roll) bool {
+	log := deploy.Diagnosis
+	names := func(pods []string) bool {
+		return slices.ContainsFunc(pods, func(pod string) bool { return slices.Contains(finding.Pods, pod) })
+	}
+	switch finding.Rule {
+	case "grace-outlives-drain":
+		return names(log.Stopping) || log.Cause == history.CauseDrainSlowStop && names(log.Pods)
+	case "rebuild-outpaced":
+		turn, stuck := roll.Stuck()
+		return log.Cause == history.CauseDrainRefused && stuck && len(turn.Sole) > 0 && len(turn.Attached) == 0 &&
+			slices.ContainsFunc(turn.Stayed, func(s history.Stayer) bool { return s.Storage })
+	case "roll-outlives-queue":
+		// A roll that a stuck drain held would have failed under any limit.
+		outran := attempt.Outcome == history.TimedOut && deploy.Ended.After(attempt.Ended)
+		return len(log.Drains) > 0 && !log.InDrain() && (log.Cause == history.CauseJobTimeout || outran && deploy.Succeeded())
+	}
+	return log.Cause == history.CauseDrainRefused && names(log.Pods) && (finding.Node == "" || finding.Node == log.Node)
+}
+
+func median(lengths []time.Duration) time.Duration {
+	if len(lengths) == 0 {
+		return 0
+	}
+	slices.Sort(lengths)
+	return lengths[len(lengths)/2]
+}

@@ -1,0 +1,231 @@
+// Package recorder is the flight recorder. It turns successive views of a
+// cluster into a roll's history, and that history into what it does and does not show.
+package recorder
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/history"
+)
+
+// Tape is all that the recorder carries from one view to the next. It is
+// stored, so that a recording outlives a restart. The zero Tape has seen nothing.
+type Tape struct {
+	Last View `json:"last"`
+	// Roll is the latest, which may have ended. Its Started is zero if there is none.
+	Roll history.Roll `json:"roll,omitzero"`
+	// Occasion is that of the roll.
+	Occasion string `json:"occasion,omitempty"`
+	// Behind counts the nodes that the roll has yet to bring to its target.
+	Behind int `json:"behind,omitempty"`
+	// Follows has an entry for each of the roll's turns.
+	Follows []follow `json:"follows,omitempty"`
+}
+
+// follow is what is still being watched of one turn.
+type follow struct {
+	BootID string `json:"bootId,omitempty"`
+	// Leaving are the IDs of the pods that its drain has yet to remove. A drain lists them once.
+	Leaving []string `json:"leaving,omitempty"`
+	// Replicas are the volumes that had a replica on it, and have yet to be seen whole after its restart.
+	Replicas []string `json:"replicas,omitempty"`
+	// Rebuilding is set once one of those has been seen degraded.
+	Rebuilding bool `json:"rebuilding,omitempty"`
+	// Simulated is when its findings were last made.
+	Simulated time.Time `json:"simulated,omitzero"`
+}
+
+// Context is what the cluster itself does not show.
+type Context struct {
+	Cluster string
+	// Gap is set when the cluster has not been watched all the time since the tape's last view.
+	Gap bool
+	Expected
+	// Behind counts the nodes that a roll covers and that do not run a version.
+	Behind func(target string) int
+	// Simulate gives the findings about the cluster as it now is. It is called only while a drain stands.
+	Simulate func() []policy.Finding
+}
+
+// Expected is the roll that GitHub gives reason to expect. The zero value is none.
+type Expected struct {
+	// Occasion names the running job, or the merged change that the nodes have yet to get.
+	Occasion   string
+	Repository string
+	Pull       int
+	// AfterMerge is set when no job is running whose end would tell that the roll is over.
+	AfterMerge bool
+	Plan       policy.Plan
+	Predicted  *history.Judgement
+}
+
+const (
+	// patience is how long a roll may show no sign of life. It is three times what KSail gives a node to come back.
+	patience = 30 * time.Minute
+	// linger is how long after a roll its last rebuilds are followed.
+	linger = 6 * time.Hour
+)
+
+// Step moves the tape on to a new view. It leaves the tape that it is given as it was.
+func (t Tape) Step(now View, c Context) Tape {
+	if t.Last.At.IsZero() {
+		return Tape{Last: now}
+	}
+	t.Roll.Turns, t.Follows = slices.Clone(t.Roll.Turns), slices.Clone(t.Follows)
+	t.Roll.Events, t.Roll.Gaps = slices.Clip(t.Roll.Events), slices.Clip(t.Roll.Gaps)
+
+	if t.running() && t.Occasion != "" && c.Occasion != "" && c.Occasion != t.Occasion {
+		t.advance(now, c)
+		t.end(now.At, t.result())
+		return t // this roll is over, and the next step finds the new one from the same last view
+	}
+	for _, name := range slices.Sorted(maps.Keys(now.Nodes)) {
+		if t.takesTurn(name, now.Nodes[name]) {
+			t.beginTurn(name, now, c)
+		}
+	}
+	if t.running() {
+		t.adopt(c.Expected)
+		t.advance(now, c)
+		if result := t.outcome(now.At, c.Expected); result != history.RollRunning {
+			t.end(now.At, result)
+		}
+	} else if now.At.Sub(t.Roll.Ended) < linger {
+		t.advance(now, c)
+	}
+	t.Last = now
+	return t
+}
+
+func (t *Tape) running() bool { return t.Roll.Result == history.RollRunning }
+
+// IsRoll tells a roll from a person's cordon or an autoscaler's scale-down, once it has ended.
+func IsRoll(roll history.Roll) bool {
+	return roll.Pull != 0 || slices.ContainsFunc(roll.Turns, func(t history.Turn) bool { return t.To != "" && t.To != t.From })
+}
+
+// takesTurn reports whether a node has just been cordoned, or has changed version with no cordon seen.
+func (t *Tape) takesTurn(name string, node Node) bool {
+	was, known := t.Last.Nodes[name]
+	if !known || t.running() && slices.ContainsFunc(t.Roll.Turns, func(turn history.Turn) bool { return turn.Node == name && !turn.Over() }) {
+		return false
+	}
+	return node.Cordoned && !was.Cordoned || node.Version != was.Version && node.Version != "" && was.Version != ""
+}
+
+func (t *Tape) beginTurn(name string, now View, c Context) {
+	// A job that tries again, or goes on to its autoscaled nodes, is still the same roll. So is
+	// a person who upgrades node after node, although no one of them shows that more are to come.
+	same := c.Occasion == t.Occasion && len(t.Roll.Turns) > 0 &&
+		(c.Occasion != "" && !c.AfterMerge || t.Roll.Result == history.RollFinished && IsRoll(t.Roll) && now.At.Sub(t.Roll.Ended) < patience)
+	if !t.running() && !same {
+		t.Roll, t.Follows, t.Occasion = history.Roll{Cluster: c.Cluster, Started: now.At}, nil, ""
+	}
+	t.Roll.Result, t.Roll.Ended = history.RollRunning, time.Time{}
+
+	was, node := t.Last.Nodes[name], now.Nodes[name]
+	turn, f := history.Turn{Node: name, From: was.Version}, follow{BootID: was.BootID}
+	if node.Cordoned && !was.Cordoned {
+		turn.Cordoned = now.At
+	}
+	for _, pod := range node.Pods {
+		f.Leaving = append(f.Leaving, pod.ID)
+	}
+	for _, volume := range slices.Sorted(maps.Keys(t.Last.Volumes)) {
+		if slices.Contains(t.Last.Volumes[volume].Healthy, name) {
+			f.Replicas = append(f.Replicas, volume)
+		}
+	}
+	t.Roll.Turns, t.Follows = append(t.Roll.Turns, turn), append(t.Follows, f)
+}
+
+// adopt ties the roll to its cause, which may become known a moment after the first cordon.
+func (t *Tape) adopt(e Expected) {
+	if t.Occasion == "" && e.Occasion != "" {
+		t.Occasion = e.Occasion
+		r := &t.Roll
+		r.Repository, r.Pull, r.AfterMerge, r.Target, r.Predicted = e.Repository, e.Pull, e.AfterMerge, e.Plan.Target, e.Predicted
+	}
+}
+
+func (t *Tape) advance(now View, c Context) {
+	following := t.running() || slices.ContainsFunc(t.Follows, func(f follow) bool { return f.Rebuilding && len(f.Replicas) > 0 })
+	if !following {
+		return
+	}
+	if c.Gap {
+		t.Roll.Gaps = append(t.Roll.Gaps, history.Interval{From: t.Last.At, To: now.At})
+	}
+	for i := range t.Roll.Turns {
+		turn, f := &t.Roll.Turns[i], &t.Follows[i]
+		if t.running() && !turn.Over() {
+			f.followNode(turn, now, c)
+		}
+		f.followResync(turn, now, c.Gap)
+	}
+	if t.Behind = 0; t.Roll.Target != "" {
+		t.Behind = c.Behind(t.Roll.Target)
+	}
+	t.noteEvents(now)
+}
+
+func (t *Tape) outcome(now time.Time, e Expected) history.RollResult {
+	var latest time.Time
+	open := false
+	for _, turn := range t.Roll.Turns {
+		open = open || !turn.Over()
+		for _, sign := range []time.Time{turn.Progressed, turn.Emptied, turn.Restarted, turn.Ready, turn.Deleted} {
+			latest = later(latest, sign)
+		}
+		if !turn.Stuck() {
+			latest = later(latest, turn.Uncordoned)
+		}
+	}
+	// A drain's clock starts at its cordon. A roller that uncordons and tries again does not reset it.
+	if i := slices.IndexFunc(t.Roll.Turns, func(turn history.Turn) bool { return turn.Cordoned.After(latest) }); i >= 0 {
+		latest = t.Roll.Turns[i].Cordoned
+	}
+	stuck, isStuck := t.Roll.Stuck()
+	inJob := t.Occasion != "" && !t.Roll.AfterMerge
+
+	switch {
+	case inJob && e.Occasion != t.Occasion:
+		return t.result()
+	case isStuck && stuck.Over() && !t.Roll.AfterMerge:
+		return history.RollStalled
+	case !open && !isStuck && t.Behind == 0:
+		return history.RollFinished
+	case inJob:
+		return history.RollRunning
+	case isStuck && now.Sub(latest) > cmp.Or(e.Plan.DrainLimit(), patience)+time.Minute && t.Occasion != "":
+		return history.RollStalled
+	case now.Sub(latest) > patience+e.Plan.StorageWait.Value && (!isStuck || t.Occasion == ""):
+		return t.result()
+	}
+	return history.RollRunning
+}
+
+// result is how a roll that has stopped turned out.
+func (t *Tape) result() history.RollResult {
+	_, stuck := t.Roll.Stuck()
+	short := slices.ContainsFunc(t.Roll.Turns, func(turn history.Turn) bool { return !turn.Over() })
+	if stuck || short || t.Behind > 0 {
+		return history.RollStalled
+	}
+	return history.RollFinished
+}
+
+func (t *Tape) end(at time.Time, result history.RollResult) {
+	t.Roll.Ended, t.Roll.Result = at, result
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,113 @@
+package recorder
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/history"
+)
+
+// View is the little of a snapshot that the recorder follows.
+type View struct {
+	At    time.Time       `json:"at,omitzero"`
+	Nodes map[string]Node `json:"nodes,omitempty"`
+	// Volumes are Longhorn's and Primaries are CloudNativePG's, by "namespace/name".
+	Volumes   map[string]Volume  `json:"volumes,omitempty"`
+	Primaries map[string]Primary `json:"primaries,omitempty"`
+}
+
+// Node is a node's place in a roll.
+type Node struct {
+	Cordoned bool   `json:"cordoned,omitempty"`
+	Ready    bool   `json:"ready,omitempty"`
+	Version  string `json:"version,omitempty"`
+	BootID   string `json:"bootId,omitempty"`
+	// Pods are those that a drain removes. They are listed only for a node in or just out of a cordon.
+	Pods []Pod `json:"-"`
+}
+
+// Pod is a pod on a draining node.
+type Pod struct {
+	// ID tells it from a replacement of the same name.
+	ID string
+	history.Stayer
+}
+
+// Volume is a replicated volume.
+type Volume struct {
+	// Node is where it is attached, if it is.
+	Node     string `json:"node,omitempty"`
+	Degraded bool   `json:"degraded,omitempty"`
+	// Healthy and Rebuilding are the nodes of its replicas.
+	Healthy    []string `json:"healthy,omitempty"`
+	Rebuilding []string `json:"rebuilding,omitempty"`
+}
+
+// Primary is a database's.
+type Primary struct {
+	Pod  string `json:"pod,omitempty"`
+	Node string `json:"node,omitempty"`
+}
+
+// See takes the view that follows the tape's last. It reports false if the snapshot lacks what a view needs.
+func (t Tape) See(s *cluster.Snapshot) (View, bool) {
+	if !s.Read(cluster.Nodes.Kind) || !s.Read(cluster.Pods.Kind) || !s.Read(cluster.Budgets.Kind) {
+		return View{}, false
+	}
+	view := View{At: s.At, Nodes: map[string]Node{}}
+	drained := map[string][]Pod{}
+	for _, node := range cluster.Nodes.In(s) {
+		view.Nodes[node.Name] = Node{Cordoned: node.Spec.Unschedulable, Ready: node.Ready(), Version: node.Version(), BootID: node.Status.Info.BootID}
+		if node.Spec.Unschedulable || t.Last.Nodes[node.Name].Cordoned {
+			drained[node.Name] = nil
+		}
+	}
+	if len(drained) > 0 {
+		budgets := budgetsByNamespace(s)
+		for _, pod := range cluster.Pods.In(s) {
+			if pods, draining := drained[pod.Spec.NodeName]; draining && !pod.Stays() && !pod.Finished() {
+				drained[pod.Spec.NodeName] = append(pods, Pod{ID: pod.Ref() + "/" + pod.UID, Stayer: history.Stayer{
+					Pod: pod.Ref(), Budgets: selecting(budgets[pod.Namespace], pod), Terminating: pod.Terminating(), Storage: isStorage(pod),
+				}})
+			}
+		}
+	}
+	for name, pods := range drained {
+		node := view.Nodes[name]
+		node.Pods = slices.SortedFunc(slices.Values(pods), func(a, b Pod) int { return strings.Compare(a.ID, b.ID) })
+		view.Nodes[name] = node
+	}
+	view.Volumes, view.Primaries = volumes(s, t.Last.Volumes), primaries(s, t.Last.Primaries)
+	return view, true
+}
+
+type budget struct {
+	ref      string
+	selector labels.Selector
+}
+
+func budgetsByNamespace(s *cluster.Snapshot) map[string][]budget {
+	budgets := map[string][]budget{}
+	for _, b := range cluster.Budgets.In(s) {
+		if selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector); err == nil {
+			budgets[b.Namespace] = append(budgets[b.Namespace], budget{b.Ref(), selector})
+		}
+	}
+	return budgets
+}
+
+func selecting(budgets []budget, pod *cluster.Pod) []string {
+	var refs []string
+	for _, b := range budgets {
+		if b.selector.Matches(labels.Set(pod.Labels)) {
+			refs = append(refs, b.ref)
+		}
+	}
+	slices.Sort(refs)
+	return refs
+}
