@@ -1,9 +1,10 @@
 package policy
 
-import "time"
-
-// Rule names a kind of finding. Each has an entry in docs/rules.md.
-type Rule string
+import (
+	"crypto/sha256"
+	"fmt"
+	"time"
+)
 
 // Finding is one cause, however many pods it touches.
 type Finding struct {
@@ -22,6 +23,12 @@ type Finding struct {
 	// Inputs is a digest of the settings that cause it. It holds still while
 	// pods come and go, and changes when a person changes the cause.
 	Inputs string `json:"inputs,omitempty"`
+}
+
+// Digest makes a Finding's Inputs from plain values.
+func Digest(inputs ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, inputs...))
+	return fmt.Sprintf("%x", sum[:8])
 }
 
 // Assessment is the answer to "will this roll finish?".

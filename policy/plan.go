@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"path"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -115,6 +116,22 @@ type Exception struct {
 	Reason string
 	// Expires is zero for never.
 	Expires time.Time
+}
+
+// Covers reports whether the exception applies to an object at a time.
+func (e Exception) Covers(object string, now time.Time) bool {
+	matches, _ := path.Match(e.Object, object) // a bad pattern matches nothing
+	return (matches || e.Object == "") && (e.Expires.IsZero() || now.Before(e.Expires))
+}
+
+// Accepts returns the exception that turns a finding into a note, if there is one.
+func (e Exceptions) Accepts(rule Rule, object string, now time.Time) (Exception, bool) {
+	for _, accepted := range e.Accepted {
+		if accepted.Rule == rule && accepted.Covers(object, now) {
+			return accepted, true
+		}
+	}
+	return Exception{}, false
 }
 
 // Experience is what earlier rolls of this cluster showed. Zero means not measured.

@@ -47,9 +47,13 @@ type Behaviour struct {
 	Order Order
 	// RedrainsDone is set when nodes already on the target are drained all the same.
 	RedrainsDone bool
+	// SkipsDowngrades is set when a node that is ahead of the target is left alone.
+	SkipsDowngrades bool
 	// RecyclesAutoscaled is set when autoscaled nodes stand outside the roll,
 	// and are deleted when the boot image changes.
 	RecyclesAutoscaled bool
+	// DrainsOnly is set when the roller does not wait for a node to be Ready again.
+	DrainsOnly bool
 	// AfterMerge is set when the roll starts from the default branch, not in the merge queue.
 	AfterMerge bool
 
@@ -94,11 +98,11 @@ var (
 
 var behaviours = map[rollerMode]Behaviour{
 	{Kubectl, ""}: {
-		Drain: thorough, TimeoutKey: "--timeout", Unset: 10 * time.Minute,
+		DrainsOnly: true, Drain: thorough, TimeoutKey: "--timeout", Unset: 10 * time.Minute,
 		OnExpiry: "fails and leaves the node cordoned",
 	},
 	{KSail, ""}: {
-		Order: WorkersFirstByAddress, RedrainsDone: true, RecyclesAutoscaled: true,
+		Order: WorkersFirstByAddress, RedrainsDone: true, SkipsDowngrades: true, RecyclesAutoscaled: true,
 		Drain:      Drain{Enabled: true, Force: true, IgnoreDaemonSets: true, DeleteEmptyDir: true, SkipsOverdue: true},
 		TimeoutKey: "spec.cluster.talos.drainTimeout", Unset: 10 * time.Minute, Zero: 10 * time.Minute,
 		OnExpiry:       "uncordons the node and ends the roll",

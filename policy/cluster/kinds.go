@@ -17,6 +17,7 @@ var (
 	Claims                 = Define[Claim]("", "v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 	PersistentVolumes      = Define[PersistentVolume]("", "v1", "PersistentVolume", "persistentvolumes")
 	Quotas                 = Define[Quota]("", "v1", "ResourceQuota", "resourcequotas")
+	LimitRanges            = Define[LimitRange]("", "v1", "LimitRange", "limitranges")
 	Services               = Define[Service]("", "v1", "Service", "services")
 	ReplicationControllers = Define[Workload]("", "v1", "ReplicationController", "replicationcontrollers")
 	Deployments            = Define[Deployment]("apps", "v1", "Deployment", "deployments")
@@ -32,7 +33,7 @@ var (
 
 // BuiltIn lists the kinds above.
 var BuiltIn = []*Kind{
-	Nodes.Kind, Pods.Kind, Namespaces.Kind, Claims.Kind, PersistentVolumes.Kind, Quotas.Kind, Services.Kind,
+	Nodes.Kind, Pods.Kind, Namespaces.Kind, Claims.Kind, PersistentVolumes.Kind, Quotas.Kind, LimitRanges.Kind, Services.Kind,
 	ReplicationControllers.Kind, Deployments.Kind, ReplicaSets.Kind, StatefulSets.Kind, DaemonSets.Kind, Jobs.Kind,
 	Budgets.Kind, PriorityClasses.Kind, ValidatingWebhooks.Kind, MutatingWebhooks.Kind,
 }
@@ -115,6 +116,9 @@ type Claim struct {
 	Spec struct {
 		VolumeName string `json:"volumeName,omitempty"`
 	} `json:"spec"`
+	Status struct {
+		Phase corev1.PersistentVolumeClaimPhase `json:"phase,omitempty"`
+	} `json:"status,omitzero"`
 }
 
 // PersistentVolume says which nodes can reach a volume.
@@ -126,13 +130,21 @@ type PersistentVolume struct {
 			Driver string `json:"driver,omitempty"`
 		} `json:"csi,omitzero"`
 	} `json:"spec"`
+	Status struct {
+		Phase corev1.PersistentVolumePhase `json:"phase,omitempty"`
+	} `json:"status,omitzero"`
 }
 
 // Quota is a ResourceQuota.
 type Quota struct {
-	Meta   `json:"metadata"`
-	Spec   corev1.ResourceQuotaSpec   `json:"spec"`
-	Status corev1.ResourceQuotaStatus `json:"status"`
+	Meta `json:"metadata"`
+	Spec corev1.ResourceQuotaSpec `json:"spec"`
+}
+
+// LimitRange gives new pods the requests and limits that a quota may demand.
+type LimitRange struct {
+	Meta `json:"metadata"`
+	Spec corev1.LimitRangeSpec `json:"spec"`
 }
 
 // Service locates the pods behind a webhook.

@@ -1,0 +1,78 @@
+package longhorn
+
+import (
+	"slices"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+// attachedTo is the first half of the release test, which holds under every drain policy.
+func (c *controller) attachedTo(h *host) func() *sim.Cause {
+	for _, v := range h.ticketed {
+		for _, t := range v.tickets {
+			if t.NodeID == h.Name && c.holds(t, v) {
+				return func() *sim.Cause { return ticketCause(v, t) }
+			}
+		}
+	}
+	for _, p := range h.Pods {
+		if len(c.used[p]) > 0 && p.Running() {
+			return func() *sim.Cause { return userCause(c.used[p][0], p) }
+		}
+	}
+	if len(h.orphans) > 0 {
+		return func() *sim.Cause {
+			slices.Sort(h.orphans)
+			return &sim.Cause{
+				Rule: VolumeAttached, Severity: policy.Blocked, Object: h.instanceManagers[0].Ref(),
+				Text:   policy.Say("its instance manager still runs the engine %s, which belongs to no volume", policy.Names(h.orphans)),
+				Remedy: "Clean the orphaned instance up from Longhorn's Orphan Resources page.",
+			}
+		}
+	}
+	return nil
+}
+
+// holds reports whether a ticket keeps its volume on a cordoned node.
+func (c *controller) holds(t Ticket, v *volume) bool {
+	switch t.Type {
+	case "longhorn-api":
+		return !c.settings.on("detach-manually-attached-volumes-when-cordoned")
+	case "snapshot-controller", "backup-controller": // these yield to a workload that wants the volume elsewhere
+		return v.node() == nil || v.node().Name == t.NodeID
+	}
+	return true
+}
+
+func ticketCause(v *volume, t Ticket) *sim.Cause {
+	cause := &sim.Cause{Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Inputs: policy.Digest(t)}
+	subject := named([]*volume{v})
+	switch {
+	case t.Type == "longhorn-api":
+		cause.Text = policy.Say("%s was attached there by hand, and Longhorn keeps the instance manager while any volume is attached", subject)
+		cause.Remedy = "Detach the volume in Longhorn once you have finished with it."
+	case t.Type == "volume-restore-controller" && v.Spec.Standby:
+		cause.Text = policy.Say("%s is a standby that stays attached there to restore from its backups", subject)
+		cause.Remedy = "Move the standby volume to a node that has had its turn, or take it down for the roll."
+	default:
+		cause.Severity = policy.Wait
+		cause.Text = policy.Say("%s stays attached there until Longhorn's %s has finished", subject, policy.Quote(t.Type))
+		cause.Remedy = "Wait for that job to end."
+		cause.Clear = func() { v.tickets = slices.DeleteFunc(v.tickets, func(other Ticket) bool { return other == t }) }
+	}
+	return cause
+}
+
+// userCause blames the pod that keeps the volume attached, since the instance manager is then only a symptom.
+func userCause(v *volume, p *sim.Pod) *sim.Cause {
+	cause := &sim.Cause{
+		Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Inputs: policy.Digest(p.Workload()),
+		Text:   policy.Say("%s stays attached there, because a pod of %s is left on the node, or comes back to it", named([]*volume{v}), policy.Name(p.Workload())),
+		Remedy: policy.Say("Run %s so that a drain moves it: not as a DaemonSet, and not tolerating a cordon. Or stop it for the roll.", policy.Name(p.Workload())),
+	}
+	if p.Held() {
+		cause.Behind = p
+	}
+	return cause
+}

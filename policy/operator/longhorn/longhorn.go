@@ -1,0 +1,172 @@
+// Package longhorn plays Longhorn's part in a roll. Each node's instance manager
+// has a budget that always reads "0 allowed"; Longhorn deletes it once no volume
+// is attached to the node and the drain policy is satisfied.
+package longhorn
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+// Operator is Longhorn.
+var Operator = sim.Operator{
+	Kinds: []*cluster.Kind{Volumes.Kind, Replicas.Kind, Engines.Kind, InstanceManagers.Kind, Attachments.Kind, Nodes.Kind, Settings.Kind},
+	Start: start,
+}
+
+var (
+	VolumeAttached = policy.NewRule("volume-still-attached")
+	LastReplica    = policy.NewRule("last-replica")
+	// RebuildOutpaced is a drain that has to wait for the rebuild that an earlier node's restart caused.
+	RebuildOutpaced = policy.NewRule("rebuild-outpaced")
+	StorageWait     = policy.NewRule("storage-wait-expires")
+)
+
+// The values of node-drain-policy.
+const (
+	blockIfLast  = "block-if-contains-last-replica"
+	allowStopped = "allow-if-replica-is-stopped"
+	evictIfLast  = "block-for-eviction-if-contains-last-replica"
+	evictAll     = "block-for-eviction"
+	alwaysAllow  = "always-allow"
+)
+
+type settings map[string]string
+
+func (s settings) on(name string) bool { return s[name] == "true" }
+
+func (s settings) number(name string) int64 {
+	n, _ := strconv.ParseInt(s[name], 10, 64) // Longhorn validates its settings
+	return n
+}
+
+type controller struct {
+	w        *sim.World
+	settings settings
+	volumes  []*volume
+	hosts    map[*sim.Node]*host
+	// byIndex keeps the hosts in a fixed order.
+	byIndex []*host
+	// used has the volumes that each pod keeps attached.
+	used map[*sim.Pod][]*volume
+	// degraded are the volumes that are short of healthy replicas, or may be.
+	degraded []*volume
+	// managed is set when longhorn-manager pods are known, so that their absence from a node means something.
+	managed bool
+}
+
+// host is a node as Longhorn sees it.
+type host struct {
+	*sim.Node
+	instanceManagers, managers []*sim.Pod
+	replicas                   []*replica
+	// ticketed are the volumes that something other than a pod attaches here.
+	ticketed []*volume
+	// orphans are engines that run here and belong to no volume.
+	orphans []string
+	storage *Node
+	disks   []*disk
+	// detached are the volumes that this node's drain has taken a pod from.
+	detached []*volume
+	// lost are the volumes whose replica failed with its restart.
+	lost []*volume
+}
+
+func start(w *sim.World) sim.Controller {
+	managers := w.Labelled("longhorn.io/component", "instance-manager")
+	if len(managers) == 0 {
+		return nil
+	}
+	for _, p := range managers {
+		p.Modelled, p.Home = true, p.On
+		for _, b := range p.Budgets() {
+			// Whether Longhorn has the budget in place just now says nothing: it follows the release test.
+			b.Off = b.Off || b.Name == p.Name
+		}
+	}
+	if !complete(w, managers[0]) {
+		return nil
+	}
+
+	c := &controller{w: w, settings: maps.Clone(defaults), hosts: map[*sim.Node]*host{}, used: map[*sim.Pod][]*volume{}}
+	for _, setting := range Settings.In(w.Snapshot) {
+		if value := setting.plain(); value != "" {
+			c.settings[setting.Name] = value
+		}
+	}
+	for _, n := range w.Nodes {
+		c.hosts[n] = &host{Node: n}
+		c.byIndex = append(c.byIndex, c.hosts[n])
+	}
+	for _, p := range managers {
+		if h := c.hosts[p.On]; h != nil {
+			p.Guarded, h.instanceManagers = p.Healthy(), append(h.instanceManagers, p)
+		}
+	}
+	for _, p := range w.Labelled("app", "longhorn-manager") {
+		if h := c.hosts[p.On]; h != nil {
+			c.managed, h.managers = true, append(h.managers, p)
+		}
+	}
+	c.managed = c.managed || cluster.DaemonSets.ByRef(w.Snapshot)[managers[0].Sibling("longhorn-manager")] != nil
+	c.addDisks()
+	c.addVolumes()
+	return c
+}
+
+// complete reports whether the snapshot has every kind that Longhorn's objects call for.
+func complete(w *sim.World, pod *sim.Pod) bool {
+	needed := []*cluster.Kind{InstanceManagers.Kind, Nodes.Kind, Settings.Kind}
+	s := w.Snapshot
+	if len(s.Lists[Volumes.Kind].Objects)+len(s.Lists[Replicas.Kind].Objects) > 0 ||
+		slices.ContainsFunc(cluster.PersistentVolumes.In(s), func(v *cluster.PersistentVolume) bool { return v.Spec.CSI.Driver == "driver.longhorn.io" }) ||
+		slices.ContainsFunc(InstanceManagers.In(s), func(m *InstanceManager) bool { return len(m.Status.Engines)+len(m.Status.Replicas) > 0 }) {
+		needed = append(needed, Volumes.Kind, Replicas.Kind, Engines.Kind, Attachments.Kind)
+	}
+	return w.Need(policy.Say("Longhorn decides when %s may be evicted", policy.Name(pod.Ref())), needed...)
+}
+
+func (c *controller) host(name string) *host { return c.hosts[c.w.Node(name)] }
+
+// Reconcile releases the instance managers of each draining node that passes Longhorn's test.
+func (c *controller) Reconcile() (changed bool) {
+	for _, n := range c.w.Draining {
+		h := c.hosts[n]
+		if !slices.ContainsFunc(h.instanceManagers, func(p *sim.Pod) bool { return p.Guarded }) || c.obstacle(h) != nil {
+			continue
+		}
+		for _, p := range h.instanceManagers {
+			p.Guarded = false
+		}
+		changed = true
+	}
+	return changed
+}
+
+func (c *controller) Explain(p *sim.Pod) *sim.Cause {
+	if h := c.hosts[p.On]; p.Guarded && slices.Contains(h.instanceManagers, p) {
+		return c.obstacle(h)()
+	}
+	return nil
+}
+
+// obstacle is the release test. It is run often and explained seldom, so it returns a way to explain, or nil.
+func (c *controller) obstacle(h *host) func() *sim.Cause {
+	if c.managed && !sim.Any(h.managers) {
+		return func() *sim.Cause {
+			return c.w.Down("the node's longhorn-manager", h.managers).After("only Longhorn can release the instance manager's budget")
+		}
+	}
+	if explain := c.attachedTo(h); explain != nil {
+		return explain
+	}
+	if held := c.heldReplicas(h); len(held) > 0 {
+		return func() *sim.Cause { return c.explainReplicas(h, held) }
+	}
+	return nil
+}

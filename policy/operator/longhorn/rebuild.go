@@ -1,0 +1,251 @@
+package longhorn
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+const (
+	// assumedSpeed is how fast a node takes in replica data, in bytes a second. No field of Longhorn gives one.
+	assumedSpeed = 50 << 20
+	// retryBackoff is the usual pause before a rebuild that a detach aborted starts again.
+	retryBackoff = 2 * time.Minute
+)
+
+func copyTime(size int64) time.Duration {
+	return max(time.Minute, (time.Duration(size/assumedSpeed) * time.Second).Round(time.Minute))
+}
+
+func dataOf(volumes []*volume) (size int64) {
+	for _, v := range volumes {
+		size += v.Status.ActualSize
+	}
+	return size
+}
+
+func bytes(size int64) string {
+	if size < 1<<30 {
+		return fmt.Sprintf("%d MiB", size>>20)
+	}
+	return fmt.Sprintf("%.0f GiB", float64(size)/(1<<30))
+}
+
+func (c *controller) rebuildsDisabled() bool {
+	return c.settings.number("concurrent-replica-rebuild-per-node-limit") == 0
+}
+
+func (c *controller) rebuildsNow(v *volume) bool {
+	return v.attached() || c.either(v.Spec.OfflineRebuilding, "offline-replica-rebuilding")
+}
+
+// cannotRebuild says why Longhorn is not going to give the volume another replica, or is empty.
+func (c *controller) cannotRebuild(v *volume) policy.Text {
+	switch {
+	case v.count(healthy) == 0:
+		return "there is no healthy replica to copy"
+	case c.rebuildsDisabled():
+		return "rebuilding is switched off"
+	case !c.rebuildsNow(v):
+		return "a detached volume is not rebuilt"
+	case slices.ContainsFunc(v.replicas, (*replica).reusable):
+		return ""
+	}
+	if _, d := c.diskFor(v); d == nil {
+		return "no disk can take another"
+	}
+	return ""
+}
+
+func (c *controller) rebuildRemedy(v *volume) policy.Text {
+	switch {
+	case c.rebuildsDisabled():
+		return "Set Longhorn's `concurrent-replica-rebuild-per-node-limit` above 0."
+	case v.short() && !c.rebuildsNow(v):
+		return "Attach the volume until it has rebuilt, or turn on Longhorn's `offline-replica-rebuilding`."
+	}
+	return "Make room for a replica on another node: free or add a disk, or allow scheduling on it."
+}
+
+// rebuild gives the volumes all the replicas that they can get.
+func (c *controller) rebuild(volumes ...*volume) {
+	for _, v := range volumes {
+		for _, r := range v.replicas {
+			if v.short() && r.reusable() {
+				r.state = healthy
+			}
+		}
+		for v.short() && c.addReplica(v) {
+			if i := slices.IndexFunc(v.replicas, func(r *replica) bool { return r.state == failed }); i >= 0 {
+				v.replicas[i].remove()
+			}
+		}
+		v.after = nil
+	}
+}
+
+// progress is how far the snapshot shows the volume's rebuild to be.
+func (c *controller) progress(v *volume) string {
+	for _, engine := range Engines.In(c.w.Snapshot) {
+		for _, rebuild := range engine.Status.RebuildStatus {
+			if engine.Spec.VolumeName == v.Name && rebuild.IsRebuilding {
+				// In steps, so that a comment is not rewritten at every percent.
+				return fmt.Sprintf(" (over %d%% done)", rebuild.Progress/25*25)
+			}
+		}
+	}
+	return ""
+}
+
+// Cordoned lets the rebuilds that have had their time finish, and starts over those that this drain will abort.
+func (c *controller) Cordoned(n *sim.Node) {
+	h := c.hosts[n]
+	c.degraded = slices.DeleteFunc(c.degraded, func(v *volume) bool {
+		if v.after != nil && v.rebuiltAt <= c.w.Clock && c.cannotRebuild(v) == "" {
+			c.rebuild(v)
+		}
+		return !v.short()
+	})
+	for _, p := range n.Pods {
+		for _, v := range c.used[p] {
+			h.detached = append(h.detached, v)
+			if v.after != nil {
+				v.rebuiltAt = max(v.rebuiltAt, c.w.Clock+retryBackoff+copyTime(v.Status.ActualSize))
+			}
+		}
+	}
+}
+
+// Restarted fails the node's replicas of attached volumes, which then rebuild.
+func (c *controller) Restarted(n *sim.Node) {
+	h := c.hosts[n]
+	var lost, offline []*volume
+	for _, r := range slices.Clone(h.replicas) {
+		v := r.volume
+		if r.state == healthy && !v.covered(h) {
+			// The last copy cannot fall behind. If it went while in use, or for good, that is worth saying.
+			if (n.Deleted || v.attached()) && !slices.ContainsFunc(h.instanceManagers, func(p *sim.Pod) bool { return p.Guarded }) {
+				offline = append(offline, v)
+			}
+			continue
+		}
+		if n.Deleted {
+			r.remove()
+		} else if v.attached() {
+			r.state = failed
+		}
+		if v.short() && !slices.Contains(lost, v) {
+			lost = append(lost, v)
+		}
+	}
+	if len(offline) > 0 {
+		c.w.Report(n, c.lastCopyGoes(n, offline))
+	}
+	took := c.resync(lost)
+	for _, v := range lost {
+		if v.after == nil {
+			v.after, v.rebuiltAt = h, c.w.Clock+took
+		}
+		if !slices.Contains(c.degraded, v) {
+			c.degraded = append(c.degraded, v)
+		}
+	}
+	h.lost = lost
+	if c.w.Plan.StorageWait.Value > 0 && !n.Deleted {
+		c.awaitHealth(h, took)
+	}
+}
+
+func (c *controller) resync(volumes []*volume) time.Duration {
+	if len(volumes) == 0 {
+		return 0
+	}
+	return cmp.Or(c.w.Plan.Experience.Resync, copyTime(dataOf(volumes)))
+}
+
+// estimate says how long a resync takes, and whether anyone measured that.
+func (c *controller) estimate(took time.Duration) policy.Text {
+	if c.w.Plan.Experience.Resync > 0 {
+		return policy.Say("%s, as measured in earlier rolls", policy.Span(took))
+	}
+	return policy.Say("about %s at an assumed %s/s", policy.Span(took), bytes(assumedSpeed))
+}
+
+func (c *controller) lastCopyGoes(n *sim.Node, volumes []*volume) *sim.Cause {
+	cause := &sim.Cause{
+		Rule: LastReplica, Severity: policy.Risky, Object: volumes[0].label(),
+		Text:   policy.Say("it restarts with the only healthy replica of %s, which is in use and goes offline", named(volumes)),
+		Remedy: "Give the volume more replicas, and have the roller wait between nodes until they are healthy.",
+	}
+	if n.Deleted {
+		cause.Severity, cause.Text = policy.Blocked, policy.Say("it would be deleted with the only replica of %s", named(volumes))
+	}
+	return cause
+}
+
+// comfortable is twice an estimate, in round figures.
+func comfortable(took time.Duration) time.Duration {
+	const step = 5 * time.Minute
+	return max(2*step, (2*took + step - 1).Truncate(step))
+}
+
+// outpaced is a drain that can only wait for the rebuild of the volumes.
+func (c *controller) outpaced(volumes []*volume) *sim.Cause {
+	slowest := slices.MaxFunc(volumes, func(a, b *volume) int { return cmp.Compare(a.rebuiltAt, b.rebuiltAt) })
+	earlier, lost := policy.Text("an earlier node"), volumes
+	if slowest.after != nil {
+		earlier, lost = policy.Name(slowest.after.Name), slowest.after.lost
+	}
+	plan, took := c.w.Plan, c.resync(lost)
+	limit := policy.Text("with no timeout")
+	if plan.DrainLimit() > 0 {
+		limit = policy.Say("inside its %s timeout", policy.Span(plan.DrainLimit()))
+	}
+	remedy := policy.Say("Wait after each node until every Longhorn volume is healthy; allow %s.", policy.Span(comfortable(took)))
+	if key := plan.Behaviour().StorageWaitKey; key != "" {
+		remedy = policy.Say("Have the roller wait between nodes until Longhorn is healthy: set `%s`, allowing %s.", key, policy.Span(comfortable(took)))
+	}
+	return &sim.Cause{
+		Rule: RebuildOutpaced, Severity: policy.Risky, Object: slowest.Namespace, Remedy: remedy, Source: plan.StorageWait.Source,
+		Inputs: policy.Digest(plan.DrainLimit(), plan.StorageWait.Value),
+		Text: policy.Say("by its turn it holds the only healthy replica of %s, so its drain must wait, %s, for %s to rebuild %s: %s",
+			policy.Count(len(volumes), "volume"), limit, earlier, bytes(dataOf(lost)), c.estimate(took)),
+		Clear: func() {
+			c.w.Clock = max(c.w.Clock, slowest.rebuiltAt)
+			c.rebuild(volumes...)
+		},
+	}
+}
+
+// awaitHealth is the roller's wait between nodes, which lasts until no volume is degraded or faulted.
+func (c *controller) awaitHealth(h *host, took time.Duration) {
+	wait := c.w.Plan.StorageWait
+	c.w.Clock += took
+	for _, v := range c.degraded {
+		if c.cannotRebuild(v) == "" {
+			c.rebuild(v)
+		}
+		if v.short() && (v.attached() || v.Status.Robustness == "faulted") && !c.salvageable(v) {
+			c.w.Report(h.Node, &sim.Cause{
+				Rule: StorageWait, Severity: policy.Blocked, Object: v.label(), Remedy: c.rebuildRemedy(v),
+				Text: policy.Say("the roller waits after it for healthy storage, but %s has %d of %s, and %s",
+					named([]*volume{v}), v.count(healthy), policy.Count(v.Spec.NumberOfReplicas, "replica"), cmp.Or(c.cannotRebuild(v), "no disk can take another")),
+			})
+		}
+	}
+	if took >= wait.Value {
+		severity := policy.Note // an assumed speed is too weak a reason for more
+		if c.w.Plan.Experience.Resync > 0 {
+			severity = policy.Risky
+		}
+		c.w.Report(h.Node, &sim.Cause{
+			Rule: StorageWait, Severity: severity, Source: wait.Source, Inputs: policy.Digest(wait.Value),
+			Text:   policy.Say("the roller waits up to %s after it for %s to rebuild, which takes %s", policy.Span(wait.Value), bytes(dataOf(h.lost)), c.estimate(took)),
+			Remedy: policy.Say("Allow %s for that wait.", policy.Span(comfortable(took))),
+		})
+	}
+}

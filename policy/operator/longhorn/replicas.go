@@ -1,0 +1,156 @@
+package longhorn
+
+import (
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+// heldReplicas is the second half of the release test: the replicas that the drain policy will not give up.
+func (c *controller) heldReplicas(h *host) (held []*replica) {
+	drainPolicy := c.settings["node-drain-policy"]
+	for _, r := range h.replicas {
+		v := r.volume
+		switch {
+		case drainPolicy == alwaysAllow:
+		case drainPolicy == evictAll:
+			held = append(held, r)
+		case r.state == rebuilding, v.covered(h):
+		case drainPolicy == allowStopped && (r.state == failed || !v.attached() || slices.Contains(h.detached, v)):
+		default:
+			held = append(held, r)
+		}
+	}
+	return held
+}
+
+// explainReplicas takes what time mends first, so that the lasting causes are what is left.
+func (c *controller) explainReplicas(h *host, held []*replica) *sim.Cause {
+	drainPolicy := c.settings["node-drain-policy"]
+	var behind, outpaced, moved, salvaged, stranded []*volume
+	for _, r := range held {
+		v := r.volume
+		mends := !v.covered(h) && c.cannotRebuild(v) == "" && v.short()
+		switch {
+		case mends && !slices.ContainsFunc(v.healthyAtFirst, func(other *host) bool { return other != h }):
+			behind = append(behind, v)
+		case mends:
+			outpaced = append(outpaced, v)
+		case c.salvageable(v):
+			salvaged = append(salvaged, v)
+		case (drainPolicy == evictAll || drainPolicy == evictIfLast) && c.movable(r):
+			moved = append(moved, v)
+		default:
+			stranded = append(stranded, v)
+		}
+	}
+	switch {
+	case len(behind) > 0:
+		return &sim.Cause{
+			Rule: LastReplica, Severity: policy.Wait, Object: behind[0].label(), Clear: func() { c.rebuild(behind...) },
+			Text:   policy.Say("it holds the only healthy replica of %s, and Longhorn is still rebuilding another%s", named(behind), c.progress(behind[0])),
+			Remedy: "Wait for the rebuild to finish.",
+		}
+	case len(salvaged) > 0:
+		return &sim.Cause{
+			Rule: LastReplica, Severity: policy.Wait, Object: salvaged[0].label(), Clear: func() { salvage(salvaged) },
+			Text:   policy.Say("every replica of %s has failed, and Longhorn has yet to salvage them", named(salvaged)),
+			Remedy: "Wait for the salvage.",
+		}
+	case len(outpaced) > 0:
+		return c.outpaced(outpaced)
+	case len(moved) > 0:
+		return c.evicting(h, moved)
+	}
+	return c.strandedOn(h, stranded)
+}
+
+// strandedOn explains replicas that nothing will relieve. Volumes with the first one's reason share a finding.
+func (c *controller) strandedOn(h *host, volumes []*volume) *sim.Cause {
+	reason := func(v *volume) (policy.Text, policy.Text) {
+		drainPolicy := c.settings["node-drain-policy"]
+		switch {
+		case v.count(healthy) == 0:
+			return "it holds a replica of %s, whose replicas have all failed", "Salvage or restore the volume."
+		case v.Spec.DataLocality == "strict-local":
+			return "it holds the only replica of %s, which `strict-local` keeps from having another", "Move the data to a volume with two or more replicas."
+		case drainPolicy == evictAll && v.covered(h):
+			return "Longhorn's drain policy moves every replica off the node, and that of %s has nowhere to go", "Add a storage node, or room on one that holds no replica of the volume."
+		case v.short():
+			return "it holds the only healthy replica of %s, and " + c.cannotRebuild(v), c.rebuildRemedy(v)
+		case v.count(healthy) > 1:
+			return "it holds the only usable replica of %s: the others are on this node too, or on one that is cordoned or down",
+				"Bring the other replicas' nodes back into service, or add a replica on another node."
+		case drainPolicy == evictIfLast:
+			return "it holds the only replica of %s, and Longhorn cannot move that elsewhere", c.rebuildRemedy(v)
+		}
+		return "it holds the only replica of %s, which Longhorn will not give up", "Give the volume a second replica, and attach it until that is built."
+	}
+	text, remedy := reason(volumes[0])
+	alike := slices.DeleteFunc(volumes, func(v *volume) bool {
+		other, _ := reason(v)
+		return other != text
+	})
+	return &sim.Cause{
+		Rule: LastReplica, Severity: policy.Blocked, Object: alike[0].label(), Text: policy.Say(string(text), named(alike)), Remedy: remedy,
+		Inputs: policy.Digest(text, alike[0].Spec.NumberOfReplicas),
+	}
+}
+
+// movable reports whether Longhorn can take the replica off its node.
+func (c *controller) movable(r *replica) bool {
+	if r.state != healthy {
+		return r.volume.count(healthy) > 0 // it is simply cleaned up
+	}
+	_, d := c.diskFor(r.volume)
+	return d != nil && !c.rebuildsDisabled()
+}
+
+// evicting is a drain that waits while Longhorn copies replicas away.
+func (c *controller) evicting(h *host, volumes []*volume) *sim.Cause {
+	took := copyTime(dataOf(volumes))
+	return &sim.Cause{
+		Rule: RebuildOutpaced, Severity: policy.Risky, Object: volumes[0].Namespace, Inputs: policy.Digest(c.w.Plan.DrainLimit()),
+		Text: policy.Say("its drain must wait, inside its timeout, while Longhorn copies %s of replicas to other nodes: about %s at an assumed %s/s",
+			bytes(dataOf(volumes)), policy.Span(took), bytes(assumedSpeed)),
+		Remedy: "Give the drain timeout room for the copy, or give these volumes more replicas.",
+		Clear: func() {
+			c.w.Clock += took
+			for _, r := range slices.Clone(h.replicas) {
+				if slices.Contains(volumes, r.volume) && (r.state != healthy || c.addReplica(r.volume)) {
+					r.remove()
+				}
+			}
+		},
+	}
+}
+
+// lastToFail returns the replicas of a faulted volume that auto-salvage would bring back.
+func lastToFail(v *volume) []*replica {
+	failedAt := func(r *replica) time.Time {
+		t, _ := time.Parse(time.RFC3339, r.Spec.FailedAt) // the zero time is never the last
+		return t
+	}
+	candidates := slices.DeleteFunc(slices.Clone(v.replicas), func(r *replica) bool {
+		return r.state != failed || r.Spec.HealthyAt == "" || !r.host.Ready() || r.host.storage == nil || !r.host.storage.Spec.accepts()
+	})
+	if len(candidates) == 0 {
+		return nil
+	}
+	last := failedAt(slices.MaxFunc(candidates, func(a, b *replica) int { return failedAt(a).Compare(failedAt(b)) }))
+	return slices.DeleteFunc(candidates, func(r *replica) bool { return last.Sub(failedAt(r)) > time.Minute })
+}
+
+func (c *controller) salvageable(v *volume) bool {
+	return v.Status.Robustness == "faulted" && v.count(healthy) == 0 && c.settings.on("auto-salvage") && len(lastToFail(v)) >= 2
+}
+
+func salvage(volumes []*volume) {
+	for _, v := range volumes {
+		for _, r := range lastToFail(v) {
+			r.state = healthy
+		}
+	}
+}

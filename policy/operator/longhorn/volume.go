@@ -1,0 +1,168 @@
+package longhorn
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+type volume struct {
+	*Volume
+	replicas []*replica
+	// users are the pods beside which the volume's engine runs.
+	users []*sim.Pod
+	// tickets are those of everything else.
+	tickets []Ticket
+	// healthyAtFirst are the hosts that had a healthy replica before the roll.
+	healthyAtFirst []*host
+	// rebuiltAt is when the rebuild that the roll caused ends, and after names the host whose restart caused it.
+	rebuiltAt time.Duration
+	after     *host
+}
+
+type replica struct {
+	*Replica
+	volume *volume
+	host   *host
+	state  replicaState
+}
+
+type replicaState int8
+
+const (
+	healthy replicaState = iota
+	rebuilding
+	failed
+)
+
+func (c *controller) addVolumes() {
+	s, byName, byClaim := c.w.Snapshot, map[string]*volume{}, map[[2]string]*volume{}
+	for _, object := range sim.Sorted(Volumes.In(s)) {
+		v := &volume{Volume: object}
+		c.volumes, byName[v.Name] = append(c.volumes, v), v
+	}
+	for _, claim := range cluster.Claims.In(s) {
+		if v := byName[claim.Spec.VolumeName]; v != nil {
+			byClaim[[2]string{claim.Namespace, claim.Name}] = v
+		}
+	}
+	for _, v := range c.volumes { // a restored volume's PersistentVolume has another name
+		if k := v.Status.Kubernetes; k.PVName != "" {
+			byClaim[[2]string{k.Namespace, k.PVCName}] = v
+		}
+	}
+
+	use := func(p *sim.Pod, v *volume) { v.users, c.used[p] = append(v.users, p), append(c.used[p], v) }
+	for _, p := range c.w.Pods {
+		for _, claim := range p.Spec.Claims() {
+			if v := byClaim[[2]string{p.Namespace, claim}]; v != nil && !v.shared() {
+				use(p, v)
+			}
+		}
+	}
+	for _, p := range c.w.Labelled("longhorn.io/component", "share-manager") {
+		if v := byName[p.Controller().Name]; v != nil {
+			p.Modelled = true
+			use(p, v)
+		}
+	}
+
+	for _, object := range sim.Sorted(Replicas.In(s)) {
+		v, h := byName[object.Spec.VolumeName], c.host(object.Spec.NodeID)
+		if v == nil || h == nil || object.Terminating() {
+			continue
+		}
+		r := &replica{Replica: object, volume: v, host: h}
+		switch {
+		case r.Spec.FailedAt != "":
+			r.state = failed
+		case r.Spec.HealthyAt == "":
+			r.state = rebuilding
+		case h.serves():
+			v.healthyAtFirst = append(v.healthyAtFirst, h)
+		}
+		v.replicas, h.replicas = append(v.replicas, r), append(h.replicas, r)
+	}
+
+	for _, attachment := range sim.Sorted(Attachments.In(s)) {
+		v := byName[cmp.Or(attachment.Spec.Volume, attachment.Name)]
+		for _, id := range slices.Sorted(maps.Keys(attachment.Spec.Tickets)) {
+			t := attachment.Spec.Tickets[id]
+			if h := c.host(t.NodeID); v != nil && h != nil && t.Type != "csi-attacher" && t.Type != "share-manager-controller" {
+				v.tickets, h.ticketed = append(v.tickets, t), append(h.ticketed, v)
+			}
+		}
+	}
+	engines := Engines.ByRef(s)
+	for _, manager := range InstanceManagers.In(s) {
+		for name := range manager.Status.Engines {
+			if h := c.host(manager.Spec.NodeID); h != nil && engines[manager.Sibling(name)] == nil {
+				h.orphans = append(h.orphans, name)
+			}
+		}
+	}
+	for _, v := range c.volumes {
+		if v.short() {
+			c.degraded = append(c.degraded, v)
+		}
+	}
+}
+
+// shared reports whether the volume's engine runs beside a share manager, and not beside its clients.
+func (v *volume) shared() bool { return v.Spec.AccessMode == "rwx" && !v.Spec.Migratable }
+
+// label is the volume's claim, which people know it by, or else its own name.
+func (v *volume) label() string {
+	if k := v.Status.Kubernetes; k.PVCName != "" {
+		return k.Namespace + "/" + k.PVCName
+	}
+	return v.Name
+}
+
+// node is where a pod keeps the volume attached, or nil.
+func (v *volume) node() *sim.Node {
+	for _, p := range v.users {
+		if p.Running() {
+			return p.On
+		}
+	}
+	return nil
+}
+
+func (v *volume) attached() bool { return len(v.tickets) > 0 || v.node() != nil }
+
+func (v *volume) count(state replicaState) (n int) {
+	for _, r := range v.replicas {
+		if r.state == state {
+			n++
+		}
+	}
+	return n
+}
+
+func (v *volume) short() bool { return v.count(healthy) < v.Spec.NumberOfReplicas }
+
+// serves reports whether the host's replicas can stand in for another node's.
+func (h *host) serves() bool { return h.Open() && sim.Any(h.instanceManagers) }
+
+// covered reports whether a healthy replica outside the host would keep the volume going.
+func (v *volume) covered(h *host) bool {
+	return slices.ContainsFunc(v.replicas, func(r *replica) bool { return r.host != h && r.state == healthy && r.host.serves() })
+}
+
+// named writes "the volume a" or "the volumes a and b".
+func named(volumes []*volume) policy.Text {
+	var labels []string
+	for _, v := range volumes {
+		labels = append(labels, v.label())
+	}
+	if len(labels) == 1 {
+		return "the volume " + policy.Names(labels)
+	}
+	return "the volumes " + policy.Names(labels)
+}

@@ -1,0 +1,86 @@
+// Package strimzi plays Strimzi's part in a roll. Its budgets are ordinary ones
+// unless Drain Cleaner is installed, which has the operator restart a broker
+// that a drain asks for.
+package strimzi
+
+import (
+	"slices"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+// Operator is Strimzi. Its pods tell its state, so it reads no custom resource.
+var Operator = sim.Operator{Start: start}
+
+type controller struct {
+	sim.Idle
+	w                 *sim.World
+	operator, cleaner []*sim.Pod
+	// peers has the pods of each broker's Kafka cluster.
+	peers map[*sim.Pod][]*sim.Pod
+}
+
+func start(w *sim.World) sim.Controller {
+	c := &controller{w: w, peers: map[*sim.Pod][]*sim.Pod{}}
+	byName := map[string][]*sim.Pod{}
+	for _, p := range w.Pods {
+		if p.Controller().Kind == "StrimziPodSet" {
+			name := p.Sibling(p.Labels["strimzi.io/name"])
+			p.Modelled, byName[name] = true, append(byName[name], p)
+		}
+	}
+	for _, set := range cluster.ValidatingWebhooks.In(w.Snapshot) {
+		if set.Name != "strimzi-drain-cleaner" || len(set.Webhooks) == 0 {
+			continue
+		}
+		c.cleaner, _ = w.Backends(set.Webhooks[0])
+		for _, pods := range byName {
+			for _, p := range pods {
+				c.peers[p] = pods
+			}
+		}
+	}
+	if len(c.peers) == 0 {
+		return nil
+	}
+	c.operator = slices.Concat(w.Labelled("strimzi.io/kind", "cluster-operator"), w.Labelled("name", "strimzi-cluster-operator"))
+	w.Skip("whether Strimzi's Drain Cleaner denies evictions with an error that the drain does not retry")
+	return c
+}
+
+// Reconcile restarts one broker at a time, as the operator does for Drain Cleaner.
+func (c *controller) Reconcile() bool {
+	for p := range c.w.Leaving() {
+		if c.peers[p] != nil && c.obstacle(p) == nil {
+			c.w.Delete(p)
+			return true
+		}
+	}
+	return false
+}
+
+func (c *controller) Explain(p *sim.Pod) *sim.Cause {
+	if c.peers[p] == nil {
+		return nil
+	}
+	cause := c.obstacle(p).After(policy.Say("Strimzi has to restart %s itself", policy.Name(p.Ref())))
+	if cause.Object == "" {
+		cause.Object = p.Workload()
+	}
+	return cause
+}
+
+func (c *controller) obstacle(p *sim.Pod) *sim.Cause {
+	if down := c.w.Down("Strimzi's Drain Cleaner", c.cleaner); down != nil {
+		return down
+	}
+	if down := c.w.Down("the Strimzi operator", c.operator); down != nil {
+		return down
+	}
+	if peer := sim.Unwell(slices.DeleteFunc(slices.Clone(c.peers[p]), func(other *sim.Pod) bool { return other == p })); peer != nil {
+		return c.w.Why(peer)
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+// Package zalando plays the Zalando Postgres operator's part in a roll. The
+// master's budget always reads "0 allowed"; on a cordon the operator moves the master.
+package zalando
+
+import (
+	"slices"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+// Operator is Zalando's Postgres operator. Its pods tell its state, so it reads no custom resource.
+var Operator = sim.Operator{Start: start}
+
+// MasterStays is a master that the operator will not move off a cordoned node.
+var MasterStays = policy.NewRule("master-not-moved")
+
+const roleLabel = "spilo-role"
+
+type controller struct {
+	sim.Idle
+	w        *sim.World
+	operator []*sim.Pod
+	// members has the pods of each database, by its Workload.
+	members map[string][]*sim.Pod
+}
+
+func start(w *sim.World) sim.Controller {
+	c := &controller{w: w, members: map[string][]*sim.Pod{}}
+	for _, p := range w.Labelled("application", "spilo") {
+		p.Modelled, c.members[p.Workload()] = true, append(c.members[p.Workload()], p)
+	}
+	if len(c.members) == 0 {
+		return nil
+	}
+	c.operator = slices.Concat(w.Labelled("name", "postgres-operator"), w.Labelled("app.kubernetes.io/name", "postgres-operator"))
+	return c
+}
+
+func (c *controller) isMaster(p *sim.Pod) bool {
+	return p.Labels[roleLabel] == "master" && len(c.members[p.Workload()]) > 0
+}
+
+func (c *controller) successors(master *sim.Pod) []*sim.Pod {
+	return slices.DeleteFunc(slices.Clone(c.members[master.Workload()]), func(p *sim.Pod) bool { return !p.Healthy() || !p.On.Open() })
+}
+
+func (c *controller) Reconcile() (changed bool) {
+	for p := range c.w.Leaving() {
+		if !c.isMaster(p) || c.obstacle(p) != nil {
+			continue
+		}
+		changed = true
+		if successors := c.successors(p); len(successors) > 0 {
+			c.w.Relabel(p, roleLabel, "replica")
+			c.w.Relabel(sim.Pick(c.w, successors), roleLabel, "master")
+			continue
+		}
+		c.w.Report(p.On, &sim.Cause{
+			Rule: MasterStays, Severity: policy.Note, Object: p.Workload(),
+			Text:   policy.Say("the operator restarts the only instance of %s, with downtime", policy.Name(p.Workload())),
+			Remedy: "Give the database a second instance if that matters.",
+		})
+		c.w.Delete(p)
+	}
+	return changed
+}
+
+func (c *controller) Explain(p *sim.Pod) *sim.Cause {
+	if !c.isMaster(p) {
+		return nil
+	}
+	cause := c.obstacle(p).After(policy.Say("it runs the master of %s, which only the operator can move", policy.Name(p.Workload())))
+	if cause.Rule != sim.OperatorDown {
+		cause.Rule, cause.Object = MasterStays, p.Workload()
+	}
+	return cause
+}
+
+func (c *controller) obstacle(master *sim.Pod) *sim.Cause {
+	if down := c.w.Down("the Postgres operator", c.operator); down != nil {
+		return down
+	}
+	if master.On.Labels["master"] == "true" {
+		return &sim.Cause{Severity: policy.Blocked, Text: "the operator leaves a node labelled `master=true` alone", Remedy: "Switch the database over before the roll, or remove that label."}
+	}
+	replicas := slices.DeleteFunc(slices.Clone(c.members[master.Workload()]), func(p *sim.Pod) bool { return p == master })
+	if len(replicas) == 0 || len(c.successors(master)) > 0 {
+		return nil
+	}
+	if unwell := sim.Unwell(replicas); unwell != nil {
+		return c.w.Why(unwell).After("that takes a Ready replica elsewhere")
+	}
+	return &sim.Cause{Severity: policy.Blocked, Text: "every replica is on a cordoned node", Remedy: "Uncordon a replica's node."}
+}

@@ -1,0 +1,68 @@
+package readiness
+
+import (
+	"slices"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/draingate/draingate/policy"
+)
+
+// DrainTimeoutInvalid is a drain timeout that does not mean what it seems to.
+var DrainTimeoutInvalid = policy.NewRule("drain-timeout-invalid")
+
+// Inspect returns what the plan shows with no cluster.
+func Inspect(plan policy.Plan) []policy.Finding {
+	found := slices.Concat(invalidDrainTimeout(plan), inhibitorTooShort(plan.Shutdown))
+	talos, err := semver.NewVersion(plan.Target)
+	kubernetes, kubernetesErr := semver.NewVersion(plan.Kubernetes)
+	if err == nil && kubernetesErr == nil {
+		if f, ok := unsupportedKubernetes(talos, kubernetes); ok {
+			f.Remedy = "Pin versions of the two that go together."
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+func invalidDrainTimeout(plan policy.Plan) []policy.Finding {
+	roller, timeout := plan.Behaviour(), plan.DrainTimeout
+	written, applies := policy.Span(timeout.Value), policy.Text("a drain has no time limit, so a stuck one never fails")
+	if limit := plan.DrainLimit(); limit > 0 {
+		applies = policy.Say("a drain gets %s", policy.Span(limit))
+	}
+	f := policy.Finding{
+		Rule: DrainTimeoutInvalid, Severity: policy.Note, Source: timeout.Source,
+		Remedy: policy.Say("Set `%s` to the limit that you mean.", roller.TimeoutKey),
+	}
+	switch {
+	case timeout.Set && roller.Max > 0 && (timeout.Value < roller.Min || timeout.Value > roller.Max):
+		f.Severity = policy.Blocked
+		f.Message = policy.Say("The drain timeout is %.0f, and Rancher refuses to save anything outside %.0f to %.0f seconds. Left unset it is %.0f.",
+			timeout.Value.Seconds(), roller.Min.Seconds(), roller.Max.Seconds(), roller.Unset.Seconds())
+		if timeout.Value == 0 {
+			f.Message += " The RKE command line takes 0 as no limit."
+		}
+	case !roller.Drain.Enabled:
+		return nil
+	case !timeout.Set && roller.Unset == 0:
+		f.Message = policy.Say("The drain timeout is not set, which means no limit of its own: %s.", applies)
+	case !timeout.Set:
+		return nil
+	case roller.TimeoutKey == "":
+		f.Message, f.Remedy = policy.Say("The drain timeout of %s has no effect, because this roller's is fixed: %s.", written, applies), "Remove the setting."
+	case timeout.Value <= 0:
+		f.Message = policy.Say("The drain timeout is %s, which the roller does not take literally: %s.", written, applies)
+	case timeout.Value < time.Second:
+		f.Severity = policy.Blocked
+		f.Message = policy.Say("The drain timeout is %s, so every drain fails at once. A bare number is read as nanoseconds.", written)
+		f.Remedy = policy.Say("Give `%s` a unit, as in `10m`.", roller.TimeoutKey)
+	case timeout.Value > plan.DrainLimit():
+		f.Message = policy.Say("The drain timeout is %s, but the deadline of the node's Job comes first: %s.", written, applies)
+		f.Remedy = "Raise `spec.jobActiveDeadlineSecs` above the drain timeout."
+	default:
+		return nil
+	}
+	return []policy.Finding{f}
+}

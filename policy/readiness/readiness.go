@@ -1,0 +1,128 @@
+// Package readiness answers "will this roll finish?": it runs the simulation
+// with every operator, then the rules that need no simulation.
+package readiness
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/operator/cnpg"
+	"github.com/draingate/draingate/policy/operator/eck"
+	"github.com/draingate/draingate/policy/operator/kubevirt"
+	"github.com/draingate/draingate/policy/operator/longhorn"
+	"github.com/draingate/draingate/policy/operator/rook"
+	"github.com/draingate/draingate/policy/operator/strimzi"
+	"github.com/draingate/draingate/policy/operator/zalando"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+var operators = []sim.Operator{
+	longhorn.Operator, cnpg.Operator, rook.Operator, zalando.Operator, strimzi.Operator, eck.Operator, kubevirt.Operator,
+}
+
+// standingRules run after the simulation. Each sees all of it, and none sees another's findings.
+var standingRules = []func(*roll) []policy.Finding{
+	noBudgets, unsupportedUpgrade, brokenStorage,
+	graceOutlivesDrain, rollOutlivesQueue,
+	shutdownMismatches, nodeShutdownCutShort, slowFailovers,
+}
+
+// roll is what a standing rule reads.
+type roll struct {
+	snapshot *cluster.Snapshot
+	plan     policy.Plan
+	sim.Result
+	// slowest are the workloads that the roll evicts, longest grace period first.
+	slowest []evictee
+}
+
+// Kinds lists everything that an assessment reads.
+func Kinds() []*cluster.Kind {
+	kinds := slices.Clone(cluster.BuiltIn)
+	for _, operator := range operators {
+		kinds = append(kinds, operator.Kinds...)
+	}
+	return kinds
+}
+
+// Assess judges a roll as of the moment of the snapshot.
+func Assess(s *cluster.Snapshot, plan policy.Plan) policy.Assessment {
+	plan = onThese(s, plan)
+	a := policy.Assessment{ObservedAt: s.At, Roller: cmp.Or(plan.Roller, policy.Kubectl), Target: plan.Target}
+	if a.Findings = unread(s); len(a.Findings) > 0 {
+		// Anything else would be a guess, and no exception covers this.
+		a.Verdict = policy.Unknown
+		return a
+	}
+
+	r := &roll{snapshot: s, plan: plan, Result: sim.Play(s, plan, operators)}
+	r.slowest = r.evictees()
+	findings := slices.Concat(r.Findings, Inspect(plan))
+	for _, rule := range standingRules {
+		findings = append(findings, rule(r)...)
+	}
+	if slices.ContainsFunc(findings, func(f policy.Finding) bool { return f.Rule == sim.KindMissing }) {
+		// With an owner or a claim left out, a stall may be the file's doing.
+		findings = slices.DeleteFunc(findings, func(f policy.Finding) bool { return f.Severity.Stalls() || f.Rule == sim.OperatorUnknown })
+	}
+
+	severities := map[sim.Key]policy.Verdict{}
+	for _, f := range findings {
+		judged := weigh(f, plan, s)
+		severities[sim.KeyOf(f)] = judged.Severity
+		a.Findings = append(a.Findings, judged)
+	}
+	a.Verdict, a.Chain, a.NotChecked = policy.Worst(a.Findings), r.chain(), r.notChecked()
+
+	position := map[string]int{}
+	for i, turn := range r.Turns {
+		node := policy.NodeVerdict{
+			Name: turn.Node.Name, Verdict: policy.Ready, Version: turn.Node.Version(),
+			ControlPlane: turn.Node.ControlPlane(), Deleted: turn.Deleted, Pods: len(turn.Evicted),
+		}
+		for _, key := range turn.Causes {
+			if severity, stands := severities[key]; stands {
+				node.Verdict = max(node.Verdict, severity)
+			}
+		}
+		a.Nodes, position[node.Name] = append(a.Nodes, node), i
+	}
+	for _, f := range a.Findings {
+		if i, rolled := position[f.Node]; rolled {
+			a.Nodes[i].Verdict = max(a.Nodes[i].Verdict, f.Severity)
+		}
+	}
+	slices.SortStableFunc(a.Findings, func(x, y policy.Finding) int {
+		return cmp.Or(cmp.Compare(y.Severity, x.Severity), position[x.Node]-position[y.Node])
+	})
+	return a
+}
+
+// weigh applies what the cluster's past rolls showed, and what the policy file accepts.
+func weigh(f policy.Finding, plan policy.Plan, s *cluster.Snapshot) policy.Finding {
+	same := func(past policy.Finding) bool {
+		return past.Rule == f.Rule && past.Object == f.Object && past.Inputs == f.Inputs
+	}
+	if f.Severity == policy.Risky && slices.ContainsFunc(plan.Experience.Evicted, same) {
+		f.Severity = policy.Blocked
+		f.Message += " This has already cost a PR its place in the queue, and nothing about it has changed since."
+	}
+	if accepted, ok := plan.Exceptions.Accepts(f.Rule, f.Object, s.At); ok && f.Rule != sim.KindMissing {
+		f.Severity = policy.Note
+		f.Message += policy.Say(" Accepted in the policy file: %s", policy.Quote(accepted.Reason))
+	}
+	return f
+}
+
+// Behind names the nodes that the plan covers and that do not run its target.
+func Behind(s *cluster.Snapshot, plan policy.Plan) []string {
+	var names []string
+	for _, n := range sim.Covered(s, plan) {
+		if sim.Behind(n, plan) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,216 @@
+package readiness
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+var (
+	GraceOutlivesDrain = policy.NewRule("grace-outlives-drain")
+	RollOutlivesQueue  = policy.NewRule("roll-outlives-queue")
+)
+
+// handOffRoom is left beyond a pod's grace period for its volumes to move, unless more has been measured.
+const handOffRoom = 10 * time.Minute
+
+// evictee is a workload that the roll evicts, with its longest grace period and the node where that first comes up.
+type evictee struct {
+	workload, node string
+	grace          time.Duration
+}
+
+func (r *roll) evictees() []evictee {
+	var all []evictee
+	index, forced := map[string]int{}, r.plan.Behaviour().Drain.Grace
+	for _, turn := range r.Turns {
+		for _, p := range turn.Evicted {
+			e := evictee{p.Workload, turn.Node.Name, p.Spec.Grace()}
+			if forced > 0 {
+				e.grace = forced
+			}
+			if i, seen := index[e.workload]; !seen {
+				index[e.workload], all = len(all), append(all, e)
+			} else if e.grace > all[i].grace {
+				all[i] = e
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b evictee) int { return cmp.Compare(b.grace, a.grace) })
+	return all
+}
+
+func roundUp(d, step time.Duration) time.Duration { return (d + step - 1).Truncate(step) }
+
+func (r *roll) outlives(e evictee) bool {
+	return r.plan.DrainLimit() > 0 && e.grace+r.plan.Experience.HandOff >= r.plan.DrainLimit()
+}
+
+// mendDrain is the smallest change that lets a pod stop within the drain timeout.
+func (r *roll) mendDrain(e evictee) policy.Text {
+	roller, room := r.plan.Behaviour(), max(handOffRoom, roundUp(r.plan.Experience.HandOff, time.Minute))
+	if roller.TimeoutKey == "" {
+		return policy.Say("This roller's drain timeout is fixed. If %s needs more than %s to stop, move it before the roll.", policy.Name(e.workload), policy.Span(r.plan.DrainLimit()))
+	}
+	enough := roundUp(e.grace+room, time.Minute)
+	mend := policy.Say("Set `%s` to %s, which leaves room for the storage hand-off: %.0f s + %.0f min = %[2]s.", roller.TimeoutKey, policy.Span(enough), e.grace.Seconds(), room.Minutes())
+	if roller.NodeDeadline > 0 && roller.NodeDeadline <= enough {
+		mend += " Raise `spec.jobActiveDeadlineSecs` above that."
+	}
+	return mend
+}
+
+// graceOutlivesDrain is one finding, since one timeout is the cause. An accepted
+// workload gets its own, so that accepting it hides no other.
+func graceOutlivesDrain(r *roll) (found []policy.Finding) {
+	var others []evictee
+	for _, e := range r.slowest {
+		if !r.outlives(e) {
+			break
+		}
+		if _, accepted := r.plan.Exceptions.Accepts(GraceOutlivesDrain, e.workload, r.snapshot.At); accepted {
+			found = append(found, r.graceFinding(e, nil))
+		} else {
+			others = append(others, e)
+		}
+	}
+	if len(others) > 0 {
+		found = append(found, r.graceFinding(others[0], others[1:]))
+	}
+	return found
+}
+
+func (r *roll) graceFinding(e evictee, others []evictee) policy.Finding {
+	message := policy.Say("%s may take %.0f s to stop", policy.Name(e.workload), e.grace.Seconds())
+	if handOff := r.plan.Experience.HandOff; handOff > 0 {
+		message += policy.Say(", plus a measured %s for the storage hand-off", policy.Span(handOff))
+	}
+	message += policy.Say(", which is not below the drain timeout of %s. The roller then %s.", policy.Span(r.plan.DrainLimit()), r.plan.Behaviour().OnExpiry)
+	if len(others) > 0 {
+		names := make([]string, len(others))
+		for i, other := range others {
+			names[i] = other.workload
+		}
+		message += policy.Say(" The same goes for %s.", policy.Names(names))
+	}
+	return policy.Finding{
+		Rule: GraceOutlivesDrain, Severity: policy.Risky, Node: e.node, Object: e.workload, Source: r.plan.DrainTimeout.Source,
+		Message: message, Remedy: r.mendDrain(e), Inputs: policy.Digest(e.grace, r.plan.DrainLimit()),
+	}
+}
+
+// stuckRoll is how long it takes for a stuck drain of the last node to fail, or 0 if it never does.
+func (r *roll) stuckRoll() time.Duration {
+	if len(r.Turns) == 0 || r.plan.DrainLimit() == 0 {
+		return 0
+	}
+	return r.Turns[len(r.Turns)-1].Start + r.plan.DrainLimit()
+}
+
+// outerLimit is a timeout around the whole roll.
+type outerLimit struct {
+	link policy.Link
+	policy.Setting
+	name policy.Text
+}
+
+func (r *roll) outerLimits() []outerLimit {
+	return slices.DeleteFunc([]outerLimit{
+		{policy.LinkJob, r.plan.JobTimeout, "the deploy job's `timeout-minutes`"},
+		{policy.LinkQueue, r.plan.QueueTimeout, "the merge queue's check timeout"},
+	}, func(l outerLimit) bool { return l.Value <= 0 || len(r.Turns) == 0 })
+}
+
+// mendOuter is the smallest change that lets the roll fit a limit, or "" if it does.
+func (r *roll) mendOuter(l outerLimit) policy.Text {
+	const margin, longestTimeout = 5 * time.Minute, 6 * time.Hour // GitHub's, for hosted jobs and for the queue
+	needed := max(r.Duration, r.stuckRoll())
+	switch enough := roundUp(needed+margin, margin); {
+	case needed < l.Value && r.stuckRoll() > 0:
+		return ""
+	case needed < l.Value:
+		return policy.Say("Set `%s`, so that a stuck drain fails first.", r.plan.Behaviour().TimeoutKey)
+	case enough > longestTimeout:
+		return policy.Say("GitHub allows at most %.0f minutes for %s, so roll fewer nodes in one deploy.", longestTimeout.Minutes(), l.name)
+	default:
+		return policy.Say("Raise %s to %.0f minutes.", l.name, enough.Minutes())
+	}
+}
+
+func rollOutlivesQueue(r *roll) []policy.Finding {
+	var limits, mends []policy.Text
+	f := policy.Finding{Rule: RollOutlivesQueue, Severity: policy.Risky}
+	for _, l := range r.outerLimits() {
+		if mend := r.mendOuter(l); mend != "" {
+			limits, mends = append(limits, policy.Say("%s (%s)", l.name, policy.Span(l.Value))), append(mends, mend)
+			f.Source = cmp.Or(f.Source, l.Source)
+		}
+	}
+	if len(limits) == 0 {
+		return nil
+	}
+	stuck := policy.Text("a stuck drain never fails")
+	if limit := r.plan.DrainLimit(); limit > 0 {
+		stuck = policy.Say("a stuck drain takes %s to fail, which on the last node is %s into the roll", policy.Span(limit), policy.Span(r.stuckRoll()))
+	}
+	f.Message = policy.Say("The roll should take %s (%s), and %s. That does not fit %s, so the PR would be thrown out with the roll unfinished.",
+		policy.Span(r.Duration), r.paceOrigin(), stuck, policy.List(limits))
+	f.Remedy = policy.Join(slices.Compact(mends), " ")
+	f.Inputs = policy.Digest(r.plan.DrainLimit(), r.plan.JobTimeout.Value, r.plan.QueueTimeout.Value, len(r.Turns))
+	return []policy.Finding{f}
+}
+
+func (r *roll) paceOrigin() policy.Text {
+	pace := func(measured, assumed time.Duration) string {
+		if measured > 0 {
+			return "a measured " + policy.Span(measured)
+		}
+		return "an assumed " + policy.Span(assumed)
+	}
+	return policy.Say("%s, each with %s to drain and %s to restart, plus any wait for storage", policy.Count(len(r.Turns), "node"),
+		pace(r.plan.Experience.Drain, sim.AssumedDrain), pace(r.plan.Experience.Restart, sim.AssumedRestart))
+}
+
+// chain is every limit that is known, innermost first.
+func (r *roll) chain() (chain []policy.Limit) {
+	if len(r.Turns) == 0 {
+		return nil
+	}
+	add := func(link policy.Link, d time.Duration, origin, mend policy.Text) {
+		chain = append(chain, policy.Limit{Link: link, Seconds: int64(d.Seconds()), Origin: origin, Mend: mend})
+	}
+	var mend policy.Text
+	if len(r.slowest) > 0 && r.slowest[0].grace > 0 {
+		e := r.slowest[0]
+		add(policy.LinkGrace, e.grace, policy.Say("the grace period of %s", policy.Name(e.workload)), "")
+		if r.outlives(e) {
+			mend = r.mendDrain(e)
+		}
+	}
+	drainOrigin := policy.Say("the default for %s", cmp.Or(r.plan.Roller, policy.Kubectl))
+	if r.plan.DrainTimeout.Set && r.plan.DrainTimeout.Value == r.plan.DrainLimit() {
+		drainOrigin = origin(r.plan.DrainTimeout.Source)
+	} else if r.plan.DrainLimit() > 0 && r.plan.DrainLimit() == r.plan.Behaviour().NodeDeadline {
+		drainOrigin = "the deadline of the node's Job"
+	}
+	add(policy.LinkDrain, r.plan.DrainLimit(), drainOrigin, mend)
+	add(policy.LinkExpectedRoll, r.Duration, r.paceOrigin(), "")
+	add(policy.LinkStuckRoll, r.stuckRoll(), "the nodes before the last, then one drain timeout", "")
+	for _, l := range r.outerLimits() {
+		add(l.link, l.Value, origin(l.Source), r.mendOuter(l))
+	}
+	return chain
+}
+
+func origin(s policy.Source) policy.Text {
+	switch {
+	case s.File == "":
+		return policy.Quote(cmp.Or(s.Key, "as given"))
+	case s.Line == 0:
+		return policy.Quote(s.File)
+	}
+	return policy.Say("%s, line %d", policy.Quote(s.File), s.Line)
+}

@@ -1,0 +1,109 @@
+package readiness
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/operator/longhorn"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+var (
+	ClusterUnread = policy.NewRule("cluster-unread")
+	NoBudgets     = policy.NewRule("no-budgets-seen")
+)
+
+// unread has a finding for each reason for which some kinds could not be read.
+func unread(s *cluster.Snapshot) (found []policy.Finding) {
+	add := func(message, remedy policy.Text) {
+		found = append(found, policy.Finding{Rule: ClusterUnread, Severity: policy.Unknown, Message: message, Remedy: remedy})
+	}
+	failed, reasons := map[cluster.Failure][]policy.Text{}, []cluster.Failure{}
+	for _, kind := range Kinds() {
+		if failure := s.Lists[kind].Failure; failure != "" {
+			if failed[failure] == nil {
+				reasons = append(reasons, failure)
+			}
+			failed[failure] = append(failed[failure], policy.Say("`%s`", kind))
+		}
+	}
+	for _, reason := range reasons {
+		switch kinds := failed[reason]; reason {
+		case cluster.Forbidden:
+			all := policy.Join(kinds, ", ")
+			add(policy.Say("draingate may not list %s.", all), policy.Say("Grant it `get`, `list` and `watch` on %s, in all namespaces.", all))
+		case cluster.NotSynced:
+			add(policy.Say("draingate has not finished reading %s.", policy.List(kinds)), "Wait for it. If this lasts, check its connection to the cluster.")
+		case cluster.Stale:
+			add(policy.Say("draingate has lost contact with the cluster, so what it knows of %s is out of date.", policy.List(kinds)), "Check the API server and draingate's connection to it.")
+		default:
+			add(policy.Say("draingate could not read %s (%s).", policy.List(kinds), policy.Quote(string(reason))), "Check the API server, and draingate's credentials and connection to it.")
+		}
+	}
+	switch {
+	case len(found) > 0:
+	case len(s.Lists[cluster.Nodes.Kind].Objects) == 0:
+		add("The cluster shows no nodes.", "Check that draingate is pointed at the right cluster.")
+	case !s.Read(cluster.Pods.Kind) && slices.ContainsFunc(cluster.Budgets.In(s), func(b *cluster.Budget) bool { return b.Status.CurrentHealthy > 0 }):
+		add("The file's budgets count pods, but it holds none.", "Use `draingate snapshot`, or add `pods` to the `kubectl get`.")
+	}
+	return found
+}
+
+func noBudgets(r *roll) []policy.Finding {
+	if r.snapshot.Read(cluster.Budgets.Kind) {
+		return nil
+	}
+	return []policy.Finding{{
+		Rule: NoBudgets, Severity: policy.Risky,
+		Message: "The file holds no disruption budget. The cluster may have none, or they may have been left out.",
+		Remedy:  "Use `draingate snapshot`, which records what it read.",
+	}}
+}
+
+// brokenStorage finds what fails the roller's wait for healthy storage, whoever provides the storage.
+func brokenStorage(r *roll) (found []policy.Finding) {
+	if r.plan.StorageWait.Value <= 0 || len(r.Turns) == 0 {
+		return nil
+	}
+	add := func(ref, phase string) {
+		node := r.Turns[0].Node.Name
+		found = append(found, policy.Finding{
+			Rule: longhorn.StorageWait, Severity: policy.Blocked, Node: node, Object: ref,
+			Message: policy.Say("%s stalls: the roller waits after it for healthy storage, and %s is %s.", policy.Name(node), policy.Name(ref), phase),
+			Remedy:  "Repair that volume or claim, or remove it if nothing needs it.",
+		})
+	}
+	for _, v := range sim.Sorted(cluster.PersistentVolumes.In(r.snapshot)) {
+		if v.Status.Phase == corev1.VolumeFailed {
+			add(v.Ref(), "Failed")
+		}
+	}
+	for _, c := range sim.Sorted(cluster.Claims.In(r.snapshot)) {
+		if c.Status.Phase == corev1.ClaimLost {
+			add(c.Ref(), "Lost")
+		}
+	}
+	return found
+}
+
+// notChecked lists what bears on the roll and was not, or cannot be, read.
+func (r *roll) notChecked() []policy.Text {
+	skipped := append([]policy.Text{"etcd member health", "whether each node comes back from its restart"}, r.NotChecked...)
+	if len(r.snapshot.Lists[cluster.PersistentVolumes.Kind].Objects) > 0 {
+		skipped = append(skipped, "limits on how many volumes a node can attach")
+	}
+	var absent []policy.Text
+	for _, kind := range Kinds() {
+		if !r.snapshot.Read(kind) {
+			absent = append(absent, policy.Text(kind.String()))
+		}
+	}
+	if len(absent) > 0 {
+		skipped = append(skipped, "kinds that the file does not hold, taken as empty: "+policy.Join(absent, ", "))
+	}
+	return skipped
+}

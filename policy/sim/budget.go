@@ -1,0 +1,145 @@
+package sim
+
+import (
+	"slices"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// Budget is a PodDisruptionBudget whose status follows the roll, by the disruption controller's arithmetic.
+type Budget struct {
+	*cluster.Budget
+	Pods []*Pod
+	// Off is set once an operator has deleted the budget.
+	Off bool
+
+	selector labels.Selector
+	// unobserved is set until the controller has seen the latest spec.
+	unobserved       bool
+	present, healthy int
+	// scales counts the present pods of each controller, whose sizes add up to scaleSum.
+	scales   map[*scale]int
+	scaleSum int
+	// unscalable counts the pods whose controller has no size; custom, those whose size only the status tells.
+	unscalable, custom int
+}
+
+func (w *World) addBudgets() {
+	for _, budget := range Sorted(cluster.Budgets.In(w.Snapshot)) {
+		b := &Budget{
+			Budget: budget, selector: selectorOf(budget.Spec.Selector), scales: map[*scale]int{},
+			unobserved: budget.Status.ObservedGeneration < budget.Generation,
+		}
+		b.Pods = w.index.find(b.Namespace, b.selector)
+		for _, p := range b.Pods {
+			p.budgets = append(p.budgets, b)
+		}
+		w.Budgets = append(w.Budgets, b)
+	}
+}
+
+func (b *Budget) count(p *Pod, sign int) {
+	b.present += sign
+	if p.Healthy() {
+		b.healthy += sign
+	}
+	switch l := p.owner; {
+	case l.bare:
+	case l.scale != nil:
+		before := b.scales[l.scale]
+		if b.scales[l.scale] += sign; before == 0 || before+sign == 0 {
+			b.scaleSum += sign * l.scale.replicas
+		}
+	case l.custom.Kind != "":
+		b.custom += sign
+	default:
+		b.unscalable += sign
+	}
+}
+
+// scaled reports whether the budget is relative to its controllers' size.
+func (b *Budget) scaled() bool {
+	return b.Spec.MaxUnavailable != nil || b.Spec.MinAvailable != nil && b.Spec.MinAvailable.Type == intstr.String
+}
+
+// syncFails reports whether the controller cannot work the budget out, and so allows nothing.
+func (b *Budget) syncFails() bool {
+	reported := b.Status.Conditions.Get(policyv1.DisruptionAllowedCondition).Reason == policyv1.SyncFailedReason
+	return b.scaled() && (b.unscalable > 0 || b.custom > 0 && reported)
+}
+
+// targets returns the status's expectedPods and desiredHealthy.
+func (b *Budget) targets() (expected, desired int) {
+	switch {
+	case b.syncFails():
+		return int(b.Status.ExpectedPods), int(b.Status.DesiredHealthy)
+	case b.Spec.MinAvailable == nil && b.Spec.MaxUnavailable == nil:
+		return 0, 0
+	case !b.scaled():
+		return b.present, b.Spec.MinAvailable.IntValue()
+	case b.custom > 0:
+		expected = int(b.Status.ExpectedPods)
+	default:
+		expected = b.scaleSum
+	}
+	// The API server has validated both percentages.
+	if b.Spec.MaxUnavailable != nil {
+		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(b.Spec.MaxUnavailable, expected, true)
+		return expected, max(0, expected-unavailable)
+	}
+	desired, _ = intstr.GetScaledValueFromIntOrPercent(b.Spec.MinAvailable, expected, true)
+	return expected, desired
+}
+
+// Allowed is the status's disruptionsAllowed.
+func (b *Budget) Allowed() int {
+	expected, desired := b.targets()
+	if expected == 0 || b.syncFails() {
+		return 0
+	}
+	return max(0, b.healthy-desired)
+}
+
+// releasesUnready reports whether a pod that is not Ready may go without spending the budget.
+func (b *Budget) releasesUnready() bool {
+	if policy := b.Spec.UnhealthyPodEvictionPolicy; policy != nil && *policy == policyv1.AlwaysAllow {
+		return true
+	}
+	_, desired := b.targets()
+	healthy := b.healthy
+	if b.syncFails() {
+		healthy = int(b.Status.CurrentHealthy)
+	}
+	return desired > 0 && healthy >= desired
+}
+
+// Ailing returns the pods that the budget would count if they were well.
+func (b *Budget) Ailing() []*Pod {
+	return slices.DeleteFunc(slices.Clone(b.Pods), func(p *Pod) bool { return p.Healthy() || p.health == finished })
+}
+
+// evictable is the eviction API's decision, in its order.
+func (w *World) evictable(p *Pod) bool {
+	switch {
+	case p.health == stuck:
+		return false // admitted, but it never goes
+	case w.roller.Drain.DisableEviction:
+		return true
+	case p.Guarded, w.webhookRefusal(evictPod, p) != nil:
+		return false
+	case p.health == finished, p.Pending(), len(p.budgets) == 0:
+		return true
+	}
+	switch budgets := p.Budgets(); {
+	case len(budgets) != 1:
+		return len(budgets) == 0
+	case !p.Healthy() && budgets[0].releasesUnready():
+		return true
+	default:
+		return !budgets[0].unobserved && budgets[0].Allowed() > 0
+	}
+}

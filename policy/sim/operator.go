@@ -1,0 +1,116 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// Operator is a controller outside Kubernetes that takes part in a roll.
+type Operator struct {
+	// Kinds are the custom resources that it reads.
+	Kinds []*cluster.Kind
+	// Start joins a playout. It returns nil when the cluster does not use the operator.
+	Start func(*World) Controller
+}
+
+// Controller is an operator within one playout. Embed Idle for the methods that it does not need.
+type Controller interface {
+	// Cordoned is called when a node's turn begins, before any eviction.
+	Cordoned(*Node)
+	// Reconcile does what the operator would do at once about the draining nodes,
+	// and reports whether that changed anything.
+	Reconcile() bool
+	// Explain says why a pod cannot leave, or returns nil to leave that to others.
+	Explain(*Pod) *Cause
+	// Restarted is called when a node has come back or been deleted.
+	Restarted(*Node)
+}
+
+// Idle is a Controller that does nothing.
+type Idle struct{}
+
+func (Idle) Cordoned(*Node)      {}
+func (Idle) Reconcile() bool     { return false }
+func (Idle) Explain(*Pod) *Cause { return nil }
+func (Idle) Restarted(*Node)     {}
+
+// Cause is why something does not happen. Reported on a node, it becomes a finding.
+type Cause struct {
+	// Rule is empty for a wait that is not worth a finding.
+	Rule     policy.Rule
+	Severity policy.Verdict
+	Object   string
+	// Text is a clause, with no capital and no full stop. Remedy is a sentence.
+	Text, Remedy policy.Text
+	Inputs       string
+	Source       policy.Source
+	// Clear lets time pass until the cause is gone. It is nil when time does not help.
+	Clear func()
+	// Behind is a pod whose own cause is the real one.
+	Behind *Pod
+}
+
+// After returns the cause as the last link of a chain.
+func (c *Cause) After(link policy.Text) *Cause {
+	chained := *c
+	chained.Text = link + ", and " + c.Text
+	return &chained
+}
+
+var (
+	// KindMissing is an object that needs a kind which the snapshot leaves out.
+	KindMissing = policy.NewRule("kind-missing")
+	// OperatorDown is an operator that the roll depends on and that is not running.
+	OperatorDown = policy.NewRule("operator-down")
+)
+
+// Need reports whether the kinds were read. If not, the verdict is unknown, for the given reason.
+func (w *World) Need(reason policy.Text, kinds ...*cluster.Kind) bool {
+	var absent []policy.Text
+	for _, kind := range kinds {
+		if !w.Snapshot.Read(kind) {
+			absent = append(absent, policy.Say("`%s`", kind))
+		}
+	}
+	if len(absent) == 0 {
+		return true
+	}
+	remedy := policy.Say("Use `draingate snapshot`, or add %s to the `kubectl get`.", policy.List(absent))
+	if !slices.ContainsFunc(w.result.Findings, func(f policy.Finding) bool { return f.Remedy == remedy }) {
+		w.result.Findings = append(w.result.Findings, policy.Finding{
+			Rule: KindMissing, Severity: policy.Unknown, Remedy: remedy,
+			Message: policy.Say("%s, but the file holds no %s.", reason, policy.List(absent)),
+		})
+	}
+	return false
+}
+
+// Skip records something that bears on the roll and that a snapshot cannot show.
+func (w *World) Skip(what policy.Text) {
+	if !slices.Contains(w.result.NotChecked, what) {
+		w.result.NotChecked = append(w.result.NotChecked, what)
+	}
+}
+
+// Down says why none of an operator's pods is working, or returns nil if one is.
+func (w *World) Down(operator string, pods []*Pod) *Cause {
+	if Any(pods) {
+		return nil
+	}
+	cause := &Cause{
+		Rule: OperatorDown, Severity: policy.Blocked, Inputs: policy.Digest(operator, len(pods)),
+		Text:   policy.Say("%s is not running", operator),
+		Remedy: policy.Say("Get %s running, somewhere that it can stay during the roll.", operator),
+	}
+	if len(pods) == 0 {
+		return cause
+	}
+	cause.Object = pods[0].Workload()
+	if pods[0].state != wanted { // asking why could lead back here
+		why := w.Why(pods[0])
+		cause.Severity, cause.Clear, cause.Text = why.Severity, why.Clear, cause.Text+": "+why.Text
+	}
+	return cause
+}

@@ -1,0 +1,146 @@
+package sim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// quota is a ResourceQuota with the usage of the pods that exist now. An evicted
+// pod gives back what its replacement takes, so a quota refuses one only when it
+// is already exceeded, or demands a request that the pod does not make.
+type quota struct {
+	*cluster.Quota
+	// names are the limited resources, in step with used.
+	names []corev1.ResourceName
+	used  []int64
+	usage map[*shape][]int64
+	// defaulted are the resources that a LimitRange fills in.
+	defaulted map[corev1.ResourceName]bool
+}
+
+func (w *World) addQuotas() {
+	defaulted := map[string]map[corev1.ResourceName]bool{}
+	for _, limits := range cluster.LimitRanges.In(w.Snapshot) {
+		names := memo(defaulted, limits.Namespace, func() map[corev1.ResourceName]bool { return map[corev1.ResourceName]bool{} })
+		for _, item := range limits.Spec.Limits {
+			for name := range item.Default {
+				names["limits."+name] = true
+			}
+			for name := range item.DefaultRequest {
+				names[name], names["requests."+name] = true, true
+			}
+		}
+	}
+	for _, object := range Sorted(cluster.Quotas.In(w.Snapshot)) {
+		names := slices.Sorted(maps.Keys(object.Spec.Hard))
+		q := &quota{object, names, make([]int64, len(names)), map[*shape][]int64{}, defaulted[object.Namespace]}
+		for _, p := range w.index.in(q.Namespace) {
+			if q.covers(p.shape.spec) {
+				p.quotas = append(p.quotas, q)
+			}
+		}
+	}
+}
+
+func (q *quota) covers(spec *cluster.PodSpec) bool {
+	var scopes []corev1.ScopedResourceSelectorRequirement
+	if q.Spec.ScopeSelector != nil {
+		scopes = slices.Clone(q.Spec.ScopeSelector.MatchExpressions)
+	}
+	for _, scope := range q.Spec.Scopes {
+		scopes = append(scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+	}
+	return !slices.ContainsFunc(scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !inScope(spec, scope) })
+}
+
+func inScope(spec *cluster.PodSpec, scope corev1.ScopedResourceSelectorRequirement) bool {
+	switch scope.ScopeName {
+	case corev1.ResourceQuotaScopeTerminating, corev1.ResourceQuotaScopeNotTerminating:
+		return (spec.ActiveDeadline != nil) == (scope.ScopeName == corev1.ResourceQuotaScopeTerminating)
+	case corev1.ResourceQuotaScopeBestEffort, corev1.ResourceQuotaScopeNotBestEffort:
+		asks := slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c cluster.Container) bool {
+			return len(c.Resources.Requests)+len(c.Resources.Limits) > 0
+		})
+		return asks == (scope.ScopeName == corev1.ResourceQuotaScopeNotBestEffort)
+	case corev1.ResourceQuotaScopePriorityClass:
+		holds := spec.PriorityClassName != "" && (len(scope.Values) == 0 || slices.Contains(scope.Values, spec.PriorityClassName))
+		return holds == (scope.Operator == corev1.ScopeSelectorOpIn || scope.Operator == corev1.ScopeSelectorOpExists)
+	}
+	return false
+}
+
+// usageOf is what one pod takes of each limited resource, in thousandths.
+func (q *quota) usageOf(s *shape) []int64 {
+	return memo(q.usage, s, func() []int64 {
+		pod := apiPod(s.spec)
+		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+		limits := resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})
+		usage := make([]int64, len(q.names))
+		for i, name := range q.names {
+			amount := *resource.NewQuantity(1, resource.DecimalSI)
+			if name != corev1.ResourcePods && name != "count/pods" {
+				amount = limited(name, requests, limits)
+			}
+			usage[i] = amount.MilliValue()
+		}
+		return usage
+	})
+}
+
+// limited picks the amount that a quota's resource name, such as "limits.cpu", refers to.
+func limited(name corev1.ResourceName, requests, limits corev1.ResourceList) resource.Quantity {
+	if plain, ok := strings.CutPrefix(string(name), "limits."); ok {
+		return limits[corev1.ResourceName(plain)]
+	}
+	return requests[corev1.ResourceName(strings.TrimPrefix(string(name), "requests."))]
+}
+
+func (q *quota) count(p *Pod, sign int) {
+	for i, amount := range q.usageOf(p.shape) {
+		if p.health != finished || q.names[i] == "count/pods" {
+			q.used[i] += int64(sign) * amount
+		}
+	}
+}
+
+func (q *quota) refusal(p *Pod) *Cause {
+	for i, amount := range q.usageOf(p.shape) {
+		name := q.names[i]
+		hard := q.Spec.Hard[name]
+		cause := Cause{Rule: ReplacementRefused, Severity: policy.Blocked, Object: q.Ref(), Inputs: policy.Digest(name, hard.String())}
+		switch {
+		case q.demands(name, p.shape.spec):
+			cause.Text = policy.Say("the quota %s refuses %s, which sets no %s", policy.Name(q.Ref()), p.replacement(), policy.Name(string(name)))
+			cause.Remedy = policy.Say("Set %s on every container of %s, or give the namespace a LimitRange with a default.", policy.Name(string(name)), policy.Name(p.Workload()))
+		case amount > 0 && q.used[i]+amount > hard.MilliValue():
+			cause.Text = policy.Say("the quota %s refuses %s (%s would be %s, and the limit is %s)", policy.Name(q.Ref()), p.replacement(),
+				policy.Name(string(name)), resource.NewMilliQuantity(q.used[i]+amount, hard.Format), &hard)
+			cause.Remedy = policy.Say("Raise %s in the quota %s to cover the pods that already run.", policy.Name(string(name)), policy.Name(q.Ref()))
+		default:
+			continue
+		}
+		return new(cause)
+	}
+	return nil
+}
+
+// demands reports whether the quota insists on a CPU or memory value that some container leaves out.
+func (q *quota) demands(name corev1.ResourceName, spec *cluster.PodSpec) bool {
+	plain := corev1.ResourceName(name[strings.IndexByte(string(name), '.')+1:])
+	if plain != corev1.ResourceCPU && plain != corev1.ResourceMemory || q.defaulted[name] || spec.Resources != nil {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(spec.InitContainers, spec.Containers), func(c cluster.Container) bool {
+		_, requested := c.Resources.Requests[plain]
+		_, capped := c.Resources.Limits[plain]
+		return !capped && (!requested || strings.HasPrefix(string(name), "limits."))
+	})
+}

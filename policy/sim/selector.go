@@ -1,0 +1,92 @@
+package sim
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// podIndex finds the pods that a selector matches without looking at every pod.
+type podIndex struct {
+	pods        []*Pod
+	byNamespace map[string][]*Pod
+	// byLabel has an entry, made on first use, for each namespace and key that a selector names.
+	byLabel map[[2]string]map[string][]*Pod
+}
+
+// everywhere is the namespace that holds every pod.
+const everywhere = metav1.NamespaceAll
+
+func (x *podIndex) in(namespace string) []*Pod {
+	if x.byNamespace == nil {
+		x.byNamespace, x.byLabel = map[string][]*Pod{everywhere: x.pods}, map[[2]string]map[string][]*Pod{}
+		for _, p := range x.pods {
+			if p.Namespace != everywhere {
+				x.byNamespace[p.Namespace] = append(x.byNamespace[p.Namespace], p)
+			}
+		}
+	}
+	return x.byNamespace[namespace]
+}
+
+func (x *podIndex) labelled(namespace, key, value string) []*Pod {
+	pods := x.in(namespace)
+	return memo(x.byLabel, [2]string{namespace, key}, func() map[string][]*Pod {
+		byValue := map[string][]*Pod{}
+		for _, p := range pods {
+			if value, ok := p.Pod.Labels[key]; ok {
+				byValue[value] = append(byValue[value], p)
+			}
+		}
+		return byValue
+	})[value]
+}
+
+func (x *podIndex) find(namespace string, selector labels.Selector) []*Pod {
+	requirements, selectable := selector.Requirements()
+	if !selectable {
+		return nil
+	}
+	candidates := x.in(namespace)
+	for _, r := range requirements {
+		if op := r.Operator(); op == selection.Equals || op == selection.In && len(r.ValuesUnsorted()) == 1 {
+			if narrower := x.labelled(namespace, r.Key(), r.ValuesUnsorted()[0]); len(narrower) < len(candidates) {
+				candidates = narrower
+			}
+		}
+	}
+	var found []*Pod
+	for _, p := range candidates {
+		if matches(selector, p.Pod.Labels) {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+// Labelled returns the pods, in any namespace, that the snapshot shows with a label.
+func (w *World) Labelled(key, value string) []*Pod { return w.index.labelled(everywhere, key, value) }
+
+// selectorOf treats an absent or unparsable selector as matching nothing, as eviction does.
+func selectorOf(selector *metav1.LabelSelector) labels.Selector {
+	if selector != nil && len(selector.MatchExpressions) == 0 {
+		return labels.SelectorFromValidatedSet(selector.MatchLabels) // skips validation that the API server has done
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return parsed
+}
+
+// selectorOrAll treats an absent selector as matching everything.
+func selectorOrAll(selector *metav1.LabelSelector) labels.Selector {
+	if selector == nil {
+		return labels.Everything()
+	}
+	return selectorOf(selector)
+}
+
+func matches(selector labels.Selector, set map[string]string) bool {
+	return selector.Matches(labels.Set(set))
+}

@@ -1,0 +1,223 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// workload is the direct controller of some pods. A pod with none has a workload of its own.
+type workload struct {
+	// ref names what a person edits: the Deployment, rather than its ReplicaSet.
+	ref  string
+	pods []*Pod
+	// source holds the template, for the kinds that have one.
+	source *cluster.Workload
+	// scale is nil when a budget cannot ask the controller for its size.
+	scale *scale
+	// custom is the custom resource at the top of the chain of owners, if any.
+	custom cluster.Owner
+
+	bare, stateful, deployment bool
+	// keepsIdentity is set when a replacement waits for the old pod to go, and takes its name and data.
+	keepsIdentity bool
+	// replacements is how many more pods it will replace; negative is no end.
+	replacements int
+}
+
+// scale is a controller's spec.replicas. The ReplicaSets of a Deployment share one.
+type scale struct{ replicas int }
+
+const endless = -1
+
+// owners resolves owner references.
+type owners struct {
+	w                  *World
+	all                []*workload
+	byOwner            map[ownerKey]*workload
+	templated          map[*cluster.Kind]map[string]*cluster.Workload
+	deployments        map[string]*cluster.Deployment
+	jobs               map[string]*cluster.Job
+	scaleOfDeployments map[*cluster.Deployment]*scale
+}
+
+type ownerKey struct{ namespace, kind, name, uid string }
+
+func newOwners(w *World) *owners {
+	o := &owners{
+		w: w, byOwner: map[ownerKey]*workload{}, templated: map[*cluster.Kind]map[string]*cluster.Workload{},
+		deployments: cluster.Deployments.ByRef(w.Snapshot), jobs: cluster.Jobs.ByRef(w.Snapshot),
+		scaleOfDeployments: map[*cluster.Deployment]*scale{},
+	}
+	for _, kind := range []cluster.KindOf[*cluster.Workload]{cluster.ReplicaSets, cluster.StatefulSets, cluster.ReplicationControllers} {
+		o.templated[kind.Kind] = kind.ByRef(w.Snapshot)
+	}
+	return o
+}
+
+func (o *owners) of(pod *cluster.Pod) *workload {
+	owner := pod.Controller()
+	if owner.Kind == "" || pod.Annotations.Mirror != nil {
+		o.all = append(o.all, &workload{ref: pod.Ref(), bare: owner.Kind == ""})
+		return o.all[len(o.all)-1]
+	}
+	return memo(o.byOwner, ownerKey{pod.Namespace, owner.Kind, owner.Name, owner.UID}, func() *workload {
+		o.all = append(o.all, o.resolve(pod, owner))
+		return o.all[len(o.all)-1]
+	})
+}
+
+func (o *owners) resolve(pod *cluster.Pod, owner cluster.Owner) *workload {
+	l := &workload{ref: pod.Sibling(owner.Name)}
+	for kind, byRef := range o.templated {
+		if owner.Is(kind) {
+			o.w.Need(policy.Say("%s has an owner", policy.Name(pod.Ref())), kind)
+			if source := byRef[l.ref]; source != nil && same(owner, &source.Meta) {
+				o.adopt(l, source, kind == cluster.StatefulSets.Kind)
+			}
+			return l
+		}
+	}
+	switch {
+	case owner.Is(cluster.DaemonSets.Kind):
+		o.w.Need(policy.Say("%s has an owner", policy.Name(pod.Ref())), cluster.DaemonSets.Kind)
+	case owner.Is(cluster.Jobs.Kind):
+		if !pod.Finished() {
+			o.w.Need(policy.Say("%s has an owner", policy.Name(pod.Ref())), cluster.Jobs.Kind)
+		}
+		l.replacements = retriesLeft(o.jobs[l.ref])
+	default:
+		l.custom, l.keepsIdentity, l.replacements = owner, true, endless
+	}
+	return l
+}
+
+func (o *owners) adopt(l *workload, source *cluster.Workload, stateful bool) {
+	l.source, l.scale, l.stateful, l.keepsIdentity = source, scaleOf(source.Spec.Replicas), stateful, stateful
+	if source.Spec.Template != nil && !source.Terminating() {
+		l.replacements = endless
+	}
+	l.custom = source.Controller()
+	if !l.custom.Is(cluster.Deployments.Kind) {
+		return
+	}
+	o.w.Need(policy.Say("%s has an owner", policy.Name(source.Ref())), cluster.Deployments.Kind)
+	deployment := o.deployments[source.Sibling(l.custom.Name)]
+	if deployment == nil || !same(l.custom, &deployment.Meta) {
+		l.scale, l.custom = nil, cluster.Owner{}
+		return
+	}
+	l.ref, l.custom, l.deployment = deployment.Ref(), deployment.Controller(), true
+	l.scale = memo(o.scaleOfDeployments, deployment, func() *scale { return scaleOf(deployment.Spec.Replicas) })
+}
+
+func same(owner cluster.Owner, object *cluster.Meta) bool {
+	return owner.UID == object.UID || owner.UID == "" || object.UID == ""
+}
+
+func scaleOf(replicas *int32) *scale {
+	if replicas == nil {
+		return &scale{1}
+	}
+	return &scale{int(*replicas)}
+}
+
+// retriesLeft counts on an eviction being a failure, unless the Job has a policy of its own for that.
+func retriesLeft(job *cluster.Job) int {
+	const defaultBackoffLimit = 6
+	switch {
+	case job == nil:
+		return 0
+	case job.Spec.PodFailurePolicy != nil:
+		return endless
+	case job.Spec.BackoffLimit == nil:
+		return max(0, defaultBackoffLimit-int(job.Status.Failed))
+	}
+	return max(0, int(*job.Spec.BackoffLimit-job.Status.Failed))
+}
+
+// replaces reports whether the controller makes a new pod for one that is being deleted.
+func (l *workload) replaces(p *Pod) bool {
+	if l.replacements == 0 || p.health == stuck && !l.keepsIdentity {
+		return false
+	}
+	if l.replacements > 0 {
+		l.replacements--
+	}
+	return true
+}
+
+const revisionLabel = "controller-revision-hash"
+
+// updates reports whether a StatefulSet gives the pod's replacement a newer template.
+func (l *workload) updates(p *Pod) bool {
+	return l.stateful && l.source.Status.UpdateRevision != "" && p.Labels[revisionLabel] != l.source.Status.UpdateRevision &&
+		ordinal(p) >= l.source.Spec.UpdateStrategy.RollingUpdate.Partition
+}
+
+// foresee decides whether each pod's replacement will become Ready, from how the pods of its template fare.
+func (l *workload) foresee(luck luck) {
+	var seen, seenUpdated [stuck + 1]bool
+	for _, p := range l.pods {
+		if p.state == bound {
+			seen[p.health] = true
+			seenUpdated[p.health] = seenUpdated[p.health] || !l.updates(p)
+		}
+	}
+	for _, p := range l.pods {
+		switch {
+		case l.updates(p) && seenUpdated[failing] && !seenUpdated[fine]:
+			p.nextHealth = failing
+		case p.state != bound && seen[failing] && !seen[fine]:
+			p.health, p.nextHealth = failing, failing
+		case p.state != bound, p.health == fine, p.health == stuck, !p.On.ready, l.updates(p):
+			p.nextHealth = fine
+		case !seen[fine], l.keepsIdentity && len(p.Spec.Claims()) > 0, luck.pessimist && p.health == failing:
+			p.nextHealth = p.health // the fault is in the template, or travels with the data
+		}
+	}
+}
+
+// predecessor returns a pod that an OrderedReady StatefulSet waits for before it creates p.
+func (l *workload) predecessor(p *Pod) *Pod {
+	if !l.stateful || l.source.Spec.PodManagementPolicy == "Parallel" {
+		return nil
+	}
+	i := slices.IndexFunc(l.pods, func(other *Pod) bool {
+		return !other.Healthy() && other.health != finished && ordinal(other) < ordinal(p)
+	})
+	if i < 0 {
+		return nil
+	}
+	return l.pods[i]
+}
+
+func ordinal(p *Pod) int {
+	n, _ := strconv.Atoi(p.Name[strings.LastIndexByte(p.Name, '-')+1:])
+	return n
+}
+
+// refusal says why a pod whose turn has come is not created, or is nil when it can be.
+func (w *World) refusal(p *Pod) *Cause {
+	if p.Uncreated != nil {
+		if cause := p.Uncreated(); cause != nil {
+			return cause
+		}
+	}
+	if class := p.shape.spec.PriorityClassName; class != "" && w.priorityClasses != nil && w.priorityClasses[class] == nil && !strings.HasPrefix(class, "system-") {
+		return &Cause{
+			Rule: ReplacementRefused, Severity: policy.Blocked, Object: p.Workload(),
+			Text:   policy.Say("%s is refused, because the PriorityClass %s no longer exists", p.replacement(), policy.Name(class)),
+			Remedy: policy.Say("Recreate the PriorityClass %s, or take it out of %s.", policy.Name(class), policy.Name(p.Workload())),
+		}
+	}
+	for _, q := range p.quotas {
+		if cause := q.refusal(p); cause != nil {
+			return cause
+		}
+	}
+	return w.webhookRefusal(createPod, p)
+}
