@@ -114,7 +114,9 @@ func (w *World) Closed(b *Budget) *Cause {
 	case len(ailing) > 0:
 		cause = w.whyAny(ailing)
 		cause = cause.After(policy.Say("%s may lose %d of %s", name, whole-desired, policy.Count(whole, "pod")))
-		cause.Object = cmp.Or(cause.Object, b.Ref())
+		if cause.Rule != OperatorDown { // one operator is one cause, whichever budgets it keeps closed
+			cause.Object = cmp.Or(cause.Object, b.Ref())
+		}
 	default:
 		cause.Rule = PodNotReady
 		cause.Text = policy.Say("%s needs %d of %s to stay, and only %d exist", name, desired, policy.Count(whole, "pod"), size)
@@ -153,7 +155,10 @@ func (w *World) Why(p *Pod) *Cause {
 		if before := p.owner.predecessor(p); before != nil {
 			return w.Why(before).After(policy.Say("%s is not recreated before %s is Ready", p.name(), before.name()))
 		}
-		return w.refusal(p) // or it would have been created
+		if refusal := w.refusal(p); refusal != nil {
+			return refusal
+		}
+		cause.Text = policy.Say("%s is about to be created", p.replacement()) // only an operator, in mid-step, sees this
 	case p.state == pending:
 		return w.Unplaced(p)
 	case !p.On.ready:

@@ -182,7 +182,7 @@ func (c *controller) lastCopyGoes(n *sim.Node, volumes []*volume) *sim.Cause {
 		Remedy: "Give the volume more replicas, and have the roller wait between nodes until they are healthy.",
 	}
 	if n.Deleted {
-		cause.Severity, cause.Text = policy.Blocked, policy.Say("it would be deleted with the only replica of %s", named(volumes))
+		cause.Severity, cause.Text = policy.Blocked, policy.Say("it must not be deleted, because it holds the only replica of %s", named(volumes))
 	}
 	return cause
 }
