@@ -17,6 +17,7 @@ var (
 )
 
 // scrub gives each IP address an alias, so that nodes named after theirs stay distinct.
+// Counting separators first spares most text the regular expressions.
 func (a Audience) scrub(text string) string {
 	if !a.hideAddresses {
 		return text
@@ -32,13 +33,19 @@ func (a Audience) scrub(text string) string {
 			return run
 		})
 	}
-	text = numberRun.ReplaceAllStringFunc(text, func(run string) string {
-		if holdsIPv4(run) {
-			return alias(run)
-		}
-		return run
-	})
-	return sixInName.ReplaceAllStringFunc(text, alias)
+	dashes := strings.Count(text, "-")
+	if dashes >= 3 || strings.Count(text, ".") >= 3 {
+		text = numberRun.ReplaceAllStringFunc(text, func(run string) string {
+			if holdsIPv4(run) {
+				return alias(run)
+			}
+			return run
+		})
+	}
+	if dashes >= 7 || strings.Contains(text, "--") || strings.Contains(text, "talos-") {
+		text = sixInName.ReplaceAllStringFunc(text, alias)
+	}
+	return text
 }
 
 // holdsIPv4 reports whether four numbers in a row are each an octet.

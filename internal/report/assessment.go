@@ -18,7 +18,7 @@ func (a Audience) Assessment(as policy.Assessment, limit int) string {
 // headline of its own. To fit the limit it drops nodes and notes first, then
 // risks, and blockers last.
 func (a Audience) AssessmentBody(as policy.Assessment, limit int) string {
-	keep := room{nodes: 256, notes: 64, risks: 64, blockers: 512}
+	keep := room{nodes: 256, notes: 64, risks: 64, blockers: 256}
 	for {
 		body := a.assessmentBody(as, keep)
 		if len(body) <= limit || !keep.shrink() {
@@ -106,7 +106,7 @@ func (a Audience) findings(findings []policy.Finding, limit int) string {
 			remedy = "**Remedy:** " + a.Markdown(sentence(f.Remedy))
 		}
 		about := joinSome(" · ", Link(a.Quote(string(f.Rule)), RuleURL(f.Rule)), a.Markdown(place(f.Source)))
-		return joinSome("<br>\n  ", Icon(f.Severity)+" "+a.Markdown(sentence(f.Message)), remedy, "<sub>"+about+"</sub>")
+		return joinSome("<br>\n  ", Icon(f.Severity)+" "+a.Markdown(sentence(f.Message)), remedy, small(about))
 	}))
 }
 
@@ -123,18 +123,19 @@ func (a Audience) chainTable(chain []policy.Limit) string {
 }
 
 func (a Audience) footer(as policy.Assessment, limit int) string {
-	var observed, notChecked, aliased string
+	var observed, notChecked string
 	if !as.ObservedAt.IsZero() {
 		observed = "Observed " + Ticking(When(as.ObservedAt)) + "."
 	}
 	if len(as.NotChecked) > 0 {
 		notChecked = "Not checked: " + joinSome("; ", firstOf(as.NotChecked, max(limit, 16), a.Markdown)...) + "."
 	}
+	return small(joinSome(" ", observed, notChecked, a.aliasNotice()))
+}
+
+func (a Audience) aliasNotice() string {
 	if a.Aliased() {
-		aliased = "Cluster names are aliases, because this repository is public."
-	}
-	if footer := joinSome(" ", observed, notChecked, aliased); footer != "" {
-		return "<sub>" + footer + "</sub>"
+		return "Cluster names are aliases, because this repository is public."
 	}
 	return ""
 }

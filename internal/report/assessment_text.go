@@ -28,7 +28,7 @@ func (t Terminal) Assessment(as policy.Assessment) error {
 		reminder = headline + " (" + tally(as.Nodes) + ")"
 	}
 	return t.Print(
-		joinSome("\n", Bold.Render(headline), t.Hang("  ", versions(as))),
+		joinSome("\n", Bold.Render(headline), t.Hang("  ", uncoded(versions(as)))),
 		Columns([]string{"TURN", "NODE", "ROLE", "PODS", "VERDICT"}, rows),
 		t.Findings(as.Findings),
 		t.chain(as.Chain),
@@ -41,7 +41,7 @@ func (t Terminal) Assessment(as policy.Assessment) error {
 func (t Terminal) Findings(findings []policy.Finding) string {
 	return Blocks(each(findings, func(f policy.Finding) string {
 		return joinSome("\n",
-			joinSome("  ", Signed(f.Severity, f.Severity.String()), Bold.Render(Printable(string(f.Rule))), strings.Trim(t.audience.Plain(place(f.Source)), "`")),
+			joinSome("  ", Signed(f.Severity, f.Severity.String()), Bold.Render(Printable(string(f.Rule))), t.audience.Plain(uncoded(place(f.Source)))),
 			t.Hang("  ", sentence(f.Message)),
 			t.Hang("  "+Bold.Render("Remedy:")+" ", sentence(f.Remedy)),
 		)
@@ -60,4 +60,9 @@ func (t Terminal) chain(chain []policy.Limit) string {
 		rows = append(rows, []string{Signed(verdict, string(limit.Link)), length(limit), t.audience.Plain(limit.Origin)})
 	}
 	return joinSome("\n", Columns([]string{"TIMEOUT CHAIN", "LENGTH", "FROM"}, rows), joinSome("\n", mends...))
+}
+
+// uncoded drops backticks from text that is too short to need them in a terminal.
+func uncoded(text policy.Text) policy.Text {
+	return policy.Text(strings.ReplaceAll(string(text), "`", ""))
 }

@@ -89,7 +89,7 @@ const gap = "\u200b"
 
 var (
 	opensBlock = regexp.MustCompile(`^(?:(\d+)([.)](?: |$))|([-+=/:]))`)
-	autolink   = regexp.MustCompile(`(?i)(www)(\.)|(:)(//)|(\bgh)(-\d)`)
+	autolink   = strings.NewReplacer("://", ":"+gap+"//", "www.", "www"+gap+".", "WWW.", "WWW"+gap+".", "GH-", "GH"+gap+"-", " gh-", " gh"+gap+"-")
 	inSpan     = strings.NewReplacer("`", "'", "|", "¦", "@", "@"+gap, "<!", "<"+gap+"!")
 )
 
@@ -116,5 +116,5 @@ func literal(text string) string {
 			out.WriteString(gap)
 		}
 	}
-	return autolink.ReplaceAllString(out.String(), "$1$3$5"+gap+"$2$4$6")
+	return autolink.Replace(out.String())
 }

@@ -1,0 +1,226 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/bump"
+	"github.com/draingate/draingate/policy/evidence"
+	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/watch"
+)
+
+// Evidence is what the comment on a tracking issue says.
+type Evidence struct {
+	evidence.Report
+	// Next is nil for a repository with no pinned version.
+	Next        *bump.Next
+	Predictions []watch.Prediction
+	// Probe is the latest scheduled one, or zero.
+	Probe history.Probe
+}
+
+var stateIcons = map[evidence.State]string{
+	evidence.Met: "✅", evidence.NotMet: "❌", evidence.NoEvidence: "⚪", evidence.NotMeasured: "➖",
+}
+
+func state(s evidence.State) string { return stateIcons[s] + " **" + string(s) + "**" }
+
+// Evidence writes the comment in at most limit bytes. To fit, it drops the oldest timings first.
+func (a Audience) Evidence(e Evidence, limit int) string {
+	for shown := 128; ; shown /= 2 {
+		body := Blocks(
+			"### Evidence: "+evidenceHeadline(e.Criteria),
+			a.criteriaTable(e.Criteria, max(shown, len(evidence.Measures))),
+			mappingHelp(e.Report),
+			a.nextBump(e.Next),
+			a.timings(e.Samples, shown),
+			a.score(e.Predictions),
+			a.evidenceFooter(e.Probe),
+		)
+		if len(body) <= limit || shown == 1 {
+			return Clip(body, limit)
+		}
+	}
+}
+
+func evidenceHeadline(criteria []evidence.Criterion) string {
+	counts := map[evidence.State]int{}
+	for _, c := range criteria {
+		counts[c.State]++
+	}
+	headline := fmt.Sprintf("%d of %d met", counts[evidence.Met], len(criteria)-counts[evidence.NotMeasured])
+	if n := counts[evidence.NotMeasured]; n > 0 {
+		headline += fmt.Sprintf(", and %d not measured", n)
+	}
+	return headline
+}
+
+func (a Audience) criterion(c evidence.Criterion) string {
+	if c.Item == 0 {
+		return a.Markdown(c.Wording)
+	}
+	return strconv.Itoa(c.Item) + ". " + a.Markdown(c.Wording)
+}
+
+func (a Audience) criteriaTable(criteria []evidence.Criterion, mostUnmeasured int) string {
+	var rows [][]string
+	for _, c := range criteria {
+		if c.Measure == "" {
+			if mostUnmeasured--; mostUnmeasured >= 0 {
+				rows = append(rows, []string{a.criterion(c), state(c.State), "", ""})
+			}
+			continue
+		}
+		seen := a.sources(c.Sources)
+		if !c.Observed.IsZero() {
+			seen = joinSome(" · ", seen, "observed "+When(c.Observed))
+		}
+		rows = append(rows, []string{
+			a.criterion(c) + "<br><sub>`" + string(c.Measure) + "`</sub>", state(c.State),
+			joinSome("<br>", a.Markdown(c.Value), small(seen)), a.Markdown(sentence(c.Settle)),
+		})
+	}
+	table := Table([]string{"Criterion", "State", "Evidence", "What would settle it"}, rows)
+	if mostUnmeasured < 0 {
+		return Blocks(table, policy.Count(-mostUnmeasured, "more unmeasured item")+" not shown.")
+	}
+	return table
+}
+
+func small(text string) string {
+	if text == "" {
+		return ""
+	}
+	return "<sub>" + text + "</sub>"
+}
+
+func (a Audience) sources(sources []evidence.Source) string {
+	const most = 8
+	return joinSome(" · ", each(sources[max(len(sources)-most, 0):], a.source)...)
+}
+
+func (a Audience) source(s evidence.Source) string {
+	var pull string
+	if s.Pull != 0 {
+		pull = "#" + strconv.Itoa(s.Pull)
+	}
+	return joinSome(" ", pull, Link(a.Quote(s.Label), s.URL))
+}
+
+func mappingHelp(r evidence.Report) string {
+	var unlisted, unmapped string
+	if len(r.Unlisted) > 0 {
+		items := each(r.Unlisted, func(item int) policy.Text { return policy.Text(strconv.Itoa(item)) })
+		unlisted = "A measure is mapped to item " + string(policy.List(items)) + ", but this issue's “Acceptance criteria” list has no such item."
+	}
+	if r.Criteria[0].Item == 0 && r.Criteria[len(r.Criteria)-1].Item > 0 {
+		unmapped = "To put a measure beside this issue's own wording, comment for example `/drain-check track 1=drain-time 2=timeout-margin`."
+	}
+	return joinSome(" ", unlisted, unmapped)
+}
+
+func (a Audience) timings(samples []evidence.Sample, most int) string {
+	var worst evidence.Timing
+	for _, sample := range samples {
+		for _, drain := range sample.Drains {
+			if drain.Finished && drain.Took >= worst.Took {
+				worst = drain
+			}
+		}
+	}
+	earlier := max(len(samples)-most, 0)
+	table := Table([]string{"Roll", "To", "Ended", "Drains, in order"}, each(samples[earlier:], func(s evidence.Sample) []string {
+		drains := firstOf(s.Drains, most, func(drain evidence.Timing) string {
+			took := policy.Span(drain.Took)
+			switch {
+			case !drain.Finished:
+				took = Icon(policy.Blocked) + " not finished after " + took
+			case drain == worst:
+				took = "**" + took + ", the worst**"
+			}
+			if drain.Resync > 0 {
+				took += " (then re-sync " + policy.Span(drain.Resync) + ")"
+			}
+			return a.Markdown(policy.Name(drain.Node)) + " " + took
+		})
+		return []string{cmp.Or(a.source(s.Source), "no pull request"), a.Code(s.Target), When(s.At), strings.Join(drains, "<br>")}
+	}))
+	if earlier > 0 {
+		table = Blocks(table, policy.Count(earlier, "earlier roll")+" not shown.")
+	}
+	const unfolded = 4
+	if len(samples) > unfolded {
+		return Fold("Drain times of "+policy.Count(len(samples), "roll"), table)
+	}
+	return Section("Drain times", table)
+}
+
+func (a Audience) score(predictions []watch.Prediction) string {
+	const shown = 20
+	counts := map[watch.Mark]int{}
+	for _, p := range predictions {
+		counts[p.Mark()]++
+	}
+	var marks []string
+	for _, mark := range []watch.Mark{watch.Right, watch.Hedged, watch.Missed, watch.FalseAlarm} {
+		if counts[mark] > 0 {
+			marks = append(marks, fmt.Sprintf("%d %s", counts[mark], mark))
+		}
+	}
+	rows := each(predictions[max(len(predictions)-shown, 0):], func(p watch.Prediction) []string {
+		did := "finished"
+		if p.Stalled {
+			did = "stalled in a drain"
+		}
+		return []string{joinSome(" ", a.source(evidence.Source{Pull: p.Pull}), When(p.At)), Icon(p.Verdict) + " " + p.Verdict.String(), did, string(p.Mark())}
+	})
+	return Fold("Predictions: "+strings.Join(marks, ", "), Table([]string{"Roll", "Predicted", "It", "Score"}, rows))
+}
+
+func (a Audience) evidenceFooter(probe history.Probe) string {
+	var probed string
+	if !probe.At.IsZero() {
+		// Alerts tell of a verdict that lasts. One that flaps is no reason for an edit.
+		probed = "Last probe before this edit: " + Ticking(probe.Verdict.String()+", "+When(probe.At)) + "."
+	}
+	return small(joinSome(" ", probed, a.aliasNotice(), "`/drain-check` refreshes this, and `/drain-check untrack` ends it."))
+}
+
+// StateChanges is the short comment that tells of them, since an edit notifies nobody.
+func (a Audience) StateChanges(changes []evidence.Change, evidenceURL string) string {
+	const most = 12
+	return Blocks(
+		Bullets(firstOf(changes, most, func(c evidence.Change) string {
+			return joinSome(" ",
+				state(c.State)+", was "+string(c.Was)+": “"+a.Markdown(c.Wording)+"”<br>\n ", a.Markdown(c.Value), a.sources(c.Sources))
+		})),
+		small(Link("All the evidence", evidenceURL)),
+	)
+}
+
+// NotReady tells of a run of probes that found a cluster not ready, with what the latest found.
+func (a Audience) NotReady(run []history.Probe) string {
+	last := run[len(run)-1]
+	findings := slices.DeleteFunc(slices.Clone(last.Findings), func(f policy.Finding) bool { return f.Severity.Passes(false) })
+	says := "the next roll would not finish"
+	if last.Verdict == policy.Unknown {
+		says = "draingate cannot tell whether the next roll would finish"
+	}
+	return Blocks(
+		fmt.Sprintf("%s **The cluster is not ready: %s.**", Icon(last.Verdict), says),
+		fmt.Sprintf("%s in a row found this, from %s on. The verdict is now %s.", policy.Count(len(run), "scheduled probe"), When(run[0].At), last.Verdict),
+		a.findings(findings, 10),
+		small(joinSome(" ", a.aliasNotice(), "draingate will say no more until the cluster recovers.")),
+	)
+}
+
+// Recovered ends what NotReady began.
+func Recovered(run []history.Probe) string {
+	return fmt.Sprintf("%s **The cluster is ready again.** Scheduled probes have passed since %s, and the verdict is now %s.",
+		Icon(policy.Ready), When(run[0].At), run[len(run)-1].Verdict)
+}
