@@ -45,8 +45,9 @@ type Policy struct {
 
 // RollingPath declares that a change to some files rolls the nodes.
 type RollingPath struct {
-	Path string   `json:"path" jsonschema:"A path or glob from the repository's root."`
-	Keys []string `json:"keys,omitempty" jsonschema:"Dotted YAML keys, such as spec.image. Unset, any change of content counts."`
+	Path    string   `json:"path" jsonschema:"A path or glob from the repository's root."`
+	Keys    []string `json:"keys,omitempty" jsonschema:"Dotted YAML keys, such as spec.image. With neither keys nor version, any change of content counts."`
+	Version string   `json:"version,omitempty" jsonschema:"The dotted YAML key that holds the Talos version, in a layout that draingate does not know."`
 }
 
 // Timeouts are 0 where the file sets none.

@@ -1,0 +1,127 @@
+package repo
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/draingate/draingate/policy"
+)
+
+// command is one line of a script, with its continuations joined.
+type command struct {
+	file *file
+	line int
+	text string
+}
+
+// invocations say how each roller is started from a script.
+var invocations = map[policy.Roller]*regexp.Regexp{
+	policy.KSail:    regexp.MustCompile(`ksail.*\scluster\s+update\b`),
+	policy.Talosctl: regexp.MustCompile(`\b(talosctl|topf|talhelper)\b.*\supgrade(\s|$)`),
+	policy.Kubectl:  regexp.MustCompile(`\bkubectl\b.*\sdrain\s`),
+}
+
+var onlyPrints = regexp.MustCompile(`^\s*(echo|printf|(- )?(name|desc|description):)\s`)
+
+func (c command) runs(roller policy.Roller) bool {
+	invocation := invocations[roller]
+	return invocation != nil && invocation.MatchString(c.text) && !onlyPrints.MatchString(c.text) && !strings.Contains(c.text, "--dry-run")
+}
+
+// commandsIn splits a script that begins on a line of a file.
+func commandsIn(f *file, firstLine int, script string) []command {
+	var commands []command
+	lines := strings.Split(script, "\n")
+	for i := 0; i < len(lines); i++ {
+		start := i
+		var text strings.Builder
+		for ; i < len(lines)-1 && strings.HasSuffix(lines[i], `\`); i++ {
+			text.WriteString(strings.TrimSuffix(lines[i], `\`))
+		}
+		text.WriteString(lines[i])
+		commands = append(commands, command{f, firstLine + start, uncommented(text.String())})
+	}
+	return commands
+}
+
+func commandsOf(run value) []command {
+	if !run.set() {
+		return nil
+	}
+	if run.node.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		return commandsIn(run.file, run.node.Line+1, run.node.Value)
+	}
+	return commandsIn(run.file, run.node.Line, run.node.Value)
+}
+
+var expression = regexp.MustCompile(`\$\{\{\s*(.*?)\s*\}\}`)
+
+func (c command) words() []string {
+	return strings.FieldsFunc(expression.ReplaceAllString(c.text, "$${$1}"), func(r rune) bool { return strings.ContainsRune(" \t\"'=;", r) })
+}
+
+// flag returns the word after a flag, which is unset when the command has no such flag.
+func (c command) flag(name string) value {
+	words := c.words()
+	i := slices.Index(words, name)
+	if i < 0 {
+		return value{file: c.file, key: name, line: c.line}
+	}
+	line := c.line
+	if ahead := slices.IndexFunc(c.file.lines()[min(line, len(c.file.lines()))-1:], func(l string) bool { return strings.Contains(l, name) }); ahead > 0 {
+		line += ahead
+	}
+	return c.file.scalar(append(words, "")[i+1], name, line)
+}
+
+// toggle reads a flag that takes true or false, or nothing. It is nil when the command has no such flag.
+func (c command) toggle(name string) *bool {
+	if !c.flag(name).set() {
+		return nil
+	}
+	on, err := strconv.ParseBool(c.flag(name).text())
+	return new(on || err != nil)
+}
+
+// applyTo puts the command's flags over the pin's own settings. Scope holds the variables that they may use.
+func (c command) applyTo(p *Pin, scope map[string]value) {
+	timeout := c.flag("--drain-timeout")
+	switch drain := &p.Plan.Drain; p.Plan.Roller {
+	case policy.KSail:
+		drain.DisableEviction = c.toggle("--force-drain")
+	case policy.Talosctl:
+		drain.Enabled = c.toggle("--drain")
+		if legacy := c.toggle("--legacy"); legacy != nil && *legacy {
+			p.Plan.Mode = policy.OnNode
+		}
+	case policy.Kubectl:
+		timeout = c.flag("--timeout")
+		given := func(name string) *bool { return new(c.toggle(name) != nil && *c.toggle(name)) }
+		drain.Force, drain.IgnoreDaemonSets = given("--force"), given("--ignore-daemonsets")
+		drain.DeleteEmptyDir, drain.DisableEviction = given("--delete-emptydir-data"), given("--disable-eviction")
+		if !timeout.set() { // kubectl's own default is no limit
+			timeout = c.file.scalar("0", timeout.key, c.line)
+		}
+	}
+	if timeout.set() {
+		p.Plan.DrainTimeout = p.timeout(resolve(timeout, scope), 0)
+	} else if p.Plan.DrainTimeout.Source.File == "" {
+		p.Plan.DrainTimeout.Source = timeout.source()
+	}
+}
+
+var scopeReference = regexp.MustCompile(`^\$\{*\s*(?:env\.)?([\w.-]+)\s*\}*$`)
+
+// resolve follows $NAME, ${{ env.NAME }} and ${{ inputs.name }} as far as the workflow sets them.
+func resolve(v value, scope map[string]value) value {
+	for range 5 {
+		if match := scopeReference.FindStringSubmatch(v.text()); match != nil && scope[match[1]].set() {
+			v = scope[match[1]]
+		}
+	}
+	return v
+}

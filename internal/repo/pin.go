@@ -1,0 +1,135 @@
+package repo
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/draingate/draingate/policy"
+)
+
+// The rules that the repository's files alone can break.
+const (
+	FileUnreadable      policy.Rule = "file-unreadable"
+	PinsAmbiguous       policy.Rule = "pins-ambiguous"
+	drainTimeoutInvalid policy.Rule = "drain-timeout-invalid"
+)
+
+// Pin is a version held in a repository file, with the roll that reaches it.
+type Pin struct {
+	// Source is where the version is written, or would be.
+	policy.Source
+	// Layout names the way in which the file holds it.
+	Layout string
+	// Plan.Target is the version. It is empty where the file sets only the roller's settings.
+	Plan policy.Plan
+
+	// config is the file with the roller's settings. The version may come from another, through a variable.
+	config *file
+	// name tells apart the pins of one file.
+	name     string
+	rank     int
+	standing standing
+	// patches is the folder of Talos patches that the roller applies, if it applies any.
+	patches  string
+	triggers []trigger
+	findings []policy.Finding
+}
+
+// standing is how surely a pin is the cluster's. Those of the best standing count, and local ones never do.
+type standing int
+
+const (
+	own standing = iota
+	// fallback pins start no roll by themselves, or do not say where they run.
+	fallback
+	local
+)
+
+// trigger is something besides the version whose change rolls the nodes.
+type trigger struct {
+	what   policy.Text
+	change policy.Change
+	value  string
+}
+
+func (p *Pin) rollsOn(what policy.Text, change policy.Change, value string) {
+	p.triggers = append(p.triggers, trigger{what, change, value})
+}
+
+// ParseVersion returns a version as "v1.13.9". The v is optional, and all three numbers are required.
+func ParseVersion(text string) (string, bool) {
+	version, err := semver.StrictNewVersion(strings.TrimPrefix(strings.ToLower(text), "v"))
+	if err != nil {
+		return "", false
+	}
+	return "v" + version.String(), true
+}
+
+// pinVersion takes the Talos version from a value, which may be unset.
+func (p *Pin) pinVersion(v value) {
+	p.Source = v.source()
+	version, ok := ParseVersion(v.text())
+	switch {
+	case v.repeated:
+		p.findings = append(p.findings, unreadable(p.Source, policy.Say("%s is set twice", policy.Quote(v.key))))
+	case ok:
+		p.Plan.Target = version
+	case v.set() && v.canonical() != `""`:
+		// The value stays out of the message: it may be a secret in the wrong place.
+		p.findings = append(p.findings, unreadable(p.Source, policy.Say("%s is not a version such as v1.13.9, nor a variable that the repository sets to one", policy.Quote(v.key))))
+		p.rollsOn("the version", 0, v.canonical())
+	}
+}
+
+// timeout reads one of the roller's durations, in which a bare number counts in units.
+func (p *Pin) timeout(v value, unit time.Duration) policy.Setting {
+	s, ok := v.setting(unit)
+	if !ok {
+		p.findings = append(p.findings, policy.Finding{
+			Rule: drainTimeoutInvalid, Severity: policy.Unknown, Source: s.Source,
+			Message: policy.Say("%s in %s is not one duration, so what will apply is not known", policy.Quote(v.key), policy.Quote(v.file.path)),
+			Remedy:  policy.Say("Write it once, as %s.", map[bool]string{true: "a number of seconds", false: "a duration with its unit, such as `40m`"}[unit == time.Second]),
+		})
+	}
+	return s
+}
+
+// changesFrom says why going from the old pin to this one rolls the nodes.
+func (p Pin) changesFrom(old Pin) (reasons []policy.Text, change policy.Change) {
+	file := policy.Quote(p.File)
+	switch from, to := old.Plan.Target, p.Plan.Target; {
+	case from == to || p.unreadable():
+	case from == "":
+		reasons = append(reasons, policy.Say("%s pins Talos %s", file, policy.Quote(to)))
+	case to == "":
+		reasons = append(reasons, policy.Say("%s no longer pins Talos %s", file, policy.Quote(from)))
+	default:
+		reasons = append(reasons, policy.Say("%s moves Talos from %s to %s", file, policy.Quote(from), policy.Quote(to)))
+	}
+	for _, t := range p.triggers {
+		// A pin that is new has nothing to differ from but its version, unless it has none.
+		comparable := old.Layout == p.Layout || old.Layout == "" && p.Plan.Target == ""
+		if comparable && !slices.Contains(old.triggers, t) {
+			reasons, change = append(reasons, policy.Say("%s changes %s", policy.Quote(p.config.path), t.what)), change|t.change
+		}
+	}
+	if p.unreadable() && !old.unreadable() && len(reasons) == 0 {
+		reasons = append(reasons, policy.Say("%s cannot be read", file))
+	}
+	return reasons, change
+}
+
+func (p Pin) unreadable() bool {
+	return slices.ContainsFunc(p.findings, func(f policy.Finding) bool { return f.Rule == FileUnreadable })
+}
+
+// drainsOnNode picks the older drain where the roller leaves it to a Talos before 1.13.
+func drainsOnNode(plan *policy.Plan, version string) {
+	v, err := semver.NewVersion(version)
+	if err == nil && v.Major() == 1 && v.Minor() < 13 && plan.Mode == "" && (plan.Roller == policy.Talosctl || plan.Roller == policy.Tuppr) {
+		plan.Mode = policy.OnNode
+	}
+}
