@@ -68,7 +68,7 @@ func (a Audience) ruling(r gate.Ruling, limit int) string {
 	head := Clip(Blocks(
 		rulingIcon(r)+" **"+a.Markdown(rulingHeadline(r))+"**",
 		ahead, why, a.explanation(r), a.hold(r),
-		Section("Unticked in the description", Bullets(firstOf(r.Unticked, 20, a.Quote))),
+		Section("Unticked in the description", Bullets(firstOf(r.Unticked, 20, a.Markdown))),
 		Blocks(firstOf(r.Notices, 12, func(notice policy.Text) string { return "> " + a.Markdown(sentence(notice)) })...),
 	), limit/2)
 	room := limit - len(head) - len("\n\n")

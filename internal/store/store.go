@@ -24,6 +24,8 @@ import (
 type Store struct {
 	db   *sql.DB
 	jobs riverdriver.Driver[*sql.Tx]
+	// path is the SQLite file.
+	path string
 	// listener gives River its LISTEN connection. It is nil on SQLite.
 	listener *pgxpool.Pool
 }
@@ -90,7 +92,7 @@ func connectSQLite(_ context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // SQLite has one writer, and waiting in Go is fairer than its busy loop
-	return &Store{db: db, jobs: riversqlite.New(db)}, nil
+	return &Store{db: db, jobs: riversqlite.New(db), path: path}, nil
 }
 
 func connectPostgres(ctx context.Context, address string) (*Store, error) {
@@ -134,24 +136,6 @@ func (s *Store) Transact(ctx context.Context, do func(*sql.Tx) error) error {
 		return err
 	}
 	return tx.Commit()
-}
-
-// Backup writes a consistent copy of a SQLite database to a new file, while it is in use.
-func (s *Store) Backup(ctx context.Context, path string) error {
-	if s.Shared() {
-		return errors.New("back up PostgreSQL with pg_dump")
-	}
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := file.Close(); err != nil {
-		return err
-	}
-	if _, err := s.db.ExecContext(ctx, `VACUUM INTO $1`, path); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
 }
 
 // values runs a query for one column of JSON.

@@ -73,7 +73,7 @@ func failedDrain(d history.Diagnosis, roll history.Roll, start *history.Judgemen
 	start = cmp.Or(start, &history.Judgement{})
 	var turn history.Turn
 	for _, t := range roll.Turns {
-		if t.Emptied.IsZero() && (d.Node == "" || t.Node == d.Node) {
+		if t.Stuck() && (d.Node == "" || t.Node == d.Node) {
 			turn = t
 		}
 	}
@@ -82,9 +82,9 @@ func failedDrain(d history.Diagnosis, roll history.Roll, start *history.Judgemen
 		DrainTimeout: time.Duration(cmp.Or(start.DrainTimeoutSeconds, d.TimeoutSeconds)) * time.Second,
 		StorageWait:  time.Duration(start.StorageWaitSeconds) * time.Second,
 	}
-	for _, pod := range d.Pods {
+	for _, pod := range slices.Concat(d.Pods, d.Refused) {
 		if !f.held(pod) {
-			f.Stayed = append(f.Stayed, history.Stayer{Pod: pod, Terminating: d.Cause == history.CauseDrainSlowStop})
+			f.Stayed = append(f.Stayed, history.Stayer{Pod: pod, Terminating: slices.Contains(d.Stopping, pod)})
 		}
 	}
 

@@ -19,7 +19,7 @@ type Ruling struct {
 	// Override no longer counts when Reason is not Overridden: a drain has failed since.
 	Override *history.Override `json:"override,omitempty"`
 	// Unticked are the checklist's open items.
-	Unticked []string `json:"unticked,omitempty"`
+	Unticked []policy.Text `json:"unticked,omitempty"`
 	// Ahead is the rolling pull request whose ruling a merge group has taken over.
 	Ahead int `json:"ahead,omitempty"`
 	// Notices are about the repository, and change no state.
