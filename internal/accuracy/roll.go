@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"os/exec"
@@ -53,7 +54,7 @@ func (s *scenario) roll(ctx context.Context, c *testcluster.Cluster) (outcome, e
 func (s *scenario) dryRun(ctx context.Context, c *testcluster.Cluster) (outcome, error) {
 	for _, node := range s.nodes {
 		ctx, stop := context.WithCancel(ctx)
-		refusal, err := kubectlDrain(ctx, c, stop, node.Name, "--dry-run=server")
+		refusal, err := kubectlDrain(ctx, c, stop, node.Name, "--dry-run=server", "--timeout=20s") // some refusals it retries in silence
 		if stop(); err != nil || refusal != "" {
 			return outcome{node.Name, refusal}, err
 		}
@@ -61,7 +62,8 @@ func (s *scenario) dryRun(ctx context.Context, c *testcluster.Cluster) (outcome,
 	return outcome{}, nil
 }
 
-var errStuck = errors.New("stuck")
+// refused is the API server's answer to a pod that holds a drain.
+type refused struct{ error }
 
 // drain has no timeout, which a busy machine could trip. It is stuck when the
 // cluster has come to rest and the API server refuses every pod that is left.
@@ -76,16 +78,16 @@ func drain(ctx context.Context, c *testcluster.Cluster, node string, quiet time.
 		for ctx.Err() == nil {
 			if err := c.SettleFor(ctx, quiet); err != nil {
 				stop(err)
-			} else if allRefused(ctx, c, pods) {
-				stop(errStuck)
+			} else if err := lastRefusal(ctx, c, pods); err != nil {
+				stop(refused{err})
 			}
 		}
 	}()
 	refusal, err = kubectlDrain(ctx, c, func() {}, node)
-	if cause := context.Cause(ctx); cause != nil && !errors.Is(cause, errStuck) {
-		return "", cause
+	if stuck, ok := errors.AsType[refused](context.Cause(ctx)); ok {
+		return cmp.Or(refusal, stuck.Error()), nil
 	}
-	return refusal, err
+	return refusal, cmp.Or(context.Cause(ctx), err)
 }
 
 // kubectlDrain returns the last refusal of a drain that fails or is stopped, and nothing for one that finishes.
@@ -125,22 +127,20 @@ func evictable(ctx context.Context, c *testcluster.Cluster, node string) ([]core
 	}), nil
 }
 
-// allRefused reports whether some of the pods are still there, and none of those may be evicted.
-func allRefused(ctx context.Context, c *testcluster.Cluster, pods []corev1.Pod) bool {
-	refused := false
+// lastRefusal is nil unless some of the pods are still there, and none of those may be evicted.
+func lastRefusal(ctx context.Context, c *testcluster.Cluster, pods []corev1.Pod) (refusal error) {
 	for _, pod := range pods {
 		if now, err := c.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{}); err != nil || now.UID != pod.UID {
 			continue
 		}
-		err := c.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
+		refusal = c.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
 			Body(&policyv1.Eviction{
 				ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
 				DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}},
 			}).Do(ctx).Error()
-		if err == nil {
-			return false
+		if refusal == nil {
+			return nil
 		}
-		refused = true
 	}
-	return refused
+	return refusal
 }
