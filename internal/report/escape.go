@@ -89,7 +89,7 @@ const gap = "\u200b"
 
 var (
 	opensBlock = regexp.MustCompile(`^(?:(\d+)([.)](?: |$))|([-+=/:]))`)
-	autolink   = strings.NewReplacer("://", ":"+gap+"//", "www.", "www"+gap+".", "WWW.", "WWW"+gap+".", "GH-", "GH"+gap+"-", " gh-", " gh"+gap+"-")
+	autolink   = regexp.MustCompile(`(?i)(www)(\.)|(:)(//)|(\bgh)(-\d)`)
 	inSpan     = strings.NewReplacer("`", "'", "|", "¦", "@", "@"+gap, "<!", "<"+gap+"!")
 )
 
@@ -116,5 +116,8 @@ func literal(text string) string {
 			out.WriteString(gap)
 		}
 	}
-	return autolink.Replace(out.String())
+	if lower := strings.ToLower(text); strings.Contains(lower, "www.") || strings.Contains(lower, "://") || strings.Contains(lower, "gh-") {
+		return autolink.ReplaceAllString(out.String(), "$1$3$5"+gap+"$2$4$6")
+	}
+	return out.String()
 }

@@ -26,7 +26,7 @@ func parse(body string) (ast.Node, []byte) {
 var (
 	criteriaTitle = regexp.MustCompile(`(?i)^(?:\PL|:\w+:)*acceptance[\s-]+criteri(?:a|on)\b`)
 	criteriaLabel = regexp.MustCompile(`(?im)^(?:\PL|:\w+:)*acceptance[\s-]+criteri(?:a|on)(?: \(.*\))?\PL*\z`)
-	htmlTag       = regexp.MustCompile(`(?s)<!--.*?-->|<[^>]*>`)
+	htmlTag       = regexp.MustCompile(`(?s)<!--.*?(?:-->|\z)|<[^>]*>`)
 )
 
 // Criteria returns the wording of each item that an issue lists under

@@ -6,6 +6,8 @@ import (
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/operator/longhorn"
+	"github.com/draingate/draingate/policy/readiness"
 )
 
 // Experience sums up a cluster's attempts and rolls, for the rules to use in place of assumptions.
@@ -62,13 +64,13 @@ func caused(finding policy.Finding, attempt history.Attempt, deploy history.Run,
 		return slices.ContainsFunc(pods, func(pod string) bool { return slices.Contains(finding.Pods, pod) })
 	}
 	switch finding.Rule {
-	case "grace-outlives-drain":
+	case readiness.GraceOutlivesDrain:
 		return names(log.Stopping) || log.Cause == history.CauseDrainSlowStop && names(log.Pods)
-	case "rebuild-outpaced":
+	case longhorn.RebuildOutpaced:
 		turn, stuck := roll.Stuck()
 		return log.Cause == history.CauseDrainRefused && stuck && len(turn.Sole) > 0 && len(turn.Attached) == 0 &&
 			slices.ContainsFunc(turn.Stayed, func(s history.Stayer) bool { return s.Storage })
-	case "roll-outlives-queue":
+	case readiness.RollOutlivesQueue:
 		// A roll that a stuck drain held would have failed under any limit.
 		outran := attempt.Outcome == history.TimedOut && deploy.Ended.After(attempt.Ended)
 		return len(log.Drains) > 0 && !log.InDrain() && (log.Cause == history.CauseJobTimeout || outran && deploy.Succeeded())

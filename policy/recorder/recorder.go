@@ -84,7 +84,7 @@ func (t Tape) Step(now View, c Context) Tape {
 		return t // this roll is over, and the next step finds the new one from the same last view
 	}
 	for _, name := range slices.Sorted(maps.Keys(now.Nodes)) {
-		if t.takesTurn(name, now.Nodes[name]) {
+		if t.takesTurn(name, now.Nodes[name]) && !t.repeatsStall(name, now, c) {
 			t.beginTurn(name, now, c)
 		}
 	}
@@ -105,7 +105,10 @@ func (t *Tape) running() bool { return t.Roll.Result == history.RollRunning }
 
 // IsRoll tells a roll from a person's cordon or an autoscaler's scale-down, once it has ended.
 func IsRoll(roll history.Roll) bool {
-	return roll.Pull != 0 || slices.ContainsFunc(roll.Turns, func(t history.Turn) bool { return t.To != "" && t.To != t.From })
+	return roll.Pull != 0 && !roll.AfterMerge || slices.ContainsFunc(roll.Turns, func(t history.Turn) bool {
+		// With no job to go by, a node that was only drained or deleted shows nothing of the merged change.
+		return t.To != "" && t.To != t.From || roll.AfterMerge && (t.Stuck() || !t.Restarted.IsZero())
+	})
 }
 
 // takesTurn reports whether a node has just been cordoned, or has changed version with no cordon seen.
@@ -115,6 +118,14 @@ func (t *Tape) takesTurn(name string, node Node) bool {
 		return false
 	}
 	return node.Cordoned && !was.Cordoned || node.Version != was.Version && node.Version != "" && was.Version != ""
+}
+
+// repeatsStall reports whether a controller is only trying once more the drain that stalled its roll.
+// If that gets through, the node's new version begins a roll.
+func (t *Tape) repeatsStall(name string, now View, c Context) bool {
+	stuck, isStuck := t.Roll.Stuck()
+	return t.Roll.Result == history.RollStalled && t.Roll.AfterMerge && c.Occasion == t.Occasion && isStuck && stuck.Node == name &&
+		now.Nodes[name].Version == stuck.From && c.Plan.Mode == policy.OwnDrain
 }
 
 func (t *Tape) beginTurn(name string, now View, c Context) {

@@ -16,7 +16,7 @@ import (
 type View struct {
 	At    time.Time       `json:"at,omitzero"`
 	Nodes map[string]Node `json:"nodes,omitempty"`
-	// Volumes are Longhorn's and Primaries are CloudNativePG's, by "namespace/name".
+	// Volumes are Longhorn's, by name. Primaries are CloudNativePG's, by their cluster's "namespace/name".
 	Volumes   map[string]Volume  `json:"volumes,omitempty"`
 	Primaries map[string]Primary `json:"primaries,omitempty"`
 }
