@@ -1,0 +1,53 @@
+package gh
+
+import (
+	"math"
+	"sync"
+
+	"github.com/hashicorp/golang-lru/simplelru"
+)
+
+const cacheBytes = 24 << 20
+
+// cache keeps the most recently used values that fit in a number of bytes.
+type cache struct {
+	mu          sync.Mutex
+	entries     *simplelru.LRU
+	size, limit int
+}
+
+type cacheEntry struct {
+	value any
+	size  int
+}
+
+func newCache(limit int) *cache {
+	c := &cache{limit: limit}
+	// The only error is for a count below 1.
+	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_, entry any) { c.size -= entry.(cacheEntry).size })
+	return c
+}
+
+func (c *cache) put(key, value any, size int) {
+	const overhead = 512
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(key)
+	if size += overhead; size > c.limit/2 {
+		return
+	}
+	c.entries.Add(key, cacheEntry{value, size})
+	for c.size += size; c.size > c.limit; {
+		c.entries.RemoveOldest()
+	}
+}
+
+func cached[V any](c *cache, key any) (value V, ok bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	entry, ok := c.entries.Get(key)
+	if !ok {
+		return value, false
+	}
+	return entry.(cacheEntry).value.(V), true
+}

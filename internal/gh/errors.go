@@ -1,0 +1,63 @@
+package gh
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+)
+
+// What errors.Is can find in this package's errors.
+var (
+	ErrNotFound = errors.New("not found")
+	// ErrGone is an expired log, a deleted issue, or issues being switched off.
+	ErrGone = errors.New("gone")
+	// ErrForbidden is a missing permission or a locked conversation, never a rate limit.
+	ErrForbidden    = errors.New("forbidden")
+	ErrUnauthorized = errors.New("credentials refused")
+	ErrNotInstalled = errors.New("the App is not installed there")
+	ErrTooLarge     = errors.New("too large")
+)
+
+// StatusError is GitHub's refusal of a request.
+type StatusError struct {
+	Status  int
+	Message string
+}
+
+func (e *StatusError) Error() string {
+	if e.Message == "" {
+		return fmt.Sprintf("GitHub answered %d %s", e.Status, http.StatusText(e.Status))
+	}
+	return fmt.Sprintf("GitHub answered %d: %s", e.Status, e.Message)
+}
+
+// Is matches the Err variables.
+func (e *StatusError) Is(target error) bool {
+	return target == map[int]error{
+		http.StatusUnauthorized: ErrUnauthorized,
+		http.StatusForbidden:    ErrForbidden,
+		http.StatusNotFound:     ErrNotFound,
+		http.StatusGone:         ErrGone,
+	}[e.Status]
+}
+
+// RateLimitError says when to try again. Until then, calls fail without reaching GitHub.
+type RateLimitError struct{ RetryAt time.Time }
+
+func (e *RateLimitError) Error() string {
+	return "GitHub's rate limit holds until " + e.RetryAt.UTC().Format(time.RFC3339)
+}
+
+// failed names the step that err, if any, ended. It drops the address that
+// net/http puts in its errors, since a log's is signed and the set-up's holds a code.
+func failed(err error, step string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	if withAddress, ok := errors.AsType[*url.Error](err); ok {
+		err = withAddress.Err
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(step, args...), err)
+}

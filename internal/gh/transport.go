@@ -1,0 +1,189 @@
+package gh
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// maxConcurrent leaves room for several replicas under GitHub's 100.
+	maxConcurrent = 16
+	maxAnswer     = 64 << 20
+)
+
+// transport lies under the libraries, so that REST, GraphQL and token requests
+// all get one deadline, one reading of rate limits and one kind of error.
+type transport struct {
+	options Options
+	network http.RoundTripper
+	cache   *cache
+	slots   *semaphore.Weighted
+	limits  limits
+	// revoked is set once GitHub refuses the token, which ghinstallation would keep for an hour.
+	revoked atomic.Bool
+}
+
+func newTransport(options Options, network http.RoundTripper, cache *cache, installation int64) *transport {
+	return &transport{
+		options: options,
+		network: network,
+		cache:   cache,
+		slots:   semaphore.NewWeighted(maxConcurrent),
+		limits:  limits{installation: installation, now: options.Now, left: map[string]Headroom{}},
+	}
+}
+
+type answer struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+type answerKey struct {
+	installation    int64
+	address, accept string
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Body != nil {
+		defer req.Body.Close()
+	}
+	resource, err := t.resourceOf(req)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.limits.check(resource); err != nil {
+		return nil, err
+	}
+	got, err := t.exchange(req)
+	if err != nil {
+		return nil, err
+	}
+	if resource != tokens {
+		t.limits.observe(resource, got.header)
+	}
+	if err := t.refusal(resource, got); err != nil {
+		return nil, err
+	}
+	t.limits.accepted()
+	// go-github would otherwise keep its own account of the limits, by the real clock.
+	got.header.Del("X-RateLimit-Reset")
+	return &http.Response{
+		StatusCode: got.status, Status: http.StatusText(got.status), Header: got.header,
+		Body: io.NopCloser(bytes.NewReader(got.body)), Request: req,
+	}, nil
+}
+
+// The resources that GitHub limits separately.
+const (
+	core    = "core"
+	graphQL = "graphql"
+	tokens  = "tokens"
+)
+
+func (t *transport) resourceOf(req *http.Request) (string, error) {
+	switch address := req.URL.String(); {
+	case address == t.options.GraphQLURL:
+		return graphQL, nil
+	case !strings.HasPrefix(strings.ToLower(address), strings.ToLower(t.options.APIURL)+"/"):
+		// ghinstallation has already added the token, whatever the host.
+		return "", errors.New("GitHub redirected a call away from its API")
+	case req.Method == http.MethodPost && strings.HasSuffix(address, "/access_tokens"):
+		return tokens, nil
+	}
+	return core, nil
+}
+
+// exchange makes every GET conditional: "not modified" is free of the hourly limit, and never stale.
+func (t *transport) exchange(req *http.Request) (answer, error) {
+	if err := t.slots.Acquire(req.Context(), 1); err != nil {
+		return answer{}, err
+	}
+	defer t.slots.Release(1)
+	ctx, cancel := context.WithTimeoutCause(req.Context(), t.options.Timeout, silence(t.options))
+	defer cancel()
+	req = req.Clone(ctx)
+
+	key := answerKey{t.limits.installation, req.URL.String(), req.Header.Get("Accept")}
+	known, conditional := cached[answer](t.cache, key)
+	if conditional = conditional && req.Method == http.MethodGet; conditional {
+		req.Header.Set("If-None-Match", known.header.Get("ETag"))
+	}
+	resp, err := t.network.RoundTrip(req)
+	if err != nil {
+		return answer{}, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
+	switch {
+	case err != nil:
+		return answer{}, err
+	case len(body) > maxAnswer:
+		return answer{}, fmt.Errorf("GitHub's answer is %w: over %d MiB", ErrTooLarge, maxAnswer>>20)
+	case conditional && resp.StatusCode == http.StatusNotModified:
+		resp.Header.Set("Link", known.header.Get("Link"))
+		return answer{http.StatusOK, resp.Header, known.body}, nil
+	case req.Method == http.MethodGet && resp.StatusCode == http.StatusOK && resp.Header.Get("ETag") != "":
+		kept := http.Header{"Etag": resp.Header.Values("ETag"), "Link": resp.Header.Values("Link")}
+		t.cache.put(key, answer{header: kept, body: body}, cap(body))
+	}
+	return answer{resp.StatusCode, resp.Header, body}, nil
+}
+
+func silence(options Options) error {
+	return fmt.Errorf("GitHub did not answer within %s: %w", options.Timeout, context.DeadlineExceeded)
+}
+
+// refusal turns an answer that is not a result into an error.
+func (t *transport) refusal(resource string, got answer) error {
+	if got.status < http.StatusBadRequest && resource != graphQL {
+		return nil
+	}
+	var said struct {
+		Message string
+		Errors  []struct{ Type, Message string }
+	}
+	_ = json.Unmarshal(got.body, &said) // a proxy's error page is not JSON; the status then speaks alone
+	refusal := &StatusError{Status: got.status, Message: said.Message}
+	if len(said.Errors) > 0 {
+		first := said.Errors[0]
+		refusal.Message = strings.Trim(said.Message+": "+first.Message, ": ")
+		// GraphQL refuses with status 200, and githubv4 drops the error's type.
+		if status, ok := graphQLStatus[first.Type]; ok {
+			refusal.Status = status
+		}
+	}
+	refusal.Message = clip(refusal.Message, 300)
+
+	limited := got.header.Get("Retry-After") != "" || exhausted(got.header) || strings.Contains(strings.ToLower(refusal.Message), "rate limit")
+	switch {
+	case refusal.Status == http.StatusTooManyRequests,
+		limited && (refusal.Status == http.StatusForbidden || refusal.Status == http.StatusOK && len(said.Errors) > 0):
+		return t.limits.refused(got.header)
+	case refusal.Status < http.StatusBadRequest:
+		return nil // githubv4 reports any other GraphQL error
+	case resource == tokens:
+		t.revoked.Store(refusal.Status < http.StatusInternalServerError)
+		// Not wrapped: a missing installation must never read as a missing file.
+		return errors.New(refusal.Error())
+	case refusal.Status == http.StatusUnauthorized:
+		t.revoked.Store(true)
+	}
+	return refusal
+}
+
+var graphQLStatus = map[string]int{
+	"RATE_LIMITED": http.StatusTooManyRequests,
+	"RATE_LIMIT":   http.StatusTooManyRequests,
+	"NOT_FOUND":    http.StatusNotFound,
+	"FORBIDDEN":    http.StatusForbidden,
+}
