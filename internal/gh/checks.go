@@ -11,14 +11,12 @@ import (
 	"time"
 
 	"github.com/google/go-github/v62/github"
+
+	"github.com/draingate/draingate/internal/report"
 )
 
 // CheckName is the name of the App's one check.
 const CheckName = "draingate"
-
-// MaxText is the most bytes that a check's summary or text, or a comment's body, may have.
-// Anything longer is cut, so a report that must keep its end has to fit by itself.
-const MaxText = 65000
 
 // Conclusion is how a check, run, job or step ended.
 type Conclusion string
@@ -45,7 +43,7 @@ type Check struct {
 	ExternalID string
 	// Annotations beyond the first 50 are dropped.
 	Annotations []Annotation
-	// Refresh writes the check even if only its Ticking lines differ.
+	// Refresh writes the check even if only its report.Ticking parts differ.
 	Refresh bool
 	// Rerun starts a new run even if nothing differs, which is how the re-run button is answered.
 	Rerun bool
@@ -188,7 +186,7 @@ func (have CheckRun) canBecome(want Check) bool {
 
 func (c Check) clipped() Check {
 	c.Title = clip(cmp.Or(c.Title, CheckName), 255)
-	c.Summary, c.Text = clip(cmp.Or(c.Summary, c.Title), MaxText), clip(c.Text, MaxText)
+	c.Summary, c.Text = clip(cmp.Or(c.Summary, c.Title), report.MaxBytes), clip(c.Text, report.MaxBytes)
 	c.Annotations = c.Annotations[:min(len(c.Annotations), 50)]
 	return c
 }

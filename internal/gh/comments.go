@@ -6,13 +6,14 @@ import (
 	"net/http"
 	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/google/go-github/v62/github"
+
+	"github.com/draingate/draingate/internal/report"
 )
 
 // Comment is a comment on an issue or a pull request.
@@ -82,7 +83,7 @@ type Draft struct {
 	// Key tells it from the App's other comments there: "verdict", or "reply-123" for something said once.
 	Key  string
 	Body string
-	// Refresh writes the comment even if only its Ticking lines differ.
+	// Refresh writes the comment even if only its report.Ticking parts differ.
 	Refresh bool
 	// EditOnly leaves a conversation alone that does not have the comment yet.
 	EditOnly bool
@@ -90,28 +91,19 @@ type Draft struct {
 	CreateOnly bool
 }
 
-// Ticking ends a line that changes by itself, such as one with the time of an
-// observation. Such lines alone are no reason to write a check or a comment again.
-const Ticking = "<!-- ticks -->"
-
-var tickingLines = regexp.MustCompile(`(?m)^.*` + Ticking + `$`)
-
-// sameText forgives what GitHub alters: line ends, and space around the whole.
-func sameText(a, b string, exactly bool) bool {
-	plain := func(text string) string {
-		text = strings.ReplaceAll(text, "\r\n", "\n")
-		if !exactly && strings.Contains(text, Ticking) {
-			text = tickingLines.ReplaceAllString(text, Ticking)
-		}
-		return strings.TrimSpace(text)
-	}
-	return a == b || plain(a) == plain(b)
+// sameText forgives what GitHub alters, and what changes with the clock unless that is to be refreshed.
+func sameText(a, b string, refresh bool) bool {
+	plain := func(text string) string { return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")) }
+	return plain(a) == plain(b) || !refresh && report.Same(a, b)
 }
 
-// marker opens what the App writes. Only the first line counts, since quoted text may hold anything.
-func marker(key string) string { return "<!-- draingate:" + url.QueryEscape(key) + " -->" }
+// Marker opens every comment and issue that the App writes.
+const Marker = "<!-- draingate:"
 
-func marked(key, body string) string { return marker(key) + "\n" + clip(body, MaxText) }
+// marker counts only as the first line, since quoted text may hold anything.
+func marker(key string) string { return Marker + url.QueryEscape(key) + " -->" }
+
+func marked(key, body string) string { return clip(marker(key)+"\n"+body, report.MaxBytes) }
 
 // Is says whether this is the App's comment for a Draft's key. Anyone can paste the marker, so the author counts too.
 func (c Comment) Is(key string) bool { return c.Mine && strings.HasPrefix(c.Body, marker(key)) }

@@ -72,7 +72,7 @@ func (r *Repo) Compare(ctx context.Context, base, head string) (Diff, error) {
 	}
 	if len(j.Files) >= listed {
 		var err error
-		if diff.Files, err = differing(ctx, r.At(diff.MergeBase), r.At(head)); err != nil {
+		if diff.Files, err = differing(ctx, r.at(diff.MergeBase), r.at(head)); err != nil {
 			return Diff{}, err
 		}
 	}
@@ -81,7 +81,7 @@ func (r *Repo) Compare(ctx context.Context, base, head string) (Diff, error) {
 	return diff, nil
 }
 
-func differing(ctx context.Context, before, after *Tree) ([]string, error) {
+func differing(ctx context.Context, before, after *tree) ([]string, error) {
 	was, err := before.entries(ctx)
 	if err != nil {
 		return nil, err

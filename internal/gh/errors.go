@@ -44,7 +44,13 @@ func (e *StatusError) Is(target error) bool {
 }
 
 // RateLimitError says when to try again. Until then, calls fail without reaching GitHub.
-type RateLimitError struct{ RetryAt time.Time }
+type RateLimitError struct {
+	RetryAt time.Time
+	now     time.Time
+}
+
+// RetryAfter is the wait, counted from the refusal.
+func (e *RateLimitError) RetryAfter() time.Duration { return e.RetryAt.Sub(e.now) }
 
 func (e *RateLimitError) Error() string {
 	return "GitHub's rate limit holds until " + e.RetryAt.UTC().Format(time.RFC3339)

@@ -14,10 +14,9 @@ import (
 
 	"github.com/shurcooL/githubv4"
 	"golang.org/x/sync/errgroup"
-)
 
-// MaxFile is the most that Read gives of one file.
-const MaxFile = 4 << 20
+	"github.com/draingate/draingate/internal/repo"
+)
 
 // fileKey names content by its blob when the listing is known, so that it is
 // shared between commits, and otherwise by its place.
@@ -28,9 +27,26 @@ type file struct {
 	exists  bool
 }
 
-// Read gives the content of those paths that are files; callers must not alter it.
-// One over MaxFile is cut to MaxFile+1 bytes, for the caller to refuse.
-func (t *Tree) Read(ctx context.Context, paths []string) (map[string][]byte, error) {
+// Read implements repo.Source. Each revision is a commit's full SHA, and callers must not alter the content.
+func (r *Repo) Read(ctx context.Context, files []repo.File) (map[repo.File][]byte, error) {
+	paths := map[string][]string{}
+	for _, f := range files {
+		paths[f.Rev] = append(paths[f.Rev], f.Path)
+	}
+	all := map[repo.File][]byte{}
+	for sha := range paths {
+		found, err := r.at(sha).read(ctx, paths[sha])
+		if err != nil {
+			return nil, err
+		}
+		for path, content := range found {
+			all[repo.File{Rev: sha, Path: path}] = content
+		}
+	}
+	return all, nil
+}
+
+func (t *tree) read(ctx context.Context, paths []string) (map[string][]byte, error) {
 	if err := t.checkSHA(); err != nil {
 		return nil, err
 	}
@@ -64,11 +80,11 @@ func (t *Tree) Read(ctx context.Context, paths []string) (map[string][]byte, err
 	return found, nil
 }
 
-func (t *Tree) placeKey(path string) fileKey {
+func (t *tree) placeKey(path string) fileKey {
 	return fileKey{repo: t.repo.name, commit: t.sha, path: path}
 }
 
-func (t *Tree) key(entries listing, path string) fileKey {
+func (t *tree) key(entries listing, path string) fileKey {
 	if entry := entries[path]; entry.regular() {
 		return fileKey{repo: t.repo.name, blob: entry.SHA}
 	}
@@ -76,7 +92,7 @@ func (t *Tree) key(entries listing, path string) fileKey {
 }
 
 // fromCache fills in what is already known, and returns the other paths.
-func (t *Tree) fromCache(paths []string, found map[string][]byte) (missing []string) {
+func (t *tree) fromCache(paths []string, found map[string][]byte) (missing []string) {
 	entries := t.known()
 	for _, path := range paths {
 		if entries != nil && entries[path].Type != "blob" {
@@ -95,14 +111,14 @@ func (t *Tree) fromCache(paths []string, found map[string][]byte) (missing []str
 	return missing
 }
 
-func (t *Tree) keep(path string, f file, found map[string][]byte) {
+func (t *tree) keep(path string, f file, found map[string][]byte) {
 	t.repo.app.cache.put(t.key(t.known(), path), f, len(f.content))
 	if f.exists {
 		found[path] = f.content
 	}
 }
 
-func (t *Tree) readOne(ctx context.Context, path string) (file, error) {
+func (t *tree) readOne(ctx context.Context, path string) (file, error) {
 	address := t.repo.path("contents", path) + "?ref=" + t.sha
 	var raw json.RawMessage
 	err := t.repo.get(ctx, address, &raw)
@@ -126,14 +142,14 @@ func (t *Tree) readOne(ctx context.Context, path string) (file, error) {
 		if err := t.repo.call(ctx, http.MethodGet, address, nil, &content, accept); err != nil {
 			return file{}, err
 		}
-		j.Content = bytes.Clone(content.Bytes()[:min(content.Len(), MaxFile+1)])
+		j.Content = bytes.Clone(content.Bytes()[:min(content.Len(), repo.MaxFileBytes+1)])
 	}
 	return file{content: j.Content, exists: true}, nil
 }
 
 // readInBatches reads many files in each GraphQL call. It returns those that
 // GraphQL does not give byte for byte: links, large files and other encodings.
-func (t *Tree) readInBatches(ctx context.Context, paths []string, found map[string][]byte) (rest []string, err error) {
+func (t *tree) readInBatches(ctx context.Context, paths []string, found map[string][]byte) (rest []string, err error) {
 	entries, err := t.entries(ctx)
 	if err != nil {
 		return nil, err
@@ -163,7 +179,7 @@ func (t *Tree) readInBatches(ctx context.Context, paths []string, found map[stri
 	return rest, nil
 }
 
-func (t *Tree) texts(ctx context.Context, paths []string) ([]string, error) {
+func (t *tree) texts(ctx context.Context, paths []string) ([]string, error) {
 	type object struct {
 		Blob struct{ Text string } `graphql:"... on Blob"`
 	}

@@ -39,8 +39,8 @@ func (l *limits) check(resource string) error {
 	if left := l.left[resource]; left.Remaining == 0 && left.Reset.After(until) {
 		until = left.Reset
 	}
-	if until.After(l.now()) {
-		return &RateLimitError{RetryAt: until}
+	if now := l.now(); until.After(now) {
+		return &RateLimitError{until, now}
 	}
 	return nil
 }
@@ -67,12 +67,12 @@ func (l *limits) refused(header http.Header) error {
 		l.pause(now.Add(time.Duration(seconds) * time.Second))
 	case exhausted(header):
 		// Our clock may run ahead of GitHub's.
-		return &RateLimitError{RetryAt: now.Add(max(resetOf(header).Sub(now), time.Second))}
+		return &RateLimitError{now.Add(max(resetOf(header).Sub(now), time.Second)), now}
 	case !l.paused.After(now): // calls that were in flight together are one strike
 		l.pause(now.Add(time.Minute << min(l.strikes, 4)))
 		l.strikes++
 	}
-	return &RateLimitError{RetryAt: l.paused}
+	return &RateLimitError{l.paused, now}
 }
 
 func (l *limits) pause(until time.Time) {

@@ -56,12 +56,14 @@ type Pull struct {
 	MergeCommit                              string
 	CreatedAt, UpdatedAt, ClosedAt, MergedAt time.Time
 	Repository                               Repository
+	// Comments counts the conversation's comments. Only Repo.Pull fills it in.
+	Comments int
 }
 
 type userJSON struct{ Login, Type string }
 
 type pullJSON struct {
-	Number             int
+	Number, Comments   int
 	Title, Body, State string
 	Draft              bool
 	User               userJSON
@@ -84,7 +86,7 @@ func (j pullJSON) value() Pull {
 		Fork: j.Head.Repo.FullName == "" || !strings.EqualFold(j.Head.Repo.FullName, j.Base.Repo.FullName),
 		Head: j.Head.SHA, HeadBranch: j.Head.Ref, Base: j.Base.SHA, BaseBranch: j.Base.Ref,
 		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, ClosedAt: j.ClosedAt, MergedAt: j.MergedAt,
-		Repository: j.Base.Repo.value(),
+		Repository: j.Base.Repo.value(), Comments: j.Comments,
 	}
 	if pull.Merged { // until then, the field holds a test merge
 		pull.MergeCommit = j.MergeCommitSHA

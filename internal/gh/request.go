@@ -64,7 +64,7 @@ func (r *Repo) post(ctx context.Context, path string, body, result any) error {
 	now := r.app.options.Now()
 	if turn := s.posts.ReserveN(now, 1); turn.DelayFrom(now) > 0 {
 		defer turn.CancelAt(now)
-		return &RateLimitError{RetryAt: now.Add(turn.DelayFrom(now))}
+		return &RateLimitError{now.Add(turn.DelayFrom(now)), now}
 	}
 	_, err = s.call(ctx, http.MethodPost, path, body, result)
 	return err

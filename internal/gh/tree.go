@@ -7,14 +7,13 @@ import (
 	"slices"
 )
 
-// Tree is the repository's files at one commit. What it reads is cached, since a commit never changes.
-type Tree struct {
+// tree is the repository's files at one commit. What it reads is cached, since a commit never changes.
+type tree struct {
 	repo *Repo
 	sha  string
 }
 
-// At takes a commit's full SHA, as Tip and Compare give it.
-func (r *Repo) At(sha string) *Tree { return &Tree{repo: r, sha: sha} }
+func (r *Repo) at(sha string) *tree { return &tree{repo: r, sha: sha} }
 
 type treeEntry struct {
 	Path, Mode, Type, SHA string
@@ -29,14 +28,14 @@ type listing map[string]treeEntry
 
 type listingKey struct{ repo, commit string }
 
-// List gives every file's path, sorted.
-func (t *Tree) List(ctx context.Context) ([]string, error) {
-	entries, err := t.entries(ctx)
+// List implements repo.Source. It takes a commit's full SHA, as Tip and Compare give it.
+func (r *Repo) List(ctx context.Context, sha string) ([]string, error) {
+	entries, err := r.at(sha).entries(ctx)
 	paths := slices.Sorted(maps.Keys(entries))
 	return slices.DeleteFunc(paths, func(path string) bool { return entries[path].Type != "blob" }), err
 }
 
-func (t *Tree) checkSHA() error {
+func (t *tree) checkSHA() error {
 	if !fullSHA.MatchString(t.sha) {
 		return fmt.Errorf("reading %s: %q is not a commit's full SHA", t.repo.name, t.sha)
 	}
@@ -44,12 +43,12 @@ func (t *Tree) checkSHA() error {
 }
 
 // known is the listing if it is at hand, and otherwise nil.
-func (t *Tree) known() listing {
+func (t *tree) known() listing {
 	entries, _ := cached[listing](t.repo.app.cache, listingKey{t.repo.name, t.sha})
 	return entries
 }
 
-func (t *Tree) entries(ctx context.Context) (listing, error) {
+func (t *tree) entries(ctx context.Context) (listing, error) {
 	if entries := t.known(); entries != nil {
 		return entries, nil
 	}
@@ -66,7 +65,7 @@ func (t *Tree) entries(ctx context.Context) (listing, error) {
 }
 
 // walk lists a directory in one call or, when GitHub cuts that short, each of its directories in turn.
-func (t *Tree) walk(ctx context.Context, sha, prefix string, into listing) error {
+func (t *tree) walk(ctx context.Context, sha, prefix string, into listing) error {
 	var j struct {
 		Tree      []treeEntry
 		Truncated bool
