@@ -14,6 +14,8 @@ import (
 
 	"github.com/draingate/draingate/internal/yamlfile"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/evidence"
+	_ "github.com/draingate/draingate/policy/readiness" // declares the rules that can be accepted
 )
 
 // PolicyPath is where a repository keeps its policy file.
@@ -21,9 +23,6 @@ const PolicyPath = ".github/draingate.yml"
 
 // Problems is the error for a file with mistakes, each with its line. Its messages may quote the file.
 type Problems = yamlfile.Problems
-
-// Measures are what an acceptance criterion can be mapped to.
-var Measures = []string{"drain-time", "timeout-margin", "fails-promptly", "single-attempt"}
 
 // Policy is a repository's policy file.
 type Policy struct {
@@ -81,11 +80,11 @@ type Accepted struct {
 
 // Evidence configures the comment on the tracking issue.
 type Evidence struct {
-	Issue     int            `json:"issue,omitempty" jsonschema:"The tracking issue's number."`
-	Criteria  map[int]string `json:"criteria,omitempty" jsonschema:"The measure for each item of the issue's acceptance criteria, by its position from 1."`
-	Rolls     int            `json:"rolls,omitempty" jsonschema:"How many measured rolls drain-time needs."`
-	Margin    time.Duration  `json:"margin,omitempty" jsonschema:"By how much the drain timeout must exceed the worst measurement."`
-	Allowance time.Duration  `json:"allowance,omitempty" jsonschema:"How long after the drain timeout a stuck deploy may take to fail."`
+	Issue     int                      `json:"issue,omitempty" jsonschema:"The tracking issue's number."`
+	Criteria  map[int]evidence.Measure `json:"criteria,omitempty" jsonschema:"The measure for each item of the issue's acceptance criteria, by its position from 1."`
+	Rolls     int                      `json:"rolls,omitempty" jsonschema:"How many measured rolls drain-time needs."`
+	Margin    time.Duration            `json:"margin,omitempty" jsonschema:"By how much the drain timeout must exceed the worst measurement."`
+	Allowance time.Duration            `json:"allowance,omitempty" jsonschema:"How long after the drain timeout a stuck deploy may take to fail."`
 }
 
 // Renovate overrides what the repository's Renovate configuration shows. Nil leaves that as it is.
@@ -174,7 +173,7 @@ func (p Policy) validate(f *yamlfile.Form) {
 	}
 	for i, a := range p.Accept {
 		at := fmt.Sprintf("accept[%d]", i)
-		f.Require(a.Rule != "", at+".rule", "is required")
+		f.Require(slices.Contains(policy.Rules(), a.Rule), at+".rule", "must be the name of a rule, as a finding gives it")
 		f.Require(isPattern(a.Object), at+".object", "must be namespace/name or a name")
 		f.Require(strings.TrimSpace(a.Reason) != "", at+".reason", "is required")
 	}
@@ -183,7 +182,7 @@ func (p Policy) validate(f *yamlfile.Form) {
 	for item, measure := range p.Evidence.Criteria {
 		at := fmt.Sprintf("evidence.criteria.%d", item)
 		f.Require(item > 0, at, "is no position: the first criterion is 1")
-		f.Require(slices.Contains(Measures, measure), at, "must be one of %v", Measures)
+		f.Require(slices.Contains(evidence.Measures, measure), at, "must be one of %v", evidence.Measures)
 	}
 	f.Require(p.Evidence.Rolls > 0, "evidence.rolls", "must be at least 1")
 	f.Require(p.Evidence.Margin >= 0, "evidence.margin", "must not be negative")

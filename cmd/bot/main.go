@@ -7,15 +7,23 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/draingate/draingate/internal/report"
+	"github.com/draingate/draingate/policy"
 )
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		historyCommand(),
 		backupCommand(),
+		checkCommand(),
+		snapshotCommand(),
+		inspectCommand(),
+		explainCommand(),
 		versionCommand(),
 	}
 }
@@ -47,7 +55,9 @@ func run() int {
 		return int(code)
 	}
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "draingate:", err)
+		for line := range strings.Lines(err.Error()) {
+			fmt.Fprintln(os.Stderr, "draingate:", report.Printable(strings.TrimSuffix(line, "\n")))
+		}
 		return int(exitUsage)
 	}
 	return 0
@@ -61,6 +71,21 @@ const (
 	exitUsage   exitCode = 2
 	exitWait    exitCode = 3
 	exitUnknown exitCode = 4
+
+	exitInterrupted exitCode = 130
 )
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// exitFor ends a command with its verdict's code.
+func exitFor(verdict policy.Verdict, strict bool) error {
+	switch {
+	case verdict.Passes(strict):
+		return nil
+	case verdict == policy.Wait:
+		return exitWait
+	case verdict == policy.Unknown:
+		return exitUnknown
+	}
+	return exitFailed
+}

@@ -2,12 +2,9 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 )
 
@@ -18,7 +15,7 @@ type choice struct {
 }
 
 func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
+func (c *choice) Type() string   { return "NAME" }
 
 func (c *choice) Set(value string) error {
 	if !slices.Contains(c.allowed, value) {
@@ -29,7 +26,7 @@ func (c *choice) Set(value string) error {
 }
 
 func (c *choice) addTo(cmd *cobra.Command, name, shorthand, usage string) *string {
-	cmd.Flags().VarP(c, name, shorthand, usage)
+	cmd.Flags().VarP(c, name, shorthand, usage+": "+strings.Join(c.allowed, ", "))
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(c.allowed, cobra.ShellCompDirectiveNoFileComp))
 	return &c.value
@@ -38,13 +35,4 @@ func (c *choice) addTo(cmd *cobra.Command, name, shorthand, usage string) *strin
 // outputFlag adds --output, which takes "text", "json" and any further formats.
 func outputFlag(cmd *cobra.Command, further ...string) *string {
 	return (&choice{"text", append([]string{"text", "json"}, further...)}).addTo(cmd, "output", "o", "how to write the result")
-}
-
-// writeJSON writes a result. An empty list is [], never null.
-func writeJSON(w io.Writer, result any) error {
-	if err := json.MarshalWrite(w, result, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true)); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintln(w)
-	return err
 }

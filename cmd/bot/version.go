@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/draingate/draingate/internal/report"
 )
 
 // version is the tag or commit that the Go toolchain stamped into the binary.
@@ -26,7 +28,7 @@ func versionCommand() *cobra.Command {
 			Platform string `json:"platform"`
 		}{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 		if *output == "json" {
-			return writeJSON(cmd.OutOrStdout(), build)
+			return report.WriteJSON(cmd.OutOrStdout(), build)
 		}
 		_, err := fmt.Fprintf(cmd.OutOrStdout(), "draingate %s (%s, %s)\n", build.Version, build.Go, build.Platform)
 		return err

@@ -124,7 +124,6 @@ func (r Reader) compare(ctx context.Context, s *shelf, base, head string, change
 	roll.Reasons = slices.Compact(roll.Reasons)
 	roll.Survey = after.survey(rolling, broken)
 	roll.Plan.Change = change
-	drainsOnNode(&roll.Plan, roll.From)
 	return roll, nil
 }
 

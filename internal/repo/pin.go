@@ -8,13 +8,13 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/readiness"
 )
 
 // The rules that the repository's files alone can break.
-const (
-	FileUnreadable      policy.Rule = "file-unreadable"
-	PinsAmbiguous       policy.Rule = "pins-ambiguous"
-	drainTimeoutInvalid policy.Rule = "drain-timeout-invalid"
+var (
+	FileUnreadable = policy.NewRule("file-unreadable")
+	PinsAmbiguous  = policy.NewRule("pins-ambiguous")
 )
 
 // Pin is a version held in a repository file, with the roll that reaches it.
@@ -89,7 +89,7 @@ func (p *Pin) timeout(v value, unit time.Duration) policy.Setting {
 	s, ok := v.setting(unit)
 	if !ok {
 		p.findings = append(p.findings, policy.Finding{
-			Rule: drainTimeoutInvalid, Severity: policy.Unknown, Source: s.Source,
+			Rule: readiness.DrainTimeoutInvalid, Severity: policy.Unknown, Source: s.Source,
 			Message: policy.Say("%s in %s is not one duration, so what will apply is not known", policy.Quote(v.key), policy.Quote(v.file.path)),
 			Remedy:  policy.Say("Write it once, as %s.", map[bool]string{true: "a number of seconds", false: "a duration with its unit, such as `40m`"}[unit == time.Second]),
 		})
@@ -124,12 +124,4 @@ func (p Pin) changesFrom(old Pin) (reasons []policy.Text, change policy.Change) 
 
 func (p Pin) unreadable() bool {
 	return slices.ContainsFunc(p.findings, func(f policy.Finding) bool { return f.Rule == FileUnreadable })
-}
-
-// drainsOnNode picks the older drain where the roller leaves it to a Talos before 1.13.
-func drainsOnNode(plan *policy.Plan, version string) {
-	v, err := semver.NewVersion(version)
-	if err == nil && v.Major() == 1 && v.Minor() < 13 && plan.Mode == "" && (plan.Roller == policy.Talosctl || plan.Roller == policy.Tuppr) {
-		plan.Mode = policy.OnNode
-	}
 }

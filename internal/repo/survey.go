@@ -292,7 +292,6 @@ func (t *tree) complete(p *Pin) {
 	} else if c, ok := t.task(plan.Roller); ok && plan.Roller == policy.Talosctl {
 		c.applyTo(p, nil)
 	}
-	drainsOnNode(plan, plan.Target)
 
 	for key, setting := range map[string]struct {
 		into  *policy.Setting

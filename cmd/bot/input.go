@@ -1,0 +1,72 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/internal/repo"
+)
+
+// readInput parses a named file, or stdin for "-".
+func readInput[T any](cmd *cobra.Command, name string, parse func(io.Reader) (T, error)) (result T, err error) {
+	in := cmd.InOrStdin()
+	if name == "-" {
+		name = "stdin"
+	} else {
+		file, err := os.Open(name)
+		if err != nil {
+			return result, err
+		}
+		defer file.Close()
+		in = file
+	}
+	// A read cannot be cancelled, and Ctrl-C must end one that waits at a terminal.
+	defer context.AfterFunc(cmd.Context(), func() { os.Exit(int(exitInterrupted)) })()
+	if result, err = parse(in); err != nil {
+		return result, fmt.Errorf("%s: %w", name, err)
+	}
+	return result, nil
+}
+
+// openCheckout reads a directory under its policy file.
+func openCheckout(ctx context.Context, dir string) (repo.Reader, error) {
+	if info, err := os.Stat(dir); err != nil {
+		return repo.Reader{}, err
+	} else if !info.IsDir() {
+		return repo.Reader{}, fmt.Errorf("%s is a file: give the root folder of its repository", dir)
+	}
+	settings, _, err := policyAt(ctx, repo.Checkout(dir), repo.WorkTree)
+	return repo.Reader{Source: repo.Checkout(dir), Policy: settings, Exhaustive: true}, err
+}
+
+// policyAt reads a revision's policy file, and says whether it has one.
+func policyAt(ctx context.Context, checkout repo.Checkout, rev string) (config.Policy, bool, error) {
+	file := repo.File{Rev: rev, Path: config.PolicyPath}
+	misnamed := repo.File{Rev: rev, Path: strings.TrimSuffix(config.PolicyPath, ".yml") + ".yaml"}
+	read, err := checkout.Read(ctx, []repo.File{file, misnamed})
+	if err != nil {
+		return config.Policy{}, false, err
+	}
+	data, found := read[file]
+	if _, there := read[misnamed]; there && !found {
+		return config.Policy{}, false, fmt.Errorf("%s is not read: name it %s", misnamed.Path, file.Path)
+	}
+	settings, err := config.ParsePolicy(data)
+	if problems, ok := errors.AsType[config.Problems](err); ok {
+		each := make([]error, len(problems))
+		for i, problem := range problems {
+			each[i] = fmt.Errorf("%s: line %d: %s", filepath.Join(string(checkout), file.Path), cmp.Or(problem.Line, 1), problem.Message)
+		}
+		err = errors.Join(each...)
+	}
+	return settings, found, err
+}

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/draingate/draingate/internal/repo"
+	"github.com/draingate/draingate/internal/report"
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/readiness"
+)
+
+func inspectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inspect [DIR]",
+		Short: "Say what draingate understands of a checkout",
+		Long: `Show the pins, roller, timeouts and deploy job that draingate finds in a checkout,
+and validate its policy file. It needs no cluster.
+
+Exits 2 if the policy file has mistakes, and otherwise as check does.`,
+		Example: `  draingate inspect .
+  draingate inspect ../platform --output json`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	output := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		reader, err := openCheckout(cmd.Context(), append(args, ".")[0])
+		if err != nil {
+			return err
+		}
+		survey, err := reader.Survey(cmd.Context(), repo.WorkTree)
+		if err != nil {
+			return err
+		}
+		findings := findingsOf(survey)
+		if *output == "json" {
+			err = report.WriteJSON(cmd.OutOrStdout(), inspectionOf(survey, findings))
+		} else {
+			err = printSurvey(report.Audience{}.Terminal(cmd.OutOrStdout()), survey, findings)
+		}
+		return cmp.Or(err, exitFor(policy.Worst(findings), false))
+	}
+	return cmd
+}
+
+// findingsOf is what the files show with no cluster, for every pin.
+func findingsOf(survey repo.Survey) []policy.Finding {
+	plans := []policy.Plan{survey.Plan}
+	for _, pin := range survey.Pins {
+		plans = append(plans, pin.Plan)
+	}
+	var found []policy.Finding
+	for _, plan := range plans {
+		for _, f := range readiness.Inspect(plan) {
+			if !slices.ContainsFunc(found, func(seen policy.Finding) bool { return seen.Message == f.Message && seen.Source == f.Source }) {
+				found = append(found, f)
+			}
+		}
+	}
+	return survey.Amend(policy.Assessment{Findings: found}).Findings
+}
+
+type inspection struct {
+	Pins     []inspectedPin   `json:"pins"`
+	Ignored  []ignoredPin     `json:"ignored"`
+	Deploy   repo.Job         `json:"deployJob,omitzero"`
+	Recovery repo.Job         `json:"recoveryJob,omitzero"`
+	Findings []policy.Finding `json:"findings"`
+}
+
+type inspectedPin struct {
+	File    string        `json:"file"`
+	Line    int           `json:"line"`
+	Version string        `json:"version"`
+	Layout  string        `json:"layout"`
+	Roller  policy.Roller `json:"roller"`
+	Drains  bool          `json:"drains"`
+	// DrainTimeout is what really applies, and 0 for no limit.
+	DrainTimeout int64 `json:"drainTimeoutSeconds"`
+	StorageWait  int64 `json:"storageWaitSeconds,omitzero"`
+	JobTimeout   int64 `json:"jobTimeoutSeconds,omitzero"`
+}
+
+type ignoredPin struct {
+	File string `json:"file"`
+	Why  string `json:"why"`
+}
+
+func inspectionOf(survey repo.Survey, findings []policy.Finding) inspection {
+	in := inspection{[]inspectedPin{}, []ignoredPin{}, survey.Deploy.Job, survey.Deploy.Recovery, report.Audience{}.PlainFindings(findings)}
+	for _, pin := range survey.Pins {
+		plan := pin.Plan
+		in.Pins = append(in.Pins, inspectedPin{
+			pin.File, pin.Line, plan.Target, pin.Layout, plan.Roller, plan.Behaviour().Drain.Enabled,
+			int64(plan.DrainLimit().Seconds()), int64(plan.StorageWait.Value.Seconds()), int64(plan.JobTimeout.Value.Seconds()),
+		})
+	}
+	for _, ignored := range survey.Ignored {
+		in.Ignored = append(in.Ignored, ignoredPin{ignored.File, ignored.Why.Plain()})
+	}
+	return in
+}
+
+func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Finding) error {
+	var blocks []string
+	for _, pin := range survey.Pins {
+		blocks = append(blocks, report.Bold.Render(report.Printable(pin.File))+" ("+pin.Layout+")\n"+report.Columns([]string{"SETTING", "VALUE", "FROM"}, settingsOf(pin)))
+	}
+	if len(survey.Pins) == 0 {
+		blocks = append(blocks, "No pin was found. List the files whose change rolls the nodes under `rolls` in .github/draingate.yml.")
+	}
+	var lines []string
+	for label, job := range map[string]repo.Job{"Deploy job": survey.Deploy.Job, "Recovery job": survey.Deploy.Recovery} {
+		if job.Name != "" {
+			lines = append(lines, report.Printable(fmt.Sprintf("%s: %s (%s)", label, job.Name, cmp.Or(where(policy.Source{File: job.File, Line: job.Line}), "in no workflow"))))
+		}
+	}
+	slices.Sort(lines)
+	for _, ignored := range survey.Ignored {
+		lines = append(lines, t.Hang(report.Faint.Render("Ignored: "), policy.Say("%s, because %s", policy.Quote(ignored.File), ignored.Why)))
+	}
+	return t.Print(append(blocks, strings.Join(slices.Compact(lines), "\n"), t.Findings(findings))...)
+}
+
+func settingsOf(pin repo.Pin) [][]string {
+	plan, roller := pin.Plan, pin.Plan.Behaviour()
+	drain := []string{"drain timeout", policy.Span(plan.DrainLimit()), "the roller's default"}
+	switch {
+	case !roller.Drain.Enabled:
+		drain[1], drain[2] = "none", "the roller does not drain"
+	case plan.DrainLimit() == 0:
+		drain[1] = "no limit"
+	case plan.DrainLimit() == roller.NodeDeadline:
+		drain[2] = "the deadline of the node's Job"
+	}
+	if plan.DrainTimeout.Set && plan.DrainTimeout.Value == plan.DrainLimit() {
+		drain[2] = where(plan.DrainTimeout.Source)
+	}
+	rows := [][]string{{"Talos", cmp.Or(plan.Target, "not pinned"), where(pin.Source)}, {"roller", string(plan.Roller), ""}, drain}
+	for _, s := range []struct {
+		name string
+		policy.Setting
+	}{
+		{"storage wait", plan.StorageWait}, {"job timeout", plan.JobTimeout}, {"queue timeout", plan.QueueTimeout},
+		{"kubelet shutdown", plan.Shutdown.Grace},
+	} {
+		if s.Set {
+			rows = append(rows, []string{s.name, policy.Span(s.Value), where(s.Source)})
+		}
+	}
+	return rows
+}
+
+func where(s policy.Source) string {
+	if s.Line == 0 {
+		return report.Printable(s.File)
+	}
+	return report.Printable(fmt.Sprintf("%s:%d", s.File, s.Line))
+}
