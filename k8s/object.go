@@ -22,8 +22,10 @@ var errMalformed = errors.New("malformed")
 
 // decodeObject is how every object enters draingate, whatever its source.
 func decodeObject(kind *cluster.Kind, raw []byte) (cluster.Object, error) {
+	options := sharing.Get().(*json.Options)
+	defer sharing.Put(options)
 	object := kind.New()
-	if err := json.Unmarshal(raw, object, lenient); err != nil {
+	if err := json.Unmarshal(raw, object, *options); err != nil {
 		var named cluster.Bare
 		_ = json.Unmarshal(raw, &named, lenient) // the name is a courtesy
 		return nil, fmt.Errorf("%w %s %q: %s", errMalformed, kind.Name, named.Ref(), describe(err))

@@ -1,0 +1,62 @@
+package k8s
+
+import (
+	"errors"
+	"regexp"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// sharing holds decoding options under which equal labels, requests and
+// placement rules are one value in memory. Replicas repeat them, and they would
+// be most of a snapshot's size. Each set of options serves one goroutine at a time.
+var sharing = sync.Pool{New: func() any {
+	return new(json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(
+		shared[map[string]string](),
+		shared[corev1.ResourceList](),
+		shared[[]corev1.Toleration](),
+		shared[[]corev1.TopologySpreadConstraint](),
+		shared[corev1.Affinity](),
+	))))
+}}
+
+// Lists come sorted by name, so replicas are neighbours and a short memory is enough.
+const remembered = 1024
+
+func shared[T any]() *json.Unmarshalers {
+	seen := map[string]T{}
+	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, value *T) error {
+		raw, err := dec.ReadValue()
+		if err != nil {
+			return err
+		}
+		if known, ok := seen[string(raw)]; ok {
+			*value = known
+			return nil
+		}
+		var fresh T // a repeated key must not write into a value that is shared
+		if err := json.Unmarshal(raw, &fresh, saneQuantities); err != nil {
+			return errors.New(describe(err))
+		}
+		if len(seen) == remembered {
+			clear(seen)
+		}
+		seen[string(raw)], *value = fresh, fresh
+		return nil
+	})
+}
+
+// Arithmetic on a quantity such as 1e-999999999 takes hours.
+var (
+	hugeExponent   = regexp.MustCompile(`[eE][+-]?\d{3}`)
+	saneQuantities = json.JoinOptions(lenient, json.WithUnmarshalers(json.UnmarshalFunc(func(raw []byte, q *resource.Quantity) error {
+		if len(raw) > 100 || hugeExponent.Match(raw) {
+			return errors.New("the quantity is out of range")
+		}
+		return q.UnmarshalJSON(raw)
+	})))
+)
