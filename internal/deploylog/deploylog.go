@@ -2,9 +2,9 @@
 // long each node's drain took. It reads KSail's, talosctl's and kubectl's
 // output, inside an Actions job log or bare, in one pass and in bounded memory.
 //
-// Lines pass through three stages: line.go takes off what was put around the
-// text, job.go follows the runner's steps and decides which failure counts, and
-// roll.go and fault.go follow what the roller says inside a step.
+// Lines pass through three stages: an unwrapper takes off what was put around
+// the text, a job follows the runner's steps and decides which failure counts, and
+// a roll follows what the roller says inside a step.
 package deploylog
 
 import (
