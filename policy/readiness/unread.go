@@ -1,8 +1,6 @@
 package readiness
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/draingate/draingate/policy"
@@ -43,12 +41,8 @@ func unread(s *cluster.Snapshot) (found []policy.Finding) {
 			add(policy.Say("draingate could not read %s (%s).", policy.List(kinds), policy.Quote(string(reason))), "Check the API server, and draingate's credentials and connection to it.")
 		}
 	}
-	switch {
-	case len(found) > 0:
-	case len(s.Lists[cluster.Nodes.Kind].Objects) == 0:
+	if len(found) == 0 && len(s.Lists[cluster.Nodes.Kind].Objects) == 0 {
 		add("The cluster shows no nodes.", "Check that draingate is pointed at the right cluster.")
-	case !s.Read(cluster.Pods.Kind) && slices.ContainsFunc(cluster.Budgets.In(s), func(b *cluster.Budget) bool { return b.Status.CurrentHealthy > 0 }):
-		add("The file's budgets count pods, but it holds none.", "Use `draingate snapshot`, or add `pods` to the `kubectl get`.")
 	}
 	return found
 }

@@ -151,7 +151,7 @@ func (w *World) Why(p *Pod) *Cause {
 	case p.state == gone:
 		cause.Rule, cause.Text = PodNeverReturns, policy.Say("%s never comes back once evicted, because nothing replaces it", policy.Name(p.Ref()))
 		cause.Remedy = "Run these pods under a Deployment or StatefulSet, which replaces them."
-	case p.state == wanted:
+	case p.uncreated():
 		if before := p.owner.predecessor(p); before != nil {
 			return w.Why(before).After(policy.Say("%s is not recreated before %s is Ready", p.name(), before.name()))
 		}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -68,20 +69,20 @@ var (
 
 // Need reports whether the kinds were read. If not, the verdict is unknown, for the given reason.
 func (w *World) Need(reason policy.Text, kinds ...*cluster.Kind) bool {
-	var absent []policy.Text
+	var absent []string
 	for _, kind := range kinds {
 		if !w.Snapshot.Read(kind) {
-			absent = append(absent, policy.Say("`%s`", kind))
+			absent = append(absent, kind.String())
 		}
 	}
 	if len(absent) == 0 {
 		return true
 	}
-	remedy := policy.Say("Use `draingate snapshot`, or add %s to the `kubectl get`.", policy.List(absent))
+	remedy := policy.Say("Use `draingate snapshot`, or add `%s` to the `kubectl get`.", strings.Join(absent, ","))
 	if !slices.ContainsFunc(w.result.Findings, func(f policy.Finding) bool { return f.Remedy == remedy }) {
 		w.result.Findings = append(w.result.Findings, policy.Finding{
 			Rule: KindMissing, Severity: policy.Unknown, Remedy: remedy,
-			Message: policy.Say("%s, but the file holds no %s.", reason, policy.List(absent)),
+			Message: policy.Say("%s, but the file holds no `%s`.", reason, strings.Join(absent, "`, `")),
 		})
 	}
 	return false
@@ -108,7 +109,7 @@ func (w *World) Down(operator string, pods []*Pod) *Cause {
 		return cause
 	}
 	cause.Object = pods[0].Workload()
-	if pods[0].state != wanted { // asking why could lead back here
+	if !pods[0].uncreated() { // asking why could lead back here
 		why := w.Why(pods[0])
 		cause.Severity, cause.Clear, cause.Text = why.Severity, why.Clear, cause.Text+": "+why.Text
 	}

@@ -58,7 +58,8 @@ type podState int8
 
 const (
 	gone    podState = iota // deleted, and nothing will replace it
-	wanted                  // its controller has yet to create it
+	refused                 // deleted, and its replacement could not be created so far
+	wanted                  // on its way out, with its replacement to come
 	pending                 // created, with no node
 	bound
 )
@@ -91,7 +92,7 @@ func (p *Pod) Pending() bool {
 // Running reports whether the pod takes up room on a node.
 func (p *Pod) Running() bool { return p.state == bound && p.health != finished }
 
-func (p *Pod) exists() bool { return p.state >= pending }
+func (p *Pod) uncreated() bool { return p.state == wanted || p.state == refused }
 
 // Replaced reports whether the roll has already removed the snapshot's pod.
 func (p *Pod) Replaced() bool { return p.lives > 0 }
@@ -101,6 +102,9 @@ func (p *Pod) Workload() string { return p.owner.ref }
 
 func (w *World) addPods() {
 	pods := Sorted(cluster.Pods.In(w.Snapshot))
+	if len(pods) == 0 && w.expectsPods() {
+		w.Need("Workloads or budgets have pods", cluster.Pods.Kind)
+	}
 	all, owners := make([]Pod, len(pods)), newOwners(w)
 	for i, pod := range pods {
 		p := &all[i]
@@ -128,6 +132,13 @@ func (w *World) addPods() {
 	for _, owner := range owners.all {
 		owner.foresee(w.luck)
 	}
+}
+
+func (w *World) expectsPods() bool {
+	workloads := slices.Concat(cluster.ReplicaSets.In(w.Snapshot), cluster.StatefulSets.In(w.Snapshot))
+	return slices.ContainsFunc(workloads, func(l *cluster.Workload) bool { return scaleOf(l.Spec.Replicas).replicas > 0 }) ||
+		slices.ContainsFunc(cluster.Deployments.In(w.Snapshot), func(d *cluster.Deployment) bool { return scaleOf(d.Spec.Replicas).replicas > 0 }) ||
+		slices.ContainsFunc(cluster.Budgets.In(w.Snapshot), func(b *cluster.Budget) bool { return b.Status.ExpectedPods > 0 })
 }
 
 // healthOf judges a pod as the snapshot shows it.
@@ -180,11 +191,14 @@ func foreignFinalizer(pod *cluster.Pod) string {
 
 // count adds the pod to, or takes it from, every sum that depends on its state.
 func (p *Pod) count(sign int) {
-	if !p.exists() {
+	if p.state < wanted {
 		return
 	}
-	for _, b := range p.budgets {
+	for _, b := range p.budgets { // a terminating pod keeps its controller's size in the sum
 		b.count(p, sign)
+	}
+	if p.state == wanted {
+		return
 	}
 	for _, q := range p.quotas {
 		q.count(p, sign)
@@ -224,7 +238,7 @@ func (w *World) Delete(p *Pod) {
 	p.listed, p.tried = false, attempt{}
 	p.lives++
 	if replaced {
-		p.state, p.health, p.shape = wanted, p.nextHealth, p.next
+		p.change(func() { p.state, p.health, p.shape = wanted, p.nextHealth, p.next })
 		w.waiting = append(w.waiting, p)
 	}
 }

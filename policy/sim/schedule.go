@@ -103,9 +103,13 @@ func (w *World) createAndSchedule() (changed bool) {
 	shuffle(w.luck, queue)
 	slices.SortStableFunc(queue, func(a, b *Pod) int { return cmp.Compare(b.shape.priority, a.shape.priority) })
 	for _, p := range queue {
-		if p.state == wanted && p.owner.predecessor(p) == nil && w.refusal(p) == nil {
-			p.change(func() { p.state = pending })
-			changed = true
+		if p.uncreated() {
+			next := refused
+			if p.owner.predecessor(p) == nil && w.refusal(p) == nil {
+				next = pending
+			}
+			changed = changed || p.state != next
+			p.change(func() { p.state = next })
 		}
 		if p.state == pending && w.schedule(p) {
 			changed = true

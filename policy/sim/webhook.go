@@ -141,7 +141,7 @@ func (w *World) strandedByWebhooks(n *Node) {
 		if slices.Contains(h.sees, updateNode) && matches(h.objects, n.Labels) {
 			w.Report(n, w.outage(h, "changes to the node"))
 		}
-		if slices.ContainsFunc(h.backends, func(p *Pod) bool { return p.state == wanted && w.covers(h, createPod, p) }) {
+		if slices.ContainsFunc(h.backends, func(p *Pod) bool { return p.uncreated() && w.covers(h, createPod, p) }) {
 			w.Report(n, w.outage(h, "its own replacement"))
 		}
 	}

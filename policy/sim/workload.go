@@ -160,23 +160,21 @@ func (l *workload) updates(p *Pod) bool {
 
 // foresee decides whether each pod's replacement will become Ready, from how the pods of its template fare.
 func (l *workload) foresee(luck luck) {
-	var seen, seenUpdated [stuck + 1]bool
+	var seen [stuck + 1]bool
 	for _, p := range l.pods {
-		if p.state == bound {
-			seen[p.health] = true
-			seenUpdated[p.health] = seenUpdated[p.health] || !l.updates(p)
-		}
+		seen[p.health] = seen[p.health] || p.state == bound && p.On.ready && !l.updates(p)
 	}
 	for _, p := range l.pods {
 		switch {
-		case l.updates(p) && seenUpdated[failing] && !seenUpdated[fine]:
+		case seen[failing] && !seen[fine] && l.source != nil: // the fault is in the template
 			p.nextHealth = failing
-		case p.state != bound && seen[failing] && !seen[fine]:
-			p.health, p.nextHealth = failing, failing
-		case p.state != bound, p.health == fine, p.health == stuck, !p.On.ready, l.updates(p):
+			if p.state != bound {
+				p.health = failing
+			}
+		case p.state != bound, p.health == stuck, !p.On.ready, l.updates(p):
 			p.nextHealth = fine
-		case !seen[fine], l.keepsIdentity && len(p.Spec.Claims()) > 0, luck.pessimist && p.health == failing:
-			p.nextHealth = p.health // the fault is in the template, or travels with the data
+		case !seen[fine], l.keepsIdentity && (l.source == nil || len(p.Spec.Claims()) > 0), luck.pessimist && p.health == failing:
+			p.nextHealth = p.health // it may well travel with the pod's name or data
 		}
 	}
 }

@@ -1,0 +1,94 @@
+package readiness_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/operator/cnpg"
+	"github.com/draingate/draingate/policy/operator/longhorn"
+)
+
+// The recorded cluster has two volumes with a replica on each worker: mail, used on worker-2, and wiki, on worker-3.
+func TestLonghorn(t *testing.T) {
+	const mail = "longhorn-system/pvc-mail"
+	setting := func(name, value string) func(*site) {
+		return func(s *site) {
+			s.remove(longhorn.Settings.Kind, "longhorn-system/"+name)
+			s.add(longhorn.Settings.Kind, "longhorn-system/"+name, "{value: '"+value+"'}")
+		}
+	}
+	drainPolicy := func(value string) func(*site) { return setting("node-drain-policy", value) }
+	all := func(steps ...func(*site)) func(*site) {
+		return func(s *site) {
+			for _, step := range steps {
+				step(s)
+			}
+		}
+	}
+	edit := func(kind *cluster.Kind, prefix, patch string) func(*site) {
+		return func(s *site) { s.edit(kind, prefix, patch) }
+	}
+	onlyOnWorker1 := func(s *site) {
+		s.remove(longhorn.Replicas.Kind, mail+"-r-2")
+		s.remove(longhorn.Replicas.Kind, mail+"-r-3")
+	}
+	lone := all(onlyOnWorker1, edit(longhorn.Volumes.Kind, mail, "{spec: {numberOfReplicas: 1}}"))
+	detached := func(s *site) { s.remove(cluster.Pods.Kind, "shop/mail") }
+	fail := func(replica string) func(*site) {
+		return edit(longhorn.Replicas.Kind, mail+replica, `{spec: {failedAt: "2026-09-01T10:00:00Z"}}`)
+	}
+	othersFailed := all(fail("-r-2"), fail("-r-3"))
+	faulted := all(fail(""), detached, edit(longhorn.Volumes.Kind, mail, "{status: {robustness: faulted}}"))
+	noRoom := edit(longhorn.Nodes.Kind, "", "{spec: {allowScheduling: false}}")
+	ticket := func(kind string) func(*site) {
+		return edit(longhorn.Attachments.Kind, mail, "{spec: {attachmentTickets: {extra: {type: "+kind+", nodeID: worker-2}}}}")
+	}
+	gate := func(s *site) { s.plan.StorageWait = set(10 * time.Minute) }
+	large := edit(longhorn.Volumes.Kind, "", "{status: {actualSize: 53687091200}}")
+
+	run(t, func(t testing.TB) *site { return recordedSite(t, "operators/longhorn-healthy") }, map[string]scenario{
+		"budgets missing, as under the autoscaler": {all(lone, func(s *site) { s.remove(cluster.Budgets.Kind, "") }), "blocked last-replica worker-1", ""},
+		"a lone replica":                                    {lone, "blocked last-replica worker-1", "only replica"},
+		"strict-local":                                      {all(lone, drainPolicy("block-for-eviction-if-contains-last-replica"), edit(longhorn.Volumes.Kind, mail, "{spec: {dataLocality: strict-local}}")), "blocked last-replica worker-1", "strict-local"},
+		"a stopped replica may go":                          {all(lone, detached, drainPolicy("allow-if-replica-is-stopped")), "ready", ""},
+		"a running one may not":                             {all(lone, drainPolicy("allow-if-replica-is-stopped")), "blocked last-replica worker-1", ""},
+		"always-allow costs an outage":                      {all(lone, drainPolicy("always-allow")), "risky last-replica", "goes offline"},
+		"a last replica is moved":                           {all(lone, drainPolicy("block-for-eviction-if-contains-last-replica")), "risky rebuild-outpaced", "copies 4 GiB"},
+		"unless there is no disk":                           {all(lone, noRoom, drainPolicy("block-for-eviction-if-contains-last-replica")), "blocked last-replica worker-1", "cannot move"},
+		"moving every replica needs a spare node":           {drainPolicy("block-for-eviction"), "blocked last-replica worker-1", "nowhere to go"},
+		"failed replicas that will be reused":               {othersFailed, "wait last-replica worker-1", "rebuilding"},
+		"missing replicas that will be built":               {onlyOnWorker1, "wait last-replica worker-1", ""},
+		"with no disk to go to":                             {all(onlyOnWorker1, noRoom), "blocked last-replica worker-1", "no disk"},
+		"detached, so not rebuilt":                          {all(othersFailed, detached), "blocked last-replica worker-1", "detached"},
+		"but for offline rebuilding":                        {all(othersFailed, detached, setting("offline-replica-rebuilding", `{"v1":"true","v2":"false"}`)), "wait last-replica worker-1", ""},
+		"rebuilding off stops the third node":               {setting("concurrent-replica-rebuild-per-node-limit", "0"), "blocked last-replica worker-3", "switched off"},
+		"a faulted volume is salvaged":                      {faulted, "wait last-replica worker-1", "salvage"},
+		"or is not":                                         {all(faulted, setting("auto-salvage", "false")), "blocked last-replica worker-1", "all failed"},
+		"cordoned nodes cover nothing":                      {all(edit(cluster.Nodes.Kind, "worker-2", cordoned), edit(cluster.Nodes.Kind, "worker-3", cordoned)), "blocked last-replica worker-1", "cordoned"},
+		"attached by hand, under any policy":                {all(ticket("longhorn-api"), drainPolicy("always-allow")), "blocked volume-still-attached worker-2", "by hand"},
+		"detached on cordon":                                {all(ticket("longhorn-api"), setting("detach-manually-attached-volumes-when-cordoned", "true")), "ready", ""},
+		"a backup yields to the workload":                   {ticket("backup-controller"), "ready", ""},
+		"an expansion does not":                             {ticket("volume-expansion-controller"), "wait volume-still-attached worker-2", ""},
+		"a DaemonSet keeps its volume":                      {edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), "blocked volume-still-attached worker-2", "left on the node"},
+		"but not one that it shares":                        {all(edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), edit(longhorn.Volumes.Kind, mail, "{spec: {accessMode: rwx}}")), "ready", ""},
+		"the node's manager is down":                        {edit(cluster.Pods.Kind, "longhorn-system/longhorn-manager-5mhzm", crashing), "blocked operator-down worker-2", ""},
+		"large volumes are outpaced":                        {large, "risky rebuild-outpaced", "100 GiB"},
+		"a measured resync is used":                         {func(s *site) { s.plan.Experience.Resync = 25 * time.Minute }, "risky rebuild-outpaced", "25m, as measured"},
+		"an assumed speed makes a short wait a note":        {all(large, gate), "note storage-wait-expires", "assumed"},
+		"a volume that can never be healthy fails the wait": {all(gate, edit(longhorn.Volumes.Kind, mail, "{spec: {numberOfReplicas: 4}}")), "blocked storage-wait-expires worker-1", "3 of 4"},
+	})
+}
+
+func TestTheDatabaseIsBlamedAndNotLonghorn(t *testing.T) {
+	s := recordedSite(t, "operators/incident")
+	s.edit(cnpg.Clusters.Kind, "shop/orders", `{metadata: {annotations: {cnpg.io/fencedInstances: '["orders-1"]'}}}`)
+	a := s.assess()
+	f := a.Findings[0]
+	if f.Rule != "no-switchover" || a.Findings[1].Severity != policy.Risky ||
+		!slices.Equal(f.Pods, []string{"longhorn-system/instance-manager-worker-2", "shop/orders-1"}) {
+		t.Errorf("holding %v:\n%s", f.Pods, describe(a))
+	}
+}

@@ -1,0 +1,172 @@
+package readiness_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/operator/cnpg"
+	"github.com/draingate/draingate/policy/operator/eck"
+	"github.com/draingate/draingate/policy/operator/kubevirt"
+)
+
+// variants runs scenarios that each start from the same healthy installation.
+func variants(t *testing.T, install func(*site), scenarios map[string]scenario) {
+	scenarios["healthy"] = scenario{func(*site) {}, "ready", ""}
+	run(t, func(t testing.TB) *site {
+		s := newSite(t)
+		install(s)
+		return s
+	}, scenarios)
+}
+
+func patchPod(prefix string, patches ...string) func(*site) {
+	return func(s *site) { s.edit(cluster.Pods.Kind, prefix, patches...) }
+}
+
+func noOperator(s *site) { s.remove(cluster.Pods.Kind, "shop/operator") }
+
+func TestCloudNativePG(t *testing.T) {
+	owned := owner("postgresql.cnpg.io/v1", "Cluster", "db")
+	patch := func(patch string) func(*site) { return func(s *site) { s.edit(cnpg.Clusters.Kind, "shop/db", patch) } }
+	single := func(spec string) func(*site) {
+		return func(s *site) {
+			s.remove(cluster.Pods.Kind, "shop/db-1")
+			s.remove(cluster.Pods.Kind, "shop/db-2")
+			patch("{spec: {instances: 1, " + spec + "}}")(s)
+		}
+	}
+	together := func(s *site) {
+		s.edit(cluster.Pods.Kind, "shop/db-2", "{spec: {nodeName: w2}}")
+		s.edit(cluster.Pods.Kind, "shop/db-0", "{spec: {nodeName: w3}}")
+		s.localVolumes("db")
+	}
+	variants(t, func(s *site) {
+		s.deployment("operator", "w1", "{}", labels("app.kubernetes.io/name: cloudnative-pg"))
+		s.add(cnpg.Clusters.Kind, "shop/db", "{spec: {instances: 3}, status: {currentPrimary: db-0, targetPrimary: db-0}}")
+		s.pods("db", "w1 w2 w3", "{}", owned, labels("cnpg.io/instanceRole: replica"))
+		s.edit(cluster.Pods.Kind, "shop/db-0", labels("cnpg.io/instanceRole: primary"))
+		s.budget("db", "{minAvailable: 1, selector: {matchLabels: {cnpg.io/instanceRole: replica}}}", owned)
+		s.budget("db-primary", "{minAvailable: 1, selector: {matchLabels: {cnpg.io/instanceRole: primary}}}", owned)
+	}, map[string]scenario{
+		"local storage, one to a node": {func(s *site) { s.localVolumes("db") }, "ready", ""},
+		"local storage, two together":  {together, "blocked fits-nowhere w2", "cannot reach its volume"},
+		"cloned anew in a window": {func(s *site) {
+			together(s)
+			patch("{spec: {nodeMaintenanceWindow: {inProgress: true, reusePVC: false}}}")(s)
+		}, "ready", ""},
+		"a replica beside the primary":    {patchPod("shop/db-1", "{spec: {nodeName: w1}}"), "ready", ""},
+		"one instance":                    {single(""), "blocked no-switchover w1", "second instance"},
+		"one instance with no budget":     {single("enablePDB: false"), "ready", ""},
+		"one instance in a window":        {single("nodeMaintenanceWindow: {inProgress: true}"), "ready", ""},
+		"a crashing replica":              {patchPod("shop/db-2", crashing), "blocked no-switchover w1", "shop/db-2 is not Ready"},
+		"a starting replica":              {patchPod("shop/db-2", justDown), "wait no-switchover w1", ""},
+		"a Pending replica waives that":   {patchPod("shop/db-2", crashing, "{status: {phase: Pending}}"), "blocked pod-not-ready w1", "shop/db may lose 1 of 2"},
+		"a missing instance":              {func(s *site) { s.remove(cluster.Pods.Kind, "shop/db-2") }, "blocked no-switchover w1", "2 of its 3"},
+		"a switchover under way":          {patch("{status: {targetPrimary: db-1}}"), "wait no-switchover w1", "under way"},
+		"paused":                          {patch("{metadata: {annotations: {cnpg.io/reconciliationLoop: disabled}}}"), "blocked no-switchover w1", "paused"},
+		"no operator":                     {noOperator, "blocked operator-down w1", ""},
+		"an operator that the drain ends": {func(s *site) { s.localVolumes("operator") }, "blocked operator-down w1", "fits nowhere"},
+		"no Cluster in the file":          {func(s *site) { delete(s.Lists, cnpg.Clusters.Kind) }, "unknown kind-missing", "clusters.postgresql.cnpg.io"},
+		"a long stop window": {func(s *site) {
+			patchPod("shop/db", "{spec: {terminationGracePeriodSeconds: 1800}}")(s)
+			s.plan.DrainTimeout = set(30 * time.Minute)
+		}, "risky grace-outlives-drain", "shop/db may take"},
+	})
+}
+
+func TestRook(t *testing.T) {
+	recovering := func(s *site) {
+		s.remove(cluster.Budgets.Kind, "")
+		s.budget("rook-ceph-osd-host-w2", "{maxUnavailable: 0, selector: {matchLabels: {host: w2}}}")
+	}
+	variants(t, func(s *site) {
+		s.deployment("operator", "w1", "{}", labels("app: rook-ceph-operator"))
+		for _, osd := range []string{"w1a", "w1b", "w2a", "w2b", "w3a", "w3b"} {
+			s.deployment(osd, osd[:2], "{nodeSelector: {kubernetes.io/hostname: "+osd[:2]+"}}", labels("app: rook-ceph-osd, host: "+osd[:2]))
+		}
+		s.budget("rook-ceph-osd", oneMayGo, owner("ceph.rook.io/v1", "CephCluster", "ceph"))
+	}, map[string]scenario{
+		"recovering":  {recovering, "wait ceph-recovering w2", ""},
+		"an OSD down": {patchPod("shop/w3a", crashing), "blocked pod-not-ready w1", "shop/w3a"},
+		"down, and the other domains closed": {func(s *site) {
+			recovering(s)
+			patchPod("shop/w3a", crashing)(s)
+		}, "blocked ceph-recovering w2", "shop/w3a"},
+		"no operator": {noOperator, "blocked operator-down w1", ""},
+	})
+}
+
+func TestZalando(t *testing.T) {
+	variants(t, func(s *site) {
+		s.deployment("operator", "w1", "{}", labels("name: postgres-operator"))
+		s.workload(cluster.StatefulSets.Kind, "pg", "w1 w2", "{}", labels("application: spilo, spilo-role: replica"))
+		s.localVolumes("pg")
+		s.edit(cluster.Pods.Kind, "shop/pg-0", labels("spilo-role: master"))
+		s.budget("postgres-pg-pdb", "{minAvailable: 1, selector: {matchLabels: {spilo-role: master}}}")
+	}, map[string]scenario{
+		"a lone instance":    {func(s *site) { s.remove(cluster.Pods.Kind, "shop/pg-1") }, "note master-not-moved", "downtime"},
+		"a crashing replica": {patchPod("shop/pg-1", crashing), "blocked master-not-moved w1", ""},
+		"no operator":        {noOperator, "blocked operator-down w1", ""},
+	})
+}
+
+func TestStrimzi(t *testing.T) {
+	closed := func(s *site) { s.edit(cluster.Budgets.Kind, "shop/kafka", "{spec: {minAvailable: 3}}") }
+	cleaner := func(s *site) {
+		closed(s)
+		s.deployment("cleaner", "w1", "{}")
+		s.add(cluster.Services.Kind, "shop/cleaner", "{spec: {selector: {app: cleaner}}}")
+		s.add(cluster.ValidatingWebhooks.Kind, "strimzi-drain-cleaner", "{webhooks: [{name: cleaner, failurePolicy: Ignore, clientConfig: {service: {namespace: shop, name: cleaner}}}]}")
+	}
+	variants(t, func(s *site) {
+		s.deployment("operator", "w1", "{}", labels("strimzi.io/kind: cluster-operator"))
+		s.pods("kafka", "w1 w2 w3", "{}", owner("core.strimzi.io/v1beta2", "StrimziPodSet", "kafka"), labels("strimzi.io/name: bus-kafka"))
+		s.budget("kafka", "{minAvailable: 2}")
+	}, map[string]scenario{
+		"a broker down":                   {patchPod("shop/kafka-2", crashing), "blocked pod-not-ready w1", ""},
+		"closed, with no Drain Cleaner":   {closed, "blocked budget-never-allows w1", ""},
+		"closed, with one":                {cleaner, "ready", ""},
+		"with one, and a broker starting": {func(s *site) { cleaner(s); patchPod("shop/kafka-2", justDown)(s) }, "wait pod-not-ready w1", "restart"},
+	})
+}
+
+func TestECK(t *testing.T) {
+	closedAnd := func(health string) func(*site) {
+		return func(s *site) {
+			s.edit(cluster.Budgets.Kind, "shop/logs", "{spec: {minAvailable: 3}}")
+			if health != "" {
+				s.add(eck.Elasticsearches.Kind, "shop/logs", "{status: {health: "+health+"}}")
+			}
+		}
+	}
+	variants(t, func(s *site) {
+		s.workload(cluster.StatefulSets.Kind, "es", "w1 w2 w3", "{}", labels("elasticsearch.k8s.elastic.co/cluster-name: logs"))
+		s.budget("logs-es-default", "{minAvailable: 2, selector: {}}", owner("elasticsearch.k8s.elastic.co/v1", "Elasticsearch", "logs"))
+	}, map[string]scenario{
+		"yellow":          {closedAnd("yellow"), "wait elasticsearch-closed w1", ""},
+		"red":             {closedAnd("red"), "blocked elasticsearch-closed w1", "red"},
+		"a single master": {closedAnd("green"), "blocked elasticsearch-closed w1", "only one node"},
+		"health not read": {closedAnd(""), "unknown elasticsearch-closed", ""},
+	})
+}
+
+func TestKubeVirt(t *testing.T) {
+	machine := func(patches ...string) func(*site) {
+		return func(s *site) { s.edit(kubevirt.Instances.Kind, "shop/vm", patches...) }
+	}
+	const pinned = `{status: {conditions: [{type: LiveMigratable, status: "False"}]}}`
+	variants(t, func(s *site) {
+		owned := owner("kubevirt.io/v1", "VirtualMachineInstance", "vm")
+		s.deployment("operator", "w1", "{}", labels("kubevirt.io: virt-controller"))
+		s.add(kubevirt.Installs.Kind, "shop/kubevirt", "{spec: {configuration: {evictionStrategy: LiveMigrate}}}")
+		s.add(kubevirt.Instances.Kind, "shop/vm", `{status: {conditions: [{type: LiveMigratable, status: "True"}]}}`)
+		s.pods("launcher", "w1", cpu("2"), owned, labels("kubevirt.io: virt-launcher"))
+		s.budget("launcher", "{minAvailable: 1}", owned)
+	}, map[string]scenario{
+		"not migratable":     {machine(pinned), "blocked vm-cannot-migrate w1", "not live-migratable"},
+		"evicted if need be": {machine(pinned, "{spec: {evictionStrategy: LiveMigrateIfPossible}}"), "ready", ""},
+		"external":           {machine("{spec: {evictionStrategy: External}}"), "unknown vm-cannot-migrate", ""},
+		"no room":            {func(s *site) { s.daemonSet("agent", "w2 w3", cpu("3")) }, "blocked vm-cannot-migrate w1", "lack"},
+	})
+}

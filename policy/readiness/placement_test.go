@@ -1,0 +1,152 @@
+package readiness_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+func antiAffinity(app, key string) string {
+	return fmt.Sprintf("{affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: %s}}, topologyKey: %s}]}}}", app, key)
+}
+
+func affinity(app string) string {
+	return fmt.Sprintf("{affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{labelSelector: {matchLabels: {app: %s}}, topologyKey: kubernetes.io/hostname}]}}}", app)
+}
+
+func spreadBy(extra string) string {
+	return "{topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}, " + extra + "}]}"
+}
+
+func TestPlacement(t *testing.T) {
+	const stalls = "blocked fits-nowhere w1"
+	// beside puts the pair next to a DaemonSet on the other two nodes.
+	beside := func(spec, others string) func(*site) {
+		return func(s *site) {
+			s.pair(spec)
+			s.daemonSet("agent", "w2 w3", others)
+		}
+	}
+	otherNodes := func(spec, patch string) func(*site) {
+		return func(s *site) {
+			s.pair(spec)
+			s.edit(cluster.Nodes.Kind, "w2", patch)
+			s.edit(cluster.Nodes.Kind, "w3", patch)
+		}
+	}
+	six := func(spec string) func(*site) {
+		return func(s *site) {
+			s.deployment("web", "w1 w1 w2 w2 w3 w3", spec)
+			s.budget("web", oneMayGo)
+		}
+	}
+	preempting := func(spec string) func(*site) {
+		return func(s *site) {
+			s.pair(spec)
+			s.deployment("batch", "w2 w3", cpu("3950m"))
+		}
+	}
+	quota := func(spec string) func(*site) {
+		return func(s *site) {
+			s.pair("{}")
+			s.add(cluster.Quotas.Kind, "shop/quota", "{spec: "+spec+"}")
+		}
+	}
+	const taint = "{spec: {taints: [{key: gpu, effect: NoSchedule}]}}"
+	const port = "{containers: [{ports: [{containerPort: 80, hostPort: 80}]}]}"
+	run(t, newSite, map[string]scenario{
+		"cpu":                         {beside(cpu("1"), cpu("3600m")), stalls, "w2 and w3 lack 600m CPU"},
+		"exactly enough":              {beside(cpu("1"), cpu("3")), "ready", ""},
+		"an init container is a peak": {beside("{initContainers: [{resources: {requests: {cpu: 2}}}]}", cpu("2500m")), stalls, "500m CPU"},
+		"a sidecar adds up":           {beside("{initContainers: [{restartPolicy: Always, resources: {requests: {cpu: 1}}}]}", cpu("3")), stalls, "100m CPU"},
+		"overhead":                    {beside("{overhead: {cpu: 1}}", cpu("3")), stalls, "100m CPU"},
+		"memory":                      {otherNodes("{containers: [{resources: {requests: {memory: 2Gi}}}]}", "{status: {allocatable: {memory: 1Gi}}}"), stalls, "1Gi of memory"},
+		"pod count":                   {otherNodes("{}", "{status: {allocatable: {pods: 0}}}"), stalls, "room for one more pod"},
+		"an extended resource":        {func(s *site) { s.pair("{containers: [{resources: {requests: {example.com/gpu: 1}}}]}") }, stalls, "1 of example.com/gpu"},
+		"taints":                      {otherNodes("{}", taint), stalls, "have the taint gpu"},
+		"a toleration":                {otherNodes("{tolerations: [{key: gpu, operator: Exists}]}", taint), "ready", ""},
+		"a soft taint":                {otherNodes("{}", "{spec: {taints: [{key: gpu, effect: PreferNoSchedule}]}}"), "ready", ""},
+		"nodes cordoned already":      {otherNodes("{}", cordoned), stalls, "are cordoned"},
+		"tolerating the cordon":       {otherNodes("{tolerations: [{key: node.kubernetes.io/unschedulable, operator: Exists}]}", taint), "ready", ""},
+		"nodeName ignores the cordon": {otherNodes("{nodeName: w1}", taint), "ready", ""},
+		"node affinity": {func(s *site) {
+			s.pair("{affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: NotIn, values: [z2, z3]}]}]}}}}")
+		}, stalls, "do not match"},
+		"host ports":                              {beside(port, port), stalls, "host port 80"},
+		"host ports of two protocols":             {beside(port, "{containers: [{ports: [{containerPort: 80, hostPort: 80, protocol: UDP}]}]}"), "ready", ""},
+		"its own anti-affinity":                   {beside(antiAffinity("agent", "kubernetes.io/hostname"), "{}"), stalls, "anti-affinity"},
+		"another pod's anti-affinity":             {beside("{}", antiAffinity("web", "topology.kubernetes.io/zone")), stalls, "anti-affinity"},
+		"anti-affinity by a key that no node has": {beside("{}", antiAffinity("web", "rack")), "ready", ""},
+		"affinity to a pod that stays": {func(s *site) {
+			s.pair(affinity("agent"))
+			s.daemonSet("agent", "w1", "{}")
+		}, stalls, "must be beside"},
+		"affinity to its own kind":    {func(s *site) { s.pair(affinity("web")) }, stalls, "must be beside"},
+		"spread counts a cordon":      {six(spreadBy("")), stalls, "nodeTaintsPolicy"},
+		"unless taints are honoured":  {six(spreadBy("nodeTaintsPolicy: Honor")), "ready", ""},
+		"minDomains":                  {six(spreadBy("nodeTaintsPolicy: Honor, minDomains: 3")), stalls, "spread"},
+		"a soft spread":               {six(spreadBy("whenUnsatisfiable: ScheduleAnyway")), "ready", ""},
+		"preemption makes room":       {preempting("{priority: 1000}"), "ready", ""},
+		"unless the pod may not":      {preempting("{priority: 1000, preemptionPolicy: Never}"), stalls, "CPU"},
+		"a quota that is just full":   {quota("{hard: {pods: 2}}"), "ready", ""},
+		"a quota that was lowered":    {quota("{hard: {requests.cpu: 150m}}"), "blocked replacement-refused w1", "would be 200m, and the limit is 150m"},
+		"a quota for other pods":      {quota("{hard: {pods: 0}, scopes: [BestEffort]}"), "ready", ""},
+		"a quota that demands limits": {quota("{hard: {limits.memory: 1Ti}}"), "blocked replacement-refused w1", "sets no limits.memory"},
+		"which a LimitRange supplies": {func(s *site) {
+			quota("{hard: {limits.memory: 1Ti}}")(s)
+			s.add(cluster.LimitRanges.Kind, "shop/defaults", "{spec: {limits: [{type: Container, default: {memory: 1Gi}}]}}")
+		}, "ready", ""},
+		"a deleted priority class": {func(s *site) { s.pair("{priorityClassName: gone}") }, "blocked replacement-refused w1", "PriorityClass gone"},
+		"an autoscaler may add room": {func(s *site) {
+			beside(cpu("1"), cpu("3600m"))(s)
+			s.daemonSet("cluster-autoscaler", "w3", "{}")
+		}, "risky fits-nowhere", "unless the autoscaler"},
+		"a race for the last room is risky": {func(s *site) {
+			s.pair(cpu("1"))
+			s.deployment("batch", "w1", cpu("2"))
+			s.daemonSet("agent", "w2", cpu("2"))
+			s.daemonSet("filler", "w3", cpu("4"))
+		}, "risky fits-nowhere", "Depending on"},
+		"a pod that the real scheduler refuses stays Pending": {func(s *site) {
+			s.deployment("web", "w1 w2", "{}")
+			s.edit(cluster.Pods.Kind, "shop/web-1", `{spec: {nodeName: ""}, status: {phase: Pending, conditions: [{type: PodScheduled, status: "False"}]}}`)
+			s.budget("web", oneMayGo)
+		}, stalls, "does not place it"},
+		"a large cluster's only free node is found": {func(s *site) {
+			s.pair(cpu("1"))
+			for i := range 200 {
+				s.node(fmt.Sprint("x", i), "{status: {allocatable: {cpu: 500m}}}")
+			}
+			s.daemonSet("agent", "w2", cpu("4"))
+		}, "ready", ""},
+	})
+}
+
+func TestWebhooks(t *testing.T) {
+	hook := func(resource, operation, extra string) func(*site) {
+		return func(s *site) {
+			s.pair("{}")
+			s.deployment("guard", "w1", "{}")
+			s.add(cluster.Services.Kind, "shop/guard", "{spec: {selector: {app: guard}}}")
+			s.add(cluster.ValidatingWebhooks.Kind, "guard", fmt.Sprintf(
+				`{webhooks: [{name: guard.example, clientConfig: {service: {namespace: shop, name: guard}}, rules: [{apiGroups: [""], operations: [%s], resources: ["%s"]}], %s}]}`,
+				operation, resource, extra))
+		}
+	}
+	const notItself = "objectSelector: {matchExpressions: [{key: app, operator: NotIn, values: [guard]}]}"
+	pinned := func(build func(*site)) func(*site) {
+		return func(s *site) {
+			build(s)
+			s.localVolumes("guard")
+		}
+	}
+	run(t, newSite, map[string]scenario{
+		"it covers its own pods":        {hook("pods", "CREATE", ""), "blocked webhook-down w1", "fails closed"},
+		"it fails open":                 {hook("pods", "CREATE", "failurePolicy: Ignore"), "ready", ""},
+		"its backend comes back":        {hook("pods", "CREATE", notItself), "ready", ""},
+		"it sees evictions":             {hook("pods/*", "CREATE", notItself), "risky webhook-down", "not retried"},
+		"a bare star is no subresource": {hook("*", "CREATE", notItself), "ready", ""},
+		"it stops the uncordon":         {pinned(hook("nodes", "UPDATE", "")), "blocked webhook-down w1", "changes to the node"},
+	})
+}
