@@ -14,6 +14,9 @@ linters:
             - $gostd
             - github.com/draingate/draingate/policy
             - github.com/Masterminds/semver/v3
+            - github.com/bmatcuk/doublestar/v4
+            - github.com/titanous/json5
+            - github.com/yuin/goldmark
             - k8s.io/api/
             - k8s.io/apimachinery/
             - k8s.io/component-helpers/

@@ -1,0 +1,62 @@
+// Package docs_test keeps the manual in step with the code.
+package docs_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	_ "github.com/draingate/draingate/internal/repo" // declares rules
+	"github.com/draingate/draingate/policy"
+	_ "github.com/draingate/draingate/policy/readiness" // declares the others
+)
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestEveryRuleHasAnEntryWithARemedy(t *testing.T) {
+	var documented []policy.Rule
+	for _, entry := range strings.Split(read(t, "rules.md"), "\n### ")[1:] {
+		name, body, _ := strings.Cut(entry, "\n")
+		documented = append(documented, policy.Rule(name))
+		if !strings.Contains(body, "\nRemedy: ") {
+			t.Errorf("%s has no remedy", name)
+		}
+	}
+	slices.Sort(documented)
+	if diff := cmp.Diff(policy.Rules(), documented); diff != "" {
+		t.Errorf("rules.md (-code +docs):\n%s", diff)
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.+)`), regexp.MustCompile(`[^\w -]`)
+	pages, _ := filepath.Glob("*.md")
+	top, _ := filepath.Glob("../*.md")
+	for _, page := range append(pages, top...) {
+		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			if _, err := os.Stat(target); err != nil {
+				t.Errorf("%s: %v", page, err)
+			} else if anchor := match[2]; anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(read(t, target), -1), func(h []string) bool {
+				return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(h[1]), ""), " ", "-") == anchor
+			}) {
+				t.Errorf("%s: %s has no heading #%s", page, target, anchor)
+			}
+		}
+	}
+}
