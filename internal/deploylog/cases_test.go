@@ -70,6 +70,7 @@ var forms = map[string]func(string) string{
 	"colours as gh spells them": replacing(`\x1b`, "^["),
 	"a BOM on every line":       replacing(`\n`, "\n\ufeff"),
 	"milliseconds":              replacing(`0000Z`, "Z"),
+	"pasted from a browser":     replacing(` `, "\u00a0"),
 	"no margins":                replacing(`Z +`, "Z "),
 	"no markers":                unmarked,
 	"no timestamps":             unstamped,

@@ -53,7 +53,8 @@ func (j *job) readError(l *line, message string) {
 	if last := len(j.failures) - 1; last >= 0 && cause != history.CauseOtherStep {
 		// A limit acts by cancelling, and a cancelled process may exit with an error of its own.
 		f := &j.failures[last]
-		if cause == history.CauseJobTimeout && f.Cause == history.CauseCancelled || j.step.failed && f.Cause == history.CauseUnknown {
+		unexplained := f.Cause == history.CauseUnknown && (j.step.failed || j.step.digest == 0)
+		if unexplained || cause == history.CauseJobTimeout && f.Cause == history.CauseCancelled {
 			f.Cause, f.Line, f.Reason = cause, keep(message), ""
 			return
 		}

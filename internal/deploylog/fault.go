@@ -80,6 +80,8 @@ func (r *roll) readFault(l *line) bool {
 		found.Node = r.nodeNamedIn(text)
 	} else if match := unreadyNode.FindStringSubmatch(text); match != nil {
 		found.Node = keep(cmp.Or(match[1:]...))
+	} else if found.Node == "" && len(r.drains) > 0 { // a wait between turns
+		found.Node = r.drains[len(r.drains)-1].Node
 	}
 	if final && r.implicitEnd {
 		r.endAll(l, true) // KSail got past the drain, or the error would be the drain's

@@ -125,7 +125,8 @@ func (u *unwrapper) uncolour(raw string) string {
 // readBlock reads whole lines, which may end in LF, CRLF or CR.
 func (j *job) readBlock(block []byte) {
 	returns := bytes.IndexByte(block, '\r') >= 0
-	for raw := range strings.SplitSeq(view(block), "\n") {
+	text := strings.ReplaceAll(view(block), "\u00a0", " ") // as a browser copies spaces
+	for raw := range strings.SplitSeq(text, "\n") {
 		for raw != "" {
 			var rest string
 			if returns {

@@ -67,6 +67,11 @@ var stories = map[string]struct{ log, want string }{
 		whole(ksail, drained, "    Uncordoning w-1...\n", failedOn+"storage health gate: timed out waiting for storage volumes to become healthy between nodes after 15m0s: pvc-1\n", exit1, tail),
 		"storage-wait|Run ksail cluster update|w-1||w-1 30",
 	},
+	"storage gate between turns": {whole(ksail, rolled, "✗ storage health gate: timed out\n", exit1), "storage-wait|Run ksail cluster update|w-1||w-1 30"},
+	"step limit said after the marker": {
+		whole(marked("Roll", ksail+draining+"@90\n", "failure", "failure"), "##[error]The action 'Deploy' has timed out after 2 minutes.\n"),
+		"job-timeout|Roll|w-1||w-1 90!",
+	},
 	"Talos never answers": {
 		whole(ksail, drained, failedOn+"waiting for node 203.0.113.11 readiness: node did not become ready within timeout\n", exit1),
 		"node-not-ready|Run ksail cluster update|w-1||w-1 30",
