@@ -17,13 +17,13 @@ import (
 
 // open lists or watches a kind in all namespaces. RBAC answers 403 before anything
 // looks whether the kind exists, and 404 may concern the version alone, so
-// discovery decides what either means.
+// discovery decides what either means. Every cluster has the built-in kinds.
 func (c *Client) open(ctx context.Context, kind *cluster.Kind, query url.Values, pause time.Duration) (io.ReadCloser, error) {
 	if kind.Group == "" {
 		return c.get(ctx, path.Join("/api", kind.Version, kind.Resource), query, pause)
 	}
 	body, err := c.get(ctx, path.Join("/apis", kind.APIVersion(), kind.Resource), query, pause)
-	if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+	if slices.Contains(cluster.BuiltIn, kind) || !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 		return body, err
 	}
 	switch versions, discoveryErr := c.versionsOf(ctx, kind); {

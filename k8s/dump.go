@@ -88,7 +88,7 @@ func (d *dump) addItem(raw []byte) error {
 }
 
 func (d *dump) add(t typeMeta, raw []byte) error {
-	if t.kind == "List" {
+	if t.kind == "List" || strings.HasSuffix(t.kind, "List") && d.kinds[groupKind{t.groupKind().group, strings.TrimSuffix(t.kind, "List")}] != nil {
 		return errors.New("a List holds another List: put them one after the other instead")
 	}
 	if kind := d.kinds[t.groupKind()]; kind != nil {
@@ -123,6 +123,9 @@ func (d *dump) endDocument() error {
 		return d.add(doc.typeMeta, rest)
 	}
 
+	if doc.kind == "" && doc.apiVersion != "" { // kubectl writes the items between the two
+		return errors.New("a list has an apiVersion but no kind, so it seems to be cut short")
+	}
 	var page listMeta
 	if json.Unmarshal(doc.rest["metadata"], &page, lenient) == nil && page.Continue != "" {
 		return errors.New("a list is only one page of a longer one (metadata.continue is set)")

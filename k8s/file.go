@@ -2,11 +2,11 @@ package k8s
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
@@ -30,6 +30,8 @@ var (
 	errNoNodes        = errors.New("the input holds no nodes: write it with `draingate snapshot`, or add nodes to the kinds given to `kubectl get`")
 )
 
+var jsonStart = regexp.MustCompile(`^\s*[{[]`)
+
 // Decode reads a snapshot that Encode wrote, or any number of lists and objects
 // as kubectl writes them, in JSON or YAML. It skips objects of other kinds.
 func Decode(r io.Reader, kinds []*cluster.Kind) (*cluster.Snapshot, error) {
@@ -38,7 +40,7 @@ func Decode(r io.Reader, kinds []*cluster.Kind) (*cluster.Snapshot, error) {
 	dump := newDump(kinds, in)
 
 	var err error
-	if start, _ := text.Peek(text.Size()); bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")) {
+	if start, _ := text.Peek(text.Size()); jsonStart.Match(start) {
 		err = readJSON(in, dump)
 	} else {
 		err = readYAML(in, dump)

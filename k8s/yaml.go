@@ -6,10 +6,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"runtime"
 
 	"github.com/go-json-experiment/json/jsontext"
+	yamlnode "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
+
+	"github.com/draingate/draingate/internal/yamlfile"
 )
 
 // A parsed YAML document takes some fifty times its size in memory, so a long
@@ -52,11 +56,32 @@ func readYAML(in *limitedReader, dump *dump) error {
 
 func (p *yamlPart) convert() {
 	defer close(p.converted)
+	if aliasesExplode(p.text) {
+		p.err = fmt.Errorf("with its YAML aliases written out, %w", errObjectTooLarge)
+		return
+	}
 	if p.json, p.err = yaml.YAMLToJSONStrict(p.text); p.err != nil {
 		// Once more in its place, so that the error counts lines from the start of the file.
 		_, err := yaml.YAMLToJSONStrict(append(bytes.Repeat([]byte("\n"), p.linesBefore), p.text...))
 		p.err = fmt.Errorf("neither JSON nor valid YAML: %.300s", cmp.Or(err, p.err))
 	}
+}
+
+var anchor = regexp.MustCompile(`&[\w-]+[^!-~]`)
+
+// aliasesExplode measures in bytes. The parser limits only the number of aliased values.
+func aliasesExplode(text []byte) bool {
+	var root yamlnode.Node
+	if !anchor.Match(text) || yamlnode.Unmarshal(text, &root) != nil { // conversion reports what does not parse
+		return false
+	}
+	size := 0
+	for next := []*yamlnode.Node{&root}; len(next) > 0 && size <= MaxObjectBytes; {
+		node := yamlfile.Resolve(next[len(next)-1])
+		next = append(next[:len(next)-1], node.Content...)
+		size += len(node.Value) + 2*len(node.Content)
+	}
+	return size > MaxObjectBytes
 }
 
 func (p *yamlPart) addTo(dump *dump) error {

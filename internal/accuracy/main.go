@@ -8,6 +8,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 
 	"github.com/draingate/draingate/internal/testcluster"
 )
@@ -31,6 +33,7 @@ var (
 
 func main() {
 	flag.Parse()
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go logs each request that is cancelled
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "accuracy:", err)
 		os.Exit(1)
