@@ -25,11 +25,23 @@ var invocations = map[policy.Roller]*regexp.Regexp{
 	policy.Kubectl:  regexp.MustCompile(`\bkubectl\b.*\sdrain\s`),
 }
 
-var onlyPrints = regexp.MustCompile(`^\s*(echo|printf|(- )?(name|desc|description):)\s`)
+var (
+	onlyPrints = regexp.MustCompile(`^\s*(echo|printf|(- )?(name|desc|description|summary):)\s|--dry-run`)
+	quoted     = regexp.MustCompile(`(-c +|- |cmd: )?("[^"]*"|'[^']*')`)
+)
 
 func (c command) runs(roller policy.Roller) bool {
 	invocation := invocations[roller]
-	return invocation != nil && invocation.MatchString(c.text) && !onlyPrints.MatchString(c.text) && !strings.Contains(c.text, "--dry-run")
+	if invocation == nil || !invocation.MatchString(c.text) || onlyPrints.MatchString(c.text) {
+		return false
+	}
+	// A quoted sentence is a message, unless it is handed to a shell or a task runner.
+	return invocation.MatchString(quoted.ReplaceAllStringFunc(c.text, func(text string) string {
+		if strings.ContainsAny(text[:1], `"'`) && strings.Contains(text, " ") {
+			return `""`
+		}
+		return text
+	}))
 }
 
 // commandsIn splits a script that begins on a line of a file.

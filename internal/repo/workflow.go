@@ -186,12 +186,15 @@ func (j job) invocation(roller policy.Roller) (step, command, bool) {
 
 // deploys reports whether the job runs the pin's roller, and on no other config than the pin's.
 func (j job) deploys(p Pin) bool {
-	s, _, runs := j.invocation(p.Plan.Roller)
+	s, update, runs := j.invocation(p.Plan.Roller)
 	if !runs || p.Plan.Roller != policy.KSail || p.config == nil {
 		return runs
 	}
-	config := "ksail.yaml"
-	for _, c := range s.commands {
+	config, candidates := "ksail.yaml", []command{update}
+	if strings.Contains(update.text, ".sh") { // a wrapper, which adds the flag itself
+		candidates = append(slices.Clone(s.commands), update)
+	}
+	for _, c := range candidates {
 		if given := resolve(c.flag("--config"), s.scope); given.set() && strings.Contains(c.text, "ksail") {
 			config = path.Clean(given.text())
 		}
