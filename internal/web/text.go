@@ -1,0 +1,43 @@
+package web
+
+import (
+	"fmt"
+	"html"
+	"html/template"
+	"regexp"
+	"strings"
+
+	"github.com/draingate/draingate/internal/report"
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/history"
+)
+
+var functions = template.FuncMap{
+	"text": text, "headline": report.Headline, "when": report.When, "span": policy.Span, "count": policy.Count, "ruleURL": report.RuleURL,
+	"printable": report.Printable,
+	"percent":   func(share float64) string { return fmt.Sprintf("%.2f%%", share) },
+	"last":      func(probes []history.Probe) history.Probe { return probes[len(probes)-1] },
+	"sign":      func(v policy.Verdict) string { return signs[v] },
+	"pull": func(site, repository string, number int) template.HTML {
+		label := html.EscapeString(fmt.Sprintf("%s#%d", repository, number))
+		if !strings.HasPrefix(site, "http") {
+			return template.HTML(label)
+		}
+		return template.HTML(`<a href="` + html.EscapeString(fmt.Sprintf("%s/%s/pull/%d", site, repository, number)) + `">` + label + `</a>`)
+	},
+}
+
+var codeSpan = regexp.MustCompile("`([^`]*)`")
+
+// text escapes all of a sentence, then sets its names and its own `code` spans as code.
+func text(t policy.Text) template.HTML {
+	inert := func(outside string) string { return strings.ReplaceAll(outside, "`", "&#96;") }
+	escaped := policy.Text(html.EscapeString(report.Printable(string(t))))
+	line := escaped.Render(func(name string) string { return "<code>" + inert(name) + "</code>" }, inert)
+	return template.HTML(codeSpan.ReplaceAllString(line, "<code>$1</code>"))
+}
+
+// signs tell verdicts apart without colour.
+var signs = map[policy.Verdict]string{
+	policy.Note: "–", policy.Ready: "✓", policy.Risky: "!", policy.Wait: "…", policy.Unknown: "?", policy.Blocked: "✕",
+}

@@ -1,0 +1,117 @@
+// Package web is the read-only page on the admin listener. It shows real names.
+package web
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"embed"
+	"html/template"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/draingate/draingate/internal/store"
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/history"
+)
+
+// Records is the part of the store that the page reads.
+type Records interface {
+	Attempts(ctx context.Context, f store.Filter) ([]history.Attempt, error)
+	Rolls(ctx context.Context, cluster string, few int) ([]history.Roll, error)
+	Probes(ctx context.Context, cluster string, few int) ([]history.Probe, error)
+}
+
+// Site is what the page shows.
+type Site struct {
+	// Clusters are the names, of which there is at least one.
+	Clusters []string
+	// Readiness is a cluster's verdict now. Each request asks for every
+	// cluster's, so it should be kept for as long as the cluster does not change.
+	Readiness func(ctx context.Context, cluster string) (policy.Assessment, error)
+	Records   Records
+	// Hosts are the names, besides loopback, under which the page may be asked for.
+	Hosts []string
+	// GitHubURL is where pull requests are linked to, as "https://github.com".
+	GitHubURL string
+	// Now and Log may be nil.
+	Now func() time.Time
+	Log *slog.Logger
+}
+
+var (
+	//go:embed page.html style.css icon.svg
+	assets    embed.FS
+	templates = template.Must(template.New("").Funcs(functions).ParseFS(assets, "page.html"))
+)
+
+// The page has no script and no inline style: what varies in size is drawn as SVG.
+const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+
+// Handler serves the page at "/". Its links are relative, so a proxy may put it under a prefix.
+func (s Site) Handler() http.Handler {
+	s.Log = cmp.Or(s.Log, slog.Default())
+	if s.Now == nil {
+		s.Now = time.Now
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /{$}", s.servePage)
+	mux.Handle("GET /style.css", http.FileServerFS(assets))
+	mux.Handle("GET /icon.svg", http.FileServerFS(assets))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "no-referrer")
+		w.Header().Set("Cache-Control", "no-store")
+		if !s.expects(r) {
+			http.Error(w, "This host name is not listed under adminHosts in draingate's settings.", http.StatusForbidden)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// expects refuses names that another site could point at this listener to read it through a visitor's browser.
+func (s Site) expects(r *http.Request) bool {
+	host := hostname(r.Host)
+	if address, err := netip.ParseAddr(host); err == nil {
+		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+		if address.IsLoopback() || local != nil && local.AddrPort().Addr().Unmap() == address {
+			return true
+		}
+	}
+	return host == "localhost" || slices.ContainsFunc(s.Hosts, func(listed string) bool { return hostname(listed) == host })
+}
+
+func hostname(hostPort string) string {
+	if host, _, err := net.SplitHostPort(hostPort); err == nil {
+		hostPort = host
+	}
+	return strings.ToLower(strings.Trim(hostPort, "[]."))
+}
+
+func (s Site) servePage(w http.ResponseWriter, r *http.Request) {
+	query := r.URL.Query()
+	name := cmp.Or(query.Get("cluster"), s.Clusters[0])
+	if !slices.Contains(s.Clusters, name) {
+		http.Error(w, "There is no such cluster.", http.StatusNotFound)
+		return
+	}
+	var body bytes.Buffer
+	p, err := s.page(r.Context(), name, query.Has("more"))
+	if err == nil {
+		err = templates.ExecuteTemplate(&body, "page.html", p)
+	}
+	if err != nil {
+		s.Log.Error("showing the page", "cluster", name, "error", err)
+		http.Error(w, "The records could not be read. The server's log says why.", http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	_, _ = body.WriteTo(w) // the visitor has gone
+}
