@@ -1,0 +1,235 @@
+package fakegithub
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/draingate/draingate/internal/gh"
+)
+
+// Workflow is the file that every run comes from.
+const Workflow = ".github/workflows/ci.yaml"
+
+// Run is a workflow run on a merge group. It ends when all its jobs have, and outlives its group.
+type Run struct {
+	ID    int64
+	group *Group
+
+	attempt              int
+	jobs                 []*Job
+	createdAt, updatedAt time.Time
+}
+
+// Job is a job of a run. It is also a check of the same name, which a repository can require.
+type Job struct {
+	ID      int64
+	run     *Run
+	check   *CheckRun
+	attempt int
+
+	started, expired bool
+	log              string
+	signature        string
+	signedAt         time.Time
+}
+
+// Run starts a workflow whose jobs are all still queued.
+func (g *Group) Run(jobs ...string) *Run {
+	r := g.repo
+	defer r.hub.lock()()
+	run := &Run{ID: r.hub.nextID(), group: g, createdAt: r.hub.now()}
+	r.runs = append(r.runs, run)
+	run.begin(jobs)
+	return run
+}
+
+// Rerun queues the same jobs again, as the run's next attempt.
+func (run *Run) Rerun() {
+	defer run.group.repo.hub.lock()()
+	run.begin(each(run.latest(), func(j *Job) string { return j.check.Name }))
+}
+
+func (run *Run) begin(jobs []string) {
+	run.attempt++
+	for _, name := range jobs {
+		check := run.group.repo.newCheck(actionsAppID, run.group.Head, name)
+		check.Status = "queued"
+		run.jobs = append(run.jobs, &Job{ID: check.ID, run: run, check: check, attempt: run.attempt})
+	}
+	run.changed("requested")
+}
+
+func (run *Run) latest() []*Job {
+	return where(run.jobs, func(j *Job) bool { return j.attempt == run.attempt })
+}
+
+// Job is the latest attempt's job of that name.
+func (run *Run) Job(name string) *Job {
+	defer run.group.repo.hub.lock()()
+	for _, j := range run.latest() {
+		if j.check.Name == name {
+			return j
+		}
+	}
+	panic("the run has no job " + name)
+}
+
+// Start gives the job to a runner.
+func (j *Job) Start() *Job {
+	r := j.run.group.repo
+	defer r.hub.lock()()
+	j.started, j.check.Status, j.check.startedAt = true, "in_progress", r.hub.now()
+	r.emit("workflow_job", "in_progress", Writer, object{"workflow_job": j.json()})
+	j.run.changed("in_progress")
+	return j
+}
+
+// Finish ends the job. Its log's ##[error] lines become annotations. A job that never started has no log.
+func (j *Job) Finish(conclusion gh.Conclusion, log string) {
+	r := j.run.group.repo
+	defer r.hub.lock()()
+	j.log = log
+	for line := range strings.Lines(log) {
+		if _, message, found := strings.Cut(line, "##[error]"); found && len(j.check.Annotations) < 10 {
+			j.check.Annotations = append(j.check.Annotations, Annotation{Path: ".github", StartLine: 1, EndLine: 1, Level: "failure", Message: strings.TrimSpace(message)})
+		}
+	}
+	r.conclude(j.check, conclusion)
+	r.emit("workflow_job", "completed", Writer, object{"workflow_job": j.json()})
+	if status, _ := j.run.state(); status == "completed" {
+		j.run.changed("completed")
+	}
+}
+
+// Skip ends a job whose condition was false.
+func (j *Job) Skip() { j.Finish(gh.Skipped, "") }
+
+// ExpireLog removes the log, as retention does.
+func (j *Job) ExpireLog() {
+	defer j.run.group.repo.hub.lock()()
+	j.expired = true
+}
+
+func (run *Run) state() (status string, conclusion gh.Conclusion) {
+	conclusion = gh.Success
+	for _, j := range run.latest() {
+		if j.check.Conclusion == gh.Pending {
+			if slices.ContainsFunc(run.latest(), func(j *Job) bool { return j.started }) {
+				return "in_progress", gh.Pending
+			}
+			return "queued", gh.Pending
+		}
+		if !j.check.Conclusion.Passes() && conclusion != gh.Failure {
+			conclusion = j.check.Conclusion
+		}
+	}
+	return "completed", conclusion
+}
+
+func (run *Run) changed(action string) {
+	r := run.group.repo
+	run.updatedAt = r.hub.now()
+	r.emit("workflow_run", action, Writer, object{"workflow_run": run.json(), "workflow": nil})
+}
+
+func (run *Run) json() object {
+	g, r := run.group, run.group.repo
+	status, conclusion := run.state()
+	return object{
+		"id": run.ID, "node_id": nodeID("WFR", run.ID), "name": "CI", "display_title": "CI", "path": Workflow, "event": "merge_group",
+		"head_sha": g.Head, "head_branch": g.Branch, "head_commit": r.simpleCommitJSON(g.commit), "pull_requests": []object{},
+		"status": status, "conclusion": orNull(conclusion), "run_attempt": run.attempt, "check_suite_node_id": nodeID("CS", 1),
+		"created_at": run.createdAt, "run_started_at": run.createdAt, "updated_at": run.updatedAt,
+		"url": r.api("/actions/runs/", run.ID), "html_url": r.web("/actions/runs/", run.ID), "previous_attempt_url": nil,
+	}.
+		fill(1, "run_number workflow_id check_suite_id").fill(r.json(), "repository head_repository").fill(r.hub.user(Writer), "actor triggering_actor").
+		links(r.api(), "jobs logs check_suite cancel rerun artifacts workflow")
+}
+
+func (j *Job) json() object {
+	g, r, c := j.run.group, j.run.group.repo, j.check
+	progress := object{"status": c.Status, "conclusion": orNull(c.Conclusion), "started_at": c.startedAt, "completed_at": orNull(c.completedAt)}
+	steps := []object{}
+	if j.started { // one composite step, whose inner steps show only in the log
+		steps = append(steps, object{"number": 1, "name": c.Name}.with(progress))
+	}
+	return object{
+		"id": j.ID, "node_id": nodeID("CR", j.ID), "run_id": j.run.ID, "run_attempt": j.attempt, "name": c.Name, "workflow_name": "CI",
+		"head_sha": g.Head, "head_branch": g.Branch, "created_at": j.run.createdAt, "steps": steps, "labels": []string{},
+		"url": r.api("/actions/jobs/", j.ID), "run_url": r.api("/actions/runs/", j.run.ID), "check_run_url": r.api("/check-runs/", c.ID),
+		"html_url": r.web("/actions/runs/", j.run.ID, "/job/", j.ID),
+	}.with(progress).nulls("runner_id runner_name runner_group_id runner_group_name")
+}
+
+func listRuns(r *request) reply {
+	first, last, _ := strings.Cut(strings.TrimPrefix(r.param("created"), ">="), "..")
+	from, _ := time.Parse(time.RFC3339, first)
+	to, _ := time.Parse(time.RFC3339, last)
+	runs := where(newestFirst(r.repo.runs), func(run *Run) bool {
+		inPeriod := !run.createdAt.Before(from) && (to.IsZero() || !run.createdAt.After(to))
+		return inPeriod && r.is("event", "merge_group") && r.is("head_sha", run.group.Head)
+	})
+	return ok(object{"total_count": len(runs), "workflow_runs": page(r, runs[:min(len(runs), 1000)], (*Run).json)})
+}
+
+func listJobs(r *request) reply {
+	for _, run := range r.repo.runs {
+		if run.ID == r.number("id") {
+			jobs := run.latest()
+			if r.param("filter") == "all" {
+				jobs = run.jobs
+			}
+			return ok(object{"total_count": len(jobs), "jobs": page(r, jobs, (*Job).json)})
+		}
+	}
+	return notFound
+}
+
+func (h *Hub) job(matches func(*Job) bool) *Job {
+	for _, r := range h.repos {
+		for _, run := range r.runs {
+			if i := slices.IndexFunc(run.jobs, matches); i >= 0 {
+				return run.jobs[i]
+			}
+		}
+	}
+	return nil
+}
+
+func getLog(r *request) reply {
+	j := r.hub.job(func(j *Job) bool { return j.ID == r.number("id") && j.run.group.repo == r.repo })
+	switch {
+	case j == nil || !j.started:
+		return notFound
+	case j.expired:
+		return refuse(http.StatusGone, "Server Error")
+	}
+	if j.signedAt = r.hub.now(); j.signature == "" {
+		j.signature = rand.Text()
+	}
+	r.header.Set("Location", fmt.Sprintf("%s/job-logs.txt?sig=%s", r.hub.storage.URL, j.signature))
+	return reply{status: http.StatusFound}
+}
+
+// serveLog is blob storage, on a host of its own that must never see a token.
+func (h *Hub) serveLog(w http.ResponseWriter, r *http.Request) {
+	unlock := h.lock()
+	j := h.job(func(j *Job) bool { return j.signature != "" && j.signature == r.URL.Query().Get("sig") })
+	status, body := http.StatusOK, ""
+	switch {
+	case j == nil || h.now().Sub(j.signedAt) > time.Minute || r.Header.Get("Authorization") != "":
+		status, body = http.StatusForbidden, "<Error><Code>AuthenticationFailed</Code></Error>"
+	case j.check.Conclusion == gh.Pending:
+		status, body = http.StatusNotFound, "<Error><Code>BlobNotFound</Code></Error>"
+	default:
+		body = j.log
+	}
+	unlock()
+	w.WriteHeader(status)
+	_, _ = io.WriteString(w, body)
+}

@@ -1,0 +1,149 @@
+package fakegithub
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+// Call is one request to the API.
+type Call struct {
+	Method string
+	// Path is under the API's root, with its query.
+	Path string
+	// Route is the pattern that it matched.
+	Route string
+	Body  string
+	// Status and Applied are unset when a fault is being chosen.
+	Status  int
+	Applied bool
+}
+
+func (c Call) String() string { return c.Method + " " + c.Path }
+
+// Write says whether the call is one that changes a repository.
+func (c Call) Write() bool {
+	return c.Method != http.MethodGet && strings.HasPrefix(c.Path, "/repos/")
+}
+
+// Calls lists every request since ForgetCalls.
+func (h *Hub) Calls() []Call {
+	defer h.lock()()
+	return slices.Clone(h.calls)
+}
+
+// Writes lists the writes that took effect since ForgetCalls.
+func (h *Hub) Writes() []Call {
+	return where(h.Calls(), func(c Call) bool { return c.Write() && c.Applied })
+}
+
+// ForgetCalls empties the log of calls.
+func (h *Hub) ForgetCalls() {
+	defer h.lock()()
+	h.calls = nil
+}
+
+// Watch shows a function each call that is answered without a fault, with the answer's body.
+func (h *Hub) Watch(watch func(call Call, answer []byte)) {
+	defer h.lock()()
+	h.watch = watch
+}
+
+// Fault is a way for a call to go wrong.
+type Fault int
+
+// The faults. Those that name a time to retry ask for one second.
+const (
+	NoFault Fault = iota
+	// ServerError is a proxy's 502, in HTML.
+	ServerError
+	// Forbidden is a 403 for a missing permission.
+	Forbidden
+	// SecondaryLimit is a 403 with Retry-After.
+	SecondaryLimit
+	// TooManyRequests is a 429 with Retry-After.
+	TooManyRequests
+	// Exhausted is the hourly limit, which GraphQL reports with status 200.
+	Exhausted
+	// Hang does nothing, and never answers.
+	Hang
+	// LostAnswer applies the call and then drops the connection.
+	LostAnswer
+)
+
+// Inject has a function choose each call's fault. Calls arrive concurrently. Nil ends the faults.
+func (h *Hub) Inject(choose func(Call) Fault) {
+	defer h.lock()()
+	h.faults = choose
+}
+
+// FailOnce strikes the next call whose method and path, as Call.String gives them, hold all of the parts.
+func (h *Hub) FailOnce(fault Fault, parts ...string) {
+	var spent atomic.Bool
+	h.Inject(func(c Call) Fault {
+		lacks := func(part string) bool { return !strings.Contains(c.String(), part) }
+		if slices.ContainsFunc(parts, lacks) || spent.Swap(true) {
+			return NoFault
+		}
+		return fault
+	})
+}
+
+func (h *Hub) faultFor(call Call) Fault {
+	unlock := h.lock()
+	choose := h.faults
+	unlock()
+	if choose == nil {
+		return NoFault
+	}
+	return choose(call)
+}
+
+// answer is what the fault says in place of the call being applied, if it does.
+func (f Fault) answer(r *request) (answer reply, struck bool) {
+	switch f {
+	case NoFault, LostAnswer:
+		return reply{}, false
+	case SecondaryLimit, TooManyRequests:
+		r.header.Set("Retry-After", "1")
+	case Exhausted:
+		r.header.Set("X-RateLimit-Remaining", "0")
+		r.header.Set("X-RateLimit-Reset", strconv.FormatInt(r.hub.now().Add(time.Second).Unix(), 10))
+	}
+	return f.refusal(r), true
+}
+
+func (f Fault) refusal(r *request) reply {
+	const secondary, primary = "You have exceeded a secondary rate limit.", "API rate limit exceeded for installation."
+	switch f {
+	case Forbidden:
+		return forbidden
+	case SecondaryLimit:
+		return refuse(http.StatusForbidden, secondary)
+	case TooManyRequests:
+		return refuse(http.StatusTooManyRequests, secondary)
+	case Exhausted:
+		if r.URL.Path == graphQLPath {
+			return ok(object{"errors": []object{{"type": "RATE_LIMITED", "message": primary}}})
+		}
+		return refuse(http.StatusForbidden, primary)
+	}
+	r.header.Set("Content-Type", "text/html")
+	return reply{http.StatusBadGateway, []byte("<html><h1>502 Bad Gateway</h1></html>")}
+}
+
+// cutOff does not return if the fault leaves the caller without an answer.
+func (f Fault) cutOff(r *request) {
+	if f == Hang {
+		select {
+		case <-r.Context().Done():
+		case <-r.hub.closed:
+		}
+	}
+	if f == Hang || f == LostAnswer {
+		panic(http.ErrAbortHandler)
+	}
+}
