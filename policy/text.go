@@ -43,10 +43,13 @@ func (t Text) Plain() string {
 	return t.Render(same, same)
 }
 
+// listed is how many items a long list names.
+const listed = 4
+
 // Names lists cluster names as List does.
 func Names(names []string) Text {
 	items := make([]Text, len(names))
-	for i, name := range names {
+	for i, name := range names[:min(len(names), listed+1)] {
 		items[i] = Name(name)
 	}
 	return List(items)
@@ -54,9 +57,8 @@ func Names(names []string) Text {
 
 // List writes "a, b and c", and only counts what follows the first few.
 func List(items []Text) Text {
-	const shown = 4
-	if len(items) > shown+1 {
-		items = append(items[:shown:shown], Say("%d more", len(items)-shown))
+	if len(items) > listed+1 {
+		items = append(items[:listed:listed], Say("%d more", len(items)-listed))
 	}
 	if len(items) < 2 {
 		return Join(items, "")

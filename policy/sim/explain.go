@@ -43,7 +43,12 @@ func (w *World) explain(p *Pod) *Cause {
 	}
 	// Only an operator guards a pod, and it explains that, so one budget is left.
 	b := budgets[0]
-	cause := w.Closed(b)
+	cause := w.final[b]
+	if cause == nil {
+		if cause = w.closed(b); cause.Clear == nil {
+			w.final[b] = cause
+		}
+	}
 	if operator := cmp.Or(p.owner.custom, b.Controller()); operator.Kind != "" && !p.Modelled && cause.Clear == nil {
 		return &Cause{
 			Rule: OperatorUnknown, Severity: policy.Unknown, Object: b.Ref(), Inputs: cause.Inputs,
@@ -79,8 +84,8 @@ func (w *World) declaredSelfClearing(b *Budget) *Cause {
 	return nil
 }
 
-// Closed says why a budget allows no eviction.
-func (w *World) Closed(b *Budget) *Cause {
+// closed says why a budget allows no eviction.
+func (w *World) closed(b *Budget) *Cause {
 	expected, desired := b.targets()
 	name := policy.Name(b.Ref())
 	cause := &Cause{Rule: BudgetNeverAllows, Severity: policy.Blocked, Object: b.Ref()}

@@ -47,6 +47,7 @@ func (w *World) roll(playout int) {
 func (w *World) setCordon(n *Node, cordoned bool) {
 	n.Cordoned = cordoned
 	clear(w.scheduler.openDomains)
+	w.scheduler.cordons++
 }
 
 // list picks the pods that the drain will wait for. It does so once: a pod that lands on the node later stays.
@@ -154,6 +155,7 @@ func (w *World) restart(n *Node) {
 	if n.turn.Deleted {
 		n.Deleted = true
 		clear(w.scheduler.domains)
+		w.scheduler.deletions++
 		for _, p := range slices.Clone(n.Pods) {
 			if p.Stays() {
 				p.put(nil, gone)

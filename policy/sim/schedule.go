@@ -26,7 +26,9 @@ type scheduler struct {
 	repellents map[string]*term
 	// domains and openDomains cache how many domains each kind of spread has, ignoring and honouring taints.
 	domains, openDomains map[string]int
-	lowestPriority       int32
+	// cordons and deletions count the changes that empty those caches.
+	cordons, deletions int
+	lowestPriority     int32
 
 	// freed lists, in order, each node that has lost a pod or been uncordoned.
 	freed []*Node
@@ -142,7 +144,7 @@ func (w *World) place(p *Pod) *Node {
 		}
 		return nil
 	}
-	if p.barred {
+	if p.barred || p.tried.made && p.tried == w.attempt(p) {
 		return nil
 	}
 	if feasible := w.feasibleNodes(p); len(feasible) > 0 {
@@ -151,8 +153,12 @@ func (w *World) place(p *Pod) *Node {
 	if n := w.preempt(p); n != nil {
 		return n
 	}
-	p.tried = attempt{true, len(w.scheduler.freed), w.movesAround(p)}
+	p.tried = w.attempt(p)
 	return nil
+}
+
+func (w *World) attempt(p *Pod) attempt {
+	return attempt{true, len(w.scheduler.freed), w.movesAround(p)}
 }
 
 // fixedNode is the nodeName in the pod's template.
@@ -189,7 +195,10 @@ func (w *World) movesAround(p *Pod) (moves int) {
 			}
 		}
 	}
-	for _, t := range slices.Concat(p.shape.avoid, p.shape.follow) {
+	for _, t := range p.shape.avoid {
+		add(t.pods)
+	}
+	for _, t := range p.shape.follow {
 		add(t.pods)
 	}
 	for _, t := range p.repelledBy {
@@ -197,8 +206,8 @@ func (w *World) movesAround(p *Pod) (moves int) {
 	}
 	for _, sp := range p.shape.spread {
 		add(sp.pods)
-		if sp.honorTaints || w.roller.RecyclesAutoscaled {
-			moves += len(w.result.Turns) + len(w.Draining)
+		if moves += w.scheduler.deletions; sp.honorTaints {
+			moves += w.scheduler.cordons
 		}
 	}
 	return moves

@@ -40,86 +40,100 @@ func (w *World) Unplaced(p *Pod) *Cause {
 		return cause
 	}
 
-	type group struct {
-		misfit misfit
-		phrase phrase
-		nodes  []string
-	}
-	var groups []*group
-	byPhrase, probe := map[phrase]*group{}, w.probe(p)
+	var obstacles []obstacle
+	nodes, probe := map[obstacle][]string{}, w.probe(p)
 	for _, n := range w.Nodes {
-		m := probe.test(n)
-		if m == fits || slices.Contains(w.Draining, n) {
-			continue
+		if m := probe.test(n); m != fits && !slices.Contains(w.Draining, n) {
+			o := obstacleOn(n, m, p.shape)
+			if nodes[o] = append(nodes[o], n.Name); len(nodes[o]) == 1 {
+				obstacles = append(obstacles, o)
+			}
 		}
-		said := w.phraseFor(m, p, n)
-		g := memo(byPhrase, said, func() *group {
-			groups = append(groups, &group{misfit: m, phrase: said})
-			return groups[len(groups)-1]
-		})
-		g.nodes = append(g.nodes, n.Name)
+	}
+	if len(obstacles) == 0 {
+		cause.Text = policy.Say("%s fits nowhere (there is no other node)", p.replacement())
+		return cause
 	}
 	// The nodes that passed the most filters say the most.
-	slices.SortStableFunc(groups, func(a, b *group) int { return cmp.Compare(b.misfit, a.misfit) })
-
-	reasons := []policy.Text{}
-	for _, g := range groups[:min(len(groups), 3)] {
-		verb := g.phrase.many
-		if len(g.nodes) == 1 {
-			verb = g.phrase.one
-		}
-		reasons = append(reasons, policy.Say("%s %s %s", policy.Names(g.nodes), verb, g.phrase.rest))
+	slices.SortStableFunc(obstacles, func(a, b obstacle) int { return cmp.Compare(b.misfit, a.misfit) })
+	var reasons []policy.Text
+	for _, o := range obstacles[:min(len(obstacles), 3)] {
+		reasons = append(reasons, w.word(o, nodes[o]))
 	}
-	if len(groups) == 0 {
-		reasons = append(reasons, "there is no other node")
-	} else {
-		cause.Remedy, cause.Inputs = misfitRemedies[groups[0].misfit], policy.Digest(groups[0].misfit, p.shape.requests, len(w.Nodes))
-	}
+	nearest := obstacles[0].misfit
+	cause.Remedy, cause.Inputs = misfitRemedies[nearest], policy.Digest(nearest, p.shape.requests, len(w.Nodes))
 	cause.Text = policy.Say("%s fits nowhere (%s)", p.replacement(), policy.Join(reasons, "; "))
-	if len(groups) > 0 && groups[0].misfit.curable() && groups[0].misfit != skewed && w.autoscalerRuns() {
+	if nearest.curable() && nearest != skewed && Any(w.autoscalers()) {
 		cause.Severity, cause.Text = policy.Risky, cause.Text+", unless the autoscaler adds a node in time"
 	}
 	return cause
 }
 
-func (w *World) autoscalerRuns() bool {
-	return slices.ContainsFunc(w.Pods, func(p *Pod) bool {
-		return p.Healthy() && (strings.Contains(p.Name, "cluster-autoscaler") || p.Labels["app.kubernetes.io/name"] == "karpenter")
-	})
-}
-
-// phrase is what one node, or many, do wrong.
-type phrase struct {
-	one, many string
-	rest      policy.Text
-}
-
-func (w *World) phraseFor(m misfit, p *Pod, n *Node) phrase {
-	switch m {
-	case unselected:
-		return phrase{"does", "do", "not match its node selector or affinity"}
-	case unreachable:
-		return phrase{"cannot", "cannot", "reach its volume"}
-	case tainted:
-		if taint := untolerated(p.shape.spec.Tolerations, n); taint != &cordonTaint {
-			return phrase{"has", "have", "the taint " + policy.Name(taint.Key)}
+func (w *World) findAutoscalers() (found []*Pod) {
+	for _, p := range w.Pods {
+		if strings.Contains(p.Name, "cluster-autoscaler") || p.Labels["app.kubernetes.io/name"] == "karpenter" {
+			found = append(found, p)
 		}
-		return phrase{"is", "are", "cordoned"}
+	}
+	return found
+}
+
+// obstacle is a misfit with its detail. Nodes that share one are named together.
+type obstacle struct {
+	misfit
+	// detail is a taint's key, or how a node is unavailable.
+	detail string
+	// short is what a node lacks, or the port that is taken.
+	short amount
+}
+
+func obstacleOn(n *Node, m misfit, s *shape) obstacle {
+	o := obstacle{misfit: m}
+	switch m {
+	case unavailable:
+		if n.Deleted {
+			o.detail = "deleted"
+		}
+	case tainted:
+		o.detail = untolerated(s.spec.Tolerations, n).Key
 	case portTaken:
-		return phrase{"has", "have", policy.Say("host port %d in use", takenPort(p.shape, n))}
+		o.short.value = int64(takenPort(s, n))
 	case lacking:
-		return phrase{"lacks", "lack", w.describe(shortage(p.shape, n))}
+		o.short = shortage(s, n)
+	}
+	return o
+}
+
+// word says what the nodes do wrong.
+func (w *World) word(o obstacle, nodes []string) policy.Text {
+	say := func(one, many string, rest policy.Text) policy.Text {
+		if len(nodes) > 1 {
+			one = many
+		}
+		return policy.Say("%s %s %s", policy.Names(nodes), one, rest)
+	}
+	switch o.misfit {
+	case unselected:
+		return say("does", "do", "not match its node selector or affinity")
+	case unreachable:
+		return say("cannot", "cannot", "reach its volume")
+	case tainted:
+		if o.detail == cordonTaint.Key {
+			return say("is", "are", "cordoned")
+		}
+		return say("has", "have", "the taint "+policy.Name(o.detail))
+	case portTaken:
+		return say("has", "have", policy.Say("host port %d in use", o.short.value))
+	case lacking:
+		return say("lacks", "lack", w.describe(o.short))
 	case repelled:
-		return phrase{"is", "are", "ruled out by pod anti-affinity"}
+		return say("is", "are", "ruled out by pod anti-affinity")
 	case alone:
-		return phrase{"runs", "run", "no pod that it must be beside"}
+		return say("runs", "run", "no pod that it must be beside")
 	case skewed:
-		return phrase{"would", "would", "break its topology spread"}
+		return say("would", "would", "break its topology spread")
 	}
-	if n.Deleted {
-		return phrase{"has", "have", "been deleted"}
-	}
-	return phrase{"is", "are", "not Ready"}
+	return say("is", "are", policy.Text(cmp.Or(o.detail, "not Ready")))
 }
 
 func (w *World) describe(a amount) policy.Text {

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -39,7 +40,10 @@ type World struct {
 	priorityClasses map[string]*cluster.Bare
 	// waiting are the pods that have yet to be created or scheduled.
 	waiting []*Pod
-	result  Result
+	// final has the cause of each budget that has stalled a node, which is costly to work out again.
+	final       map[*Budget]*Cause
+	autoscalers func() []*Pod
+	result      Result
 }
 
 // Node is a node as the roll changes it.
@@ -91,7 +95,8 @@ func shuffle[T any](l luck, items []T) {
 }
 
 func newWorld(s *cluster.Snapshot, plan policy.Plan, operators []Operator, l luck) *World {
-	w := &World{Snapshot: s, Plan: plan, roller: plan.Behaviour(), luck: l, nodes: map[string]*Node{}}
+	w := &World{Snapshot: s, Plan: plan, roller: plan.Behaviour(), luck: l, nodes: map[string]*Node{}, final: map[*Budget]*Cause{}}
+	w.autoscalers = sync.OnceValue(w.findAutoscalers)
 	if s.Read(cluster.PriorityClasses.Kind) {
 		w.priorityClasses = cluster.PriorityClasses.ByRef(s)
 	}
