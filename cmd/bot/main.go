@@ -18,6 +18,7 @@ import (
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		serveCommand(),
 		historyCommand(),
 		backupCommand(),
 		checkCommand(),

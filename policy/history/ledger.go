@@ -91,13 +91,10 @@ func (t Timeline) close(last *Attempt) {
 	}
 }
 
-// The webhook and the timeline spell the same reasons differently.
 var reasons = map[string]Outcome{
-	"merge": Merged, "merged": Merged, "already_merged": Merged,
-	"ci_failure": CheckFailed, "failed_checks": CheckFailed,
-	"ci_timeout": TimedOut, "checks_timed_out": TimedOut,
-	"merge_conflict": Conflict,
-	"manual":         Removed, "queue_cleared": Removed,
+	"merged": Merged, "already_merged": Merged,
+	"failed_checks": CheckFailed, "checks_timed_out": TimedOut, "merge_conflict": Conflict,
+	"manual": Removed, "queue_cleared": Removed,
 }
 
 func (t Timeline) outcome(a Attempt) Outcome {
@@ -139,7 +136,7 @@ func (a *Attempt) Blame(others []Attempt) {
 		a.Outcome, a.Culprit = Victim, ahead
 	case gate.Failed:
 		a.Outcome = Gated
-	case deploy.failedBy(a.Ended):
+	case deploy.failedBy(a.Ended), !timedOut && len(group.Failed) == 0 && deploy.Conclusion == "failure":
 		a.Outcome = DeployFailed
 		if carried && deploy.failedRolling() {
 			a.Outcome, a.Culprit = Victim, ahead

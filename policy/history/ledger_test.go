@@ -32,8 +32,8 @@ func TestTimelineOutcomes(t *testing.T) {
 		"two additions":             {Timeline{Moves: []Move{added(0), added(5)}}, []Outcome{Unexplained, Queued}},
 		"a push":                    {Timeline{Moves: []Move{added(0), removed(5, "invalid_merge_commit", "")}, Pushes: []time.Time{minute(5)}}, []Outcome{Pushed}},
 		"a push after a removal":    {Timeline{Moves: []Move{added(0), removed(5, "manual", "")}, Pushes: []time.Time{minute(6)}}, []Outcome{Removed}},
-		"both spellings": {
-			Timeline{Moves: []Move{added(0), removed(1, "CI_FAILURE", ""), added(2), removed(3, "checks_timed_out", "")}},
+		"two stays": {
+			Timeline{Moves: []Move{added(0), removed(1, "failed_checks", ""), added(2), removed(3, "checks_timed_out", "")}},
 			[]Outcome{CheckFailed, TimedOut},
 		},
 	} {

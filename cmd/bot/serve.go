@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/internal/server"
+	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/policy/readiness"
+)
+
+func serveCommand() *cobra.Command {
+	var flags config.Flags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the GitHub App",
+		Long: `Run the GitHub App: gate pull requests and merge groups, track attempts, and keep watch.
+
+The App comes from the file that setup writes, or from GITHUB_APP_INTEGRATION_ID,
+GITHUB_APP_PRIVATE_KEY and GITHUB_APP_WEBHOOK_SECRET. Logs go to stderr.`,
+		Example: `  draingate serve --repo acme/platform
+  draingate serve --config draingate.yml --database postgres://draingate@db.example/draingate`,
+		Args: cobra.NoArgs,
+	}
+	usual, set := config.DefaultServer(), cmd.Flags()
+	set.StringVar(&flags.Config, "config", "", "the server's settings `FILE`; flags win over it")
+	set.StringVar(&flags.Repo, "repo", "", "the repository that may see the cluster, as `OWNER/NAME`")
+	set.StringVar(&flags.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default as for kubectl, or the pod's service account)")
+	set.StringVar(&flags.Context, "context", "", "the kubeconfig context's `NAME`")
+	set.StringVar(&flags.Credentials, "credentials", "", "the `FILE` that setup wrote (default "+config.DefaultCredentials+")")
+	set.StringVar(&flags.Listen, "listen", "", "the `ADDR` for webhooks and health probes (default "+usual.Listen+")")
+	set.StringVar(&flags.AdminListen, "admin-listen", "", "the `ADDR` for the web page and metrics (default "+usual.AdminListen+")")
+	set.StringVar(&flags.Database, "database", "", "a SQLite `PATH` or a postgres:// URL (default $DRAINGATE_DATABASE, or "+usual.Database+")")
+	set.DurationVar(&flags.GracefulShutdownTimeout, "graceful-shutdown-timeout", 0,
+		"how long running work may take after SIGTERM (default "+usual.GracefulShutdownTimeout.String()+")")
+	output := outputFlag(cmd)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		settings, err := config.LoadServer(flags, os.Getenv)
+		if err != nil {
+			return err
+		}
+		var level slog.Level
+		if err := level.UnmarshalText([]byte(settings.LogLevel)); err != nil {
+			return err
+		}
+		options := &slog.HandlerOptions{Level: level}
+		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
+		if *output == "json" {
+			log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+		}
+
+		clusters := map[string]k8s.Source{}
+		for _, cluster := range settings.Clusters {
+			client, err := k8s.Connect(cluster.Kubeconfig, cluster.Context)
+			if err != nil {
+				return fmt.Errorf("cluster %s: %w", cluster.Name, err)
+			}
+			clusters[cluster.Name] = k8s.NewCache(client, readiness.Kinds(), log.With("cluster", cluster.Name))
+		}
+		app, err := server.New(cmd.Context(), server.Options{Settings: settings, Clusters: clusters, Now: time.Now, Log: log})
+		if err != nil {
+			return err
+		}
+		return app.Run(cmd.Context())
+	}
+	return cmd
+}
