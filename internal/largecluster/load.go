@@ -91,12 +91,18 @@ func (l *loader) create(ctx context.Context, object *unstructured.Unstructured) 
 		return err
 	}
 	l.uids.Store(madeUp, created.GetUID())
+	if isCustom(object) {
+		return nil
+	}
 
-	switch {
-	case object.GetKind() == "Node" && !isCustom(object): // admission taints a new node as not ready
-		_, err = l.into.Send(ctx, http.MethodPut, path.Join(collection, object.GetName()), body)
-	case !isCustom(object): // creation drops the status
-		_, err = l.into.Send(ctx, http.MethodPut, path.Join(collection, object.GetName(), "status"), body)
+	// Creation drops the status, except a node's, which it taints as not ready instead.
+	target := path.Join(collection, object.GetName(), "status")
+	if object.GetKind() == "Node" {
+		target = path.Dir(target)
+	}
+	object.SetResourceVersion(created.GetResourceVersion())
+	if body, err = object.MarshalJSON(); err == nil {
+		_, err = l.into.Send(ctx, http.MethodPut, target, body)
 	}
 	return err
 }
