@@ -27,7 +27,10 @@ type event struct {
 		HeadSHA string `json:"head_sha"`
 		HeadRef string `json:"head_ref"`
 	} `json:"merge_group"`
-	WorkflowRun commit `json:"workflow_run"`
+	WorkflowRun struct {
+		commit
+		Event string
+	} `json:"workflow_run"`
 	WorkflowJob commit `json:"workflow_job"`
 	CheckSuite  commit `json:"check_suite"`
 	CheckRun    struct {
@@ -56,8 +59,8 @@ var events = map[string]func(event) []queue.Key{
 	"merge_group": func(e event) []queue.Key {
 		return e.group(commit{e.MergeGroup.HeadSHA, e.MergeGroup.HeadRef})
 	},
-	"workflow_run": func(e event) []queue.Key { return e.group(e.WorkflowRun) },
-	"workflow_job": on(func(e event) []queue.Key { return e.group(e.WorkflowJob) }, "in_progress", "completed"),
+	"workflow_run": event.run,
+	"workflow_job": on(event.job, "in_progress", "completed"),
 	"check_run": on(func(e event) []queue.Key {
 		number, _ := strconv.Atoi(e.CheckRun.ExternalID) // the reconciler puts the pull request's number there
 		return e.rerun(commit{e.CheckRun.SHA, e.CheckRun.CheckSuite.Branch}, number)
@@ -115,6 +118,20 @@ func (e event) group(head commit) []queue.Key {
 		Kind: queue.Group, Repository: e.Repository.Name, Number: branch.Pull,
 		Head: head.SHA, Branch: strings.TrimPrefix(head.Branch, "refs/heads/"),
 	}}
+}
+
+// run goes by the event as well, since a fork can give its branch a merge group's name.
+func (e event) run() []queue.Key {
+	if e.WorkflowRun.Event != "merge_group" {
+		return nil
+	}
+	return e.group(e.WorkflowRun.commit)
+}
+
+// job does not say its event, so it wakes the pull request, which knows its real groups.
+func (e event) job() []queue.Key {
+	branch, _ := gh.ParseQueueBranch(e.WorkflowJob.Branch)
+	return e.numbered(queue.Pull, branch.Pull)
 }
 
 func (e event) rerun(head commit, number int) []queue.Key {

@@ -167,9 +167,9 @@ func (r *Repo) objectNode(args map[string]any) any {
 	case c == nil, isFile && content == Deleted:
 		return nil
 	case isFile && (!utf8.ValidString(content) || strings.Contains(content, "\x00")):
-		return object{"__typename": "Blob", "text": nil}
-	case isFile:
-		return object{"__typename": "Blob", "text": content}
+		return object{"__typename": "Blob", "text": nil, "byteSize": len(content)}
+	case isFile: // long text is cut short
+		return object{"__typename": "Blob", "text": content[:min(len(content), inlineBytes/2)], "byteSize": len(content)}
 	}
 	return object{"__typename": "Commit", "blame": field(func(args map[string]any) any {
 		path, ranges := fmt.Sprint(args["path"]), []object{}

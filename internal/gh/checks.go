@@ -185,8 +185,8 @@ func (have CheckRun) canBecome(want Check) bool {
 }
 
 func (c Check) clipped() Check {
-	c.Title = clip(cmp.Or(c.Title, CheckName), 255)
-	c.Summary, c.Text = clip(cmp.Or(c.Summary, c.Title), report.MaxBytes), clip(c.Text, report.MaxBytes)
+	c.Title = cmp.Or(clip(c.Title, 255), CheckName)
+	c.Summary, c.Text = cmp.Or(clip(c.Summary, report.MaxBytes), c.Title), clip(c.Text, report.MaxBytes)
 	c.Annotations = c.Annotations[:min(len(c.Annotations), 50)]
 	return c
 }

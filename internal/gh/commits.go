@@ -72,7 +72,7 @@ func (r *Repo) Compare(ctx context.Context, base, head string) (Diff, error) {
 	}
 	if len(j.Files) >= listed {
 		var err error
-		if diff.Files, err = differing(ctx, r.at(diff.MergeBase), r.at(head)); err != nil {
+		if diff.Files, err = r.differing(ctx, diff.MergeBase, head); err != nil {
 			return Diff{}, err
 		}
 	}
@@ -81,12 +81,12 @@ func (r *Repo) Compare(ctx context.Context, base, head string) (Diff, error) {
 	return diff, nil
 }
 
-func differing(ctx context.Context, before, after *tree) ([]string, error) {
-	was, err := before.entries(ctx)
+func (r *Repo) differing(ctx context.Context, before, after string) ([]string, error) {
+	was, err := r.listing(ctx, before)
 	if err != nil {
 		return nil, err
 	}
-	is, err := after.entries(ctx)
+	is, err := r.listing(ctx, after)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/shurcooL/githubv4"
 	"golang.org/x/sync/errgroup"
@@ -18,190 +17,162 @@ import (
 	"github.com/draingate/draingate/internal/repo"
 )
 
-// fileKey names content by its blob when the listing is known, so that it is
-// shared between commits, and otherwise by its place.
-type fileKey struct{ repo, blob, commit, path string }
+// content is what a path holds at a commit. Nil is not known yet.
+type content struct {
+	data   []byte
+	exists bool
+}
 
-type file struct {
-	content []byte
-	exists  bool
+// contentKey names content by its blob, which commits share, or else by its place.
+type contentKey struct {
+	repo, blob string
+	place      repo.File
 }
 
 // Read implements repo.Source. Each revision is a commit's full SHA, and callers must not alter the content.
 func (r *Repo) Read(ctx context.Context, files []repo.File) (map[repo.File][]byte, error) {
-	paths := map[string][]string{}
-	for _, f := range files {
-		paths[f.Rev] = append(paths[f.Rev], f.Path)
+	found := map[repo.File][]byte{}
+	keep := func(f repo.File, c *content) {
+		if c.exists {
+			found[f] = c.data
+		}
 	}
-	all := map[repo.File][]byte{}
-	for sha := range paths {
-		found, err := r.at(sha).read(ctx, paths[sha])
+	var wanted []repo.File
+	for _, f := range files {
+		if err := r.checkSHA(f.Rev); err != nil {
+			return nil, err
+		}
+		if c := r.remembered(f); c != nil {
+			keep(f, c)
+		} else {
+			wanted = append(wanted, f)
+		}
+	}
+	for batch := range slices.Chunk(wanted, 100) {
+		contents, err := r.readBatch(ctx, batch)
 		if err != nil {
 			return nil, err
 		}
-		for path, content := range found {
-			all[repo.File{Rev: sha, Path: path}] = content
+		for i, f := range batch {
+			r.app.cache.put(r.contentKey(f), contents[i], len(contents[i].data))
+			keep(f, contents[i])
 		}
-	}
-	return all, nil
-}
-
-func (t *tree) read(ctx context.Context, paths []string) (map[string][]byte, error) {
-	if err := t.checkSHA(); err != nil {
-		return nil, err
-	}
-	found := map[string][]byte{}
-	missing := t.fromCache(paths, found)
-	const few = 6
-	if len(missing) > few {
-		var err error
-		if missing, err = t.readInBatches(ctx, missing, found); err != nil {
-			return nil, err
-		}
-	}
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(few)
-	for _, path := range missing {
-		group.Go(func() error {
-			f, err := t.readOne(ctx, path)
-			if err != nil {
-				return failed(err, "reading %s in %s at %s", path, t.repo.name, t.sha)
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			t.keep(path, f, found)
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
 	}
 	return found, nil
 }
 
-func (t *tree) placeKey(path string) fileKey {
-	return fileKey{repo: t.repo.name, commit: t.sha, path: path}
-}
-
-func (t *tree) key(entries listing, path string) fileKey {
-	if entry := entries[path]; entry.regular() {
-		return fileKey{repo: t.repo.name, blob: entry.SHA}
+func (r *Repo) contentKey(f repo.File) contentKey {
+	if entry := r.knownListing(f.Rev)[f.Path]; entry.regular() {
+		return contentKey{repo: r.name, blob: entry.SHA}
 	}
-	return t.placeKey(path)
+	return contentKey{repo: r.name, place: f}
 }
 
-// fromCache fills in what is already known, and returns the other paths.
-func (t *tree) fromCache(paths []string, found map[string][]byte) (missing []string) {
-	entries := t.known()
-	for _, path := range paths {
-		if entries != nil && entries[path].Type != "blob" {
-			continue
-		}
-		f, ok := cached[file](t.repo.app.cache, t.key(entries, path))
-		if !ok {
-			f, ok = cached[file](t.repo.app.cache, t.placeKey(path))
-		}
-		if !ok {
-			missing = append(missing, path)
-		} else if f.exists {
-			found[path] = f.content
+func (r *Repo) remembered(f repo.File) *content {
+	if entries := r.knownListing(f.Rev); entries != nil && entries[f.Path].Type != "blob" {
+		return &content{}
+	}
+	c, ok := cached[*content](r.app.cache, r.contentKey(f))
+	if !ok {
+		c, _ = cached[*content](r.app.cache, contentKey{repo: r.name, place: f})
+	}
+	return c
+}
+
+// readBatch asks GraphQL for all the files in one call, and REST for each one that it does not settle.
+func (r *Repo) readBatch(ctx context.Context, files []repo.File) ([]*content, error) {
+	contents := make([]*content, len(files))
+	if len(files) > 1 {
+		// GraphQL gives up on a batch that is too heavy, which REST can still read.
+		err := r.readTexts(ctx, files, contents)
+		if _, limited := errors.AsType[*RateLimitError](err); limited || errors.Is(err, context.DeadlineExceeded) {
+			return nil, failed(err, "reading %d files in %s", len(files), r.name)
 		}
 	}
-	return missing
-}
-
-func (t *tree) keep(path string, f file, found map[string][]byte) {
-	t.repo.app.cache.put(t.key(t.known(), path), f, len(f.content))
-	if f.exists {
-		found[path] = f.content
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(6)
+	for i, f := range files {
+		if contents[i] == nil {
+			group.Go(func() (err error) {
+				contents[i], err = r.readOne(ctx, f)
+				return failed(err, "reading %s in %s at %s", f.Path, r.name, f.Rev)
+			})
+		}
 	}
+	return contents, group.Wait()
 }
 
-func (t *tree) readOne(ctx context.Context, path string) (file, error) {
-	address := t.repo.path("contents", path) + "?ref=" + t.sha
+// readTexts leaves out what GraphQL does not give byte for byte: large files, and other encodings than UTF-8.
+func (r *Repo) readTexts(ctx context.Context, files []repo.File, into []*content) error {
+	type object struct {
+		Type string `graphql:"__typename"`
+		Blob struct {
+			Text     string
+			ByteSize *int
+		} `graphql:"... on Blob"`
+	}
+	var expressions []string
+	for _, f := range files {
+		expressions = append(expressions, f.Rev+":"+f.Path)
+	}
+	// A file reads as absent when its whole commit is, so the commits are asked for too.
+	for _, f := range files {
+		if !slices.Contains(expressions[len(files):], f.Rev) {
+			expressions = append(expressions, f.Rev)
+		}
+	}
+	// githubv4 takes a query as a struct, so one with a field for each object has to be made.
+	fields, variables := make([]reflect.StructField, len(expressions)), map[string]any{}
+	for i, expression := range expressions {
+		fields[i] = reflect.StructField{
+			Name: fmt.Sprint("O", i), Type: reflect.TypeFor[object](),
+			Tag: reflect.StructTag(fmt.Sprintf(`graphql:"o%d: object(expression: $o%d)"`, i, i)),
+		}
+		variables[fmt.Sprint("o", i)] = githubv4.String(expression)
+	}
+	query := reflect.New(reflect.StructOf([]reflect.StructField{
+		{Name: "Repository", Type: reflect.StructOf(fields), Tag: `graphql:"repository(owner: $owner, name: $name)"`},
+	}))
+	if err := r.query(ctx, query.Interface(), variables); err != nil {
+		return err
+	}
+	answer := func(i int) object { return query.Elem().Field(0).Field(i).Interface().(object) }
+	for i, f := range files {
+		switch got := answer(i); {
+		case got.Blob.ByteSize != nil && *got.Blob.ByteSize == len(got.Blob.Text):
+			into[i] = &content{data: []byte(got.Blob.Text[:min(len(got.Blob.Text), repo.MaxFileBytes+1)]), exists: true}
+		case got.Type == "" && answer(slices.Index(expressions, f.Rev)).Type == "Commit":
+			into[i] = &content{}
+		}
+	}
+	return nil
+}
+
+func (r *Repo) readOne(ctx context.Context, f repo.File) (*content, error) {
+	address := r.path("contents", f.Path) + "?ref=" + f.Rev
 	var raw json.RawMessage
-	err := t.repo.get(ctx, address, &raw)
+	err := r.get(ctx, address, &raw)
 	// A commit that GitHub cannot find yet is a 404 too, and says nothing about the file.
 	if errors.Is(err, ErrNotFound) && !strings.Contains(err.Error(), "No commit found") {
-		return file{}, nil
+		return &content{}, nil
 	}
 	if directory := bytes.HasPrefix(raw, []byte("[")); err != nil || directory {
-		return file{}, err
+		return &content{}, err
 	}
 	var j struct {
 		Type, Encoding string
 		Content        []byte
 	}
 	if err := json.Unmarshal(raw, &j); err != nil || j.Type != "file" {
-		return file{}, err
+		return &content{}, err
 	}
 	if j.Encoding == "none" { // over 1 MB, so only served raw
-		var content bytes.Buffer
+		var data bytes.Buffer
 		accept := func(req *http.Request) { req.Header.Set("Accept", "application/vnd.github.raw+json") }
-		if err := t.repo.call(ctx, http.MethodGet, address, nil, &content, accept); err != nil {
-			return file{}, err
+		if err := r.call(context.WithValue(ctx, firstBytes{}, int64(repo.MaxFileBytes+1)), http.MethodGet, address, nil, &data, accept); err != nil {
+			return nil, err
 		}
-		j.Content = bytes.Clone(content.Bytes()[:min(content.Len(), repo.MaxFileBytes+1)])
+		j.Content = data.Bytes()
 	}
-	return file{content: j.Content, exists: true}, nil
-}
-
-// readInBatches reads many files in each GraphQL call. It returns those that
-// GraphQL does not give byte for byte: links, large files and other encodings.
-func (t *tree) readInBatches(ctx context.Context, paths []string, found map[string][]byte) (rest []string, err error) {
-	entries, err := t.entries(ctx)
-	if err != nil {
-		return nil, err
-	}
-	const batch, small = 100, 256 << 10
-	var plain []string
-	for _, path := range t.fromCache(paths, found) {
-		if entry := entries[path]; entry.regular() && entry.Size <= small {
-			plain = append(plain, path)
-		} else {
-			rest = append(rest, path)
-		}
-	}
-	for chunk := range slices.Chunk(plain, batch) {
-		texts, err := t.texts(ctx, chunk)
-		if err != nil {
-			return nil, failed(err, "reading %d files in %s at %s", len(chunk), t.repo.name, t.sha)
-		}
-		for i, path := range chunk {
-			if len(texts[i]) == entries[path].Size {
-				t.keep(path, file{content: []byte(texts[i]), exists: true}, found)
-			} else {
-				rest = append(rest, path)
-			}
-		}
-	}
-	return rest, nil
-}
-
-func (t *tree) texts(ctx context.Context, paths []string) ([]string, error) {
-	type object struct {
-		Blob struct{ Text string } `graphql:"... on Blob"`
-	}
-	// githubv4 takes a query as a struct, so one with a field for each file has to be made.
-	fields := make([]reflect.StructField, len(paths))
-	variables := map[string]any{}
-	for i, path := range paths {
-		fields[i] = reflect.StructField{
-			Name: fmt.Sprint("F", i), Type: reflect.TypeFor[object](),
-			Tag: reflect.StructTag(fmt.Sprintf(`graphql:"f%d: object(expression: $f%d)"`, i, i)),
-		}
-		variables[fmt.Sprint("f", i)] = githubv4.String(t.sha + ":" + path)
-	}
-	query := reflect.New(reflect.StructOf([]reflect.StructField{
-		{Name: "Repository", Type: reflect.StructOf(fields), Tag: `graphql:"repository(owner: $owner, name: $name)"`},
-	}))
-	if err := t.repo.query(ctx, query.Interface(), variables); err != nil {
-		return nil, err
-	}
-	texts := make([]string, len(paths))
-	for i := range texts {
-		texts[i] = query.Elem().Field(0).Field(i).Interface().(object).Blob.Text
-	}
-	return texts, nil
+	return &content{data: j.Content, exists: true}, nil
 }

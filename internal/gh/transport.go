@@ -2,6 +2,7 @@ package gh
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -47,6 +48,9 @@ type answer struct {
 	header http.Header
 	body   []byte
 }
+
+// firstBytes is the context key of a count of bytes, for a call that wants no more of its answer.
+type firstBytes struct{}
 
 type answerKey struct {
 	installation    int64
@@ -123,7 +127,8 @@ func (t *transport) exchange(req *http.Request) (answer, error) {
 		return answer{}, err
 	}
 	defer resp.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
+	wanted, _ := ctx.Value(firstBytes{}).(int64)
+	body, err := io.ReadAll(io.LimitReader(resp.Body, cmp.Or(wanted, maxAnswer+1)))
 	switch {
 	case err != nil:
 		return answer{}, err

@@ -7,14 +7,6 @@ import (
 	"slices"
 )
 
-// tree is the repository's files at one commit. What it reads is cached, since a commit never changes.
-type tree struct {
-	repo *Repo
-	sha  string
-}
-
-func (r *Repo) at(sha string) *tree { return &tree{repo: r, sha: sha} }
-
 type treeEntry struct {
 	Path, Mode, Type, SHA string
 	Size                  int
@@ -30,54 +22,55 @@ type listingKey struct{ repo, commit string }
 
 // List implements repo.Source. It takes a commit's full SHA, as Tip and Compare give it.
 func (r *Repo) List(ctx context.Context, sha string) ([]string, error) {
-	entries, err := r.at(sha).entries(ctx)
+	entries, err := r.listing(ctx, sha)
 	paths := slices.Sorted(maps.Keys(entries))
 	return slices.DeleteFunc(paths, func(path string) bool { return entries[path].Type != "blob" }), err
 }
 
-func (t *tree) checkSHA() error {
-	if !fullSHA.MatchString(t.sha) {
-		return fmt.Errorf("reading %s: %q is not a commit's full SHA", t.repo.name, t.sha)
+func (r *Repo) checkSHA(sha string) error {
+	if !fullSHA.MatchString(sha) {
+		return fmt.Errorf("reading %s: %q is not a commit's full SHA", r.name, sha)
 	}
 	return nil
 }
 
-// known is the listing if it is at hand, and otherwise nil.
-func (t *tree) known() listing {
-	entries, _ := cached[listing](t.repo.app.cache, listingKey{t.repo.name, t.sha})
+// knownListing is nil unless the listing is at hand.
+func (r *Repo) knownListing(sha string) listing {
+	entries, _ := cached[listing](r.app.cache, listingKey{r.name, sha})
 	return entries
 }
 
-func (t *tree) entries(ctx context.Context) (listing, error) {
-	if entries := t.known(); entries != nil {
+// listing is cached, since a commit never changes.
+func (r *Repo) listing(ctx context.Context, sha string) (listing, error) {
+	if entries := r.knownListing(sha); entries != nil {
 		return entries, nil
 	}
-	if err := t.checkSHA(); err != nil {
+	if err := r.checkSHA(sha); err != nil {
 		return nil, err
 	}
 	entries := listing{}
-	if err := t.walk(ctx, t.sha, "", entries); err != nil {
-		return nil, failed(err, "listing the files of %s at %s", t.repo.name, t.sha)
+	if err := r.walk(ctx, sha, "", entries); err != nil {
+		return nil, failed(err, "listing the files of %s at %s", r.name, sha)
 	}
 	const entryBytes = 250
-	t.repo.app.cache.put(listingKey{t.repo.name, t.sha}, entries, len(entries)*entryBytes)
+	r.app.cache.put(listingKey{r.name, sha}, entries, len(entries)*entryBytes)
 	return entries, nil
 }
 
 // walk lists a directory in one call or, when GitHub cuts that short, each of its directories in turn.
-func (t *tree) walk(ctx context.Context, sha, prefix string, into listing) error {
+func (r *Repo) walk(ctx context.Context, sha, prefix string, into listing) error {
 	var j struct {
 		Tree      []treeEntry
 		Truncated bool
 	}
-	path := t.repo.path("git/trees", sha)
-	if err := t.repo.get(ctx, path+"?recursive=1", &j); err != nil {
+	path := r.path("git/trees", sha)
+	if err := r.get(ctx, path+"?recursive=1", &j); err != nil {
 		return err
 	}
 	descend := j.Truncated
 	if descend {
 		j.Tree = nil
-		if err := t.repo.get(ctx, path, &j); err != nil {
+		if err := r.get(ctx, path, &j); err != nil {
 			return err
 		}
 		if j.Truncated {
@@ -89,7 +82,7 @@ func (t *tree) walk(ctx context.Context, sha, prefix string, into listing) error
 		if entry.Type != "tree" {
 			into[entry.Path] = entry
 		} else if descend {
-			if err := t.walk(ctx, entry.SHA, entry.Path+"/", into); err != nil {
+			if err := r.walk(ctx, entry.SHA, entry.Path+"/", into); err != nil {
 				return err
 			}
 		}

@@ -1,0 +1,222 @@
+package gh_test
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/draingate/draingate/internal/fakegithub"
+	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/internal/repo"
+)
+
+func TestAPullIsComparedFromItsMergeBase(t *testing.T) {
+	w := newWorld(t, files{"old.yaml": "moved", "pin.yaml": "v1"})
+	parted := w.repo.Head()
+	pr := w.repo.OpenFromFork("Move", files{"old.yaml": fakegithub.Deleted, "new.yaml": "moved"})
+	tip := w.repo.Push("Bump", files{"pin.yaml": "v2"})
+
+	pull := must(w.client.Pull(t.Context(), pr.Number))
+	equal(t, "fork, private, merge commit", []any{pull.Fork, pull.Repository.Private, pull.MergeCommit}, []any{true, true, ""})
+	equal(t, "diff", must(w.client.Compare(t.Context(), pull.BaseBranch, pull.Head)), gh.Diff{Base: tip, MergeBase: parted, Files: []string{"new.yaml", "old.yaml"}})
+	equal(t, "a branch of the repository", must(w.client.Pull(t.Context(), w.repo.Open("Bump", nil).Number)).Fork, false)
+}
+
+func TestAPinCannotHideBehindManyFiles(t *testing.T) {
+	w := newWorld(t, files{"z/pin.yaml": "v1", "z/gone": "x", "same": "x"})
+	change := files{"z/pin.yaml": "v2", "z/gone": fakegithub.Deleted}
+	for i := range 3100 {
+		change[fmt.Sprint("a/", i)] = ""
+	}
+	got := must(w.client.Compare(t.Context(), "main", w.repo.Open("Vendor", change).Head())).Files
+	equal(t, "the last files", got[3100:], []string{"z/gone", "z/pin.yaml"})
+}
+
+func TestATreeTooLargeForOneAnswerIsListedWhole(t *testing.T) {
+	if testing.Short() {
+		t.Skip("lists 100,000 files")
+	}
+	content := files{}
+	for i := range 100_001 {
+		content[fmt.Sprint(i%2, "/", i)] = ""
+	}
+	w := newWorld(t, content, func(o *gh.Options) { o.Timeout = time.Minute })
+	equal(t, "files", len(must(w.client.List(t.Context(), w.repo.Head()))), len(content))
+}
+
+func TestFilesAreReadByteForByte(t *testing.T) {
+	content := files{
+		"plain.yaml": "a: 1\n", "empty": "", "utf16.yaml": "\xff\xfea\x00", "odd dir/#1 ?%.yaml": "é",
+		"long.yaml": strings.Repeat("a", 600_000), "huge.yaml": strings.Repeat("a", 3*repo.MaxFileBytes),
+	}
+	for _, together := range []bool{true, false} {
+		w := newWorld(t, content)
+		wanted := []repo.File{{Rev: w.repo.Head(), Path: "absent"}}
+		for path := range content {
+			wanted = append(wanted, repo.File{Rev: w.repo.Head(), Path: path})
+		}
+		for _, f := range wanted {
+			if !together {
+				must(w.client.Read(t.Context(), []repo.File{f}))
+			}
+		}
+		got := must(w.client.Read(t.Context(), wanted))
+		equal(t, "files found", len(got), len(content))
+		for f, data := range got {
+			want := content[f.Path]
+			equal(t, f.Path, string(data) == want[:min(len(want), repo.MaxFileBytes+1)], true)
+		}
+		w.ForgetCalls()
+		must(w.client.Read(t.Context(), wanted))
+		equal(t, "calls to read them again", len(w.Calls()), 0)
+	}
+}
+
+func TestManyFilesCostFewCalls(t *testing.T) {
+	content := files{}
+	for i := range 250 {
+		content[fmt.Sprint(i)] = fmt.Sprint("file ", i)
+	}
+	w := newWorld(t, content)
+	readAll := func() int {
+		w.ForgetCalls()
+		var wanted []repo.File
+		for _, path := range must(w.client.List(t.Context(), w.repo.Head())) {
+			wanted = append(wanted, repo.File{Rev: w.repo.Head(), Path: path})
+		}
+		for f, data := range must(w.client.Read(t.Context(), wanted)) {
+			equal(t, f.Path, string(data), w.repo.File(f.Path))
+		}
+		return len(w.Calls())
+	}
+	equal(t, "calls", readAll(), 4)
+	w.repo.Push("Edit", files{"7": "new"})
+	equal(t, "calls after one file changed", readAll(), 2)
+}
+
+func TestAnUnknownCommitIsNotAnEmptyOne(t *testing.T) {
+	w := newWorld(t, nil)
+	for _, rev := range []string{strings.Repeat("a", 40), "main"} {
+		if found, err := w.client.Read(t.Context(), []repo.File{{Rev: rev, Path: "a"}, {Rev: rev, Path: "b"}}); err == nil {
+			t.Errorf("read %v at %s", found, rev)
+		}
+	}
+}
+
+func TestTheQueueAndItsHistory(t *testing.T) {
+	w := newWorld(t, nil)
+	w.repo.Require("deploy")
+	w.repo.EnableQueue(time.Hour)
+	first, second := w.repo.Open("First", files{"a": "1"}), w.repo.Open("Second", files{"b": "1"})
+	for _, pr := range []*fakegithub.Pull{first, second} {
+		w.repo.Report(pr.Head(), "deploy", gh.Success)
+		check(pr.Enqueue())
+	}
+	ahead := first.Group()
+	entry := gh.QueueEntry{Pull: 2, PullHead: second.Head(), Position: 2, State: "AWAITING_CHECKS", EnqueuedAt: start, Head: second.Group().Head, Base: ahead.Head}
+	equal(t, "the second entry", must(w.client.Queue(t.Context(), "main"))[1], entry)
+	equal(t, "its own view", must(w.client.QueueHistory(t.Context(), 2)).Entry, &entry)
+
+	w.Advance(time.Hour)
+	w.repo.AdvanceQueue()
+	history := must(w.client.QueueHistory(t.Context(), 1))
+	equal(t, "timed out", history, gh.QueueHistory{Enabled: true, Events: []gh.QueueEvent{
+		{ID: history.Events[0].ID, At: start, Actor: "writer"},
+		{ID: history.Events[1].ID, At: w.Now(), Actor: "github-merge-queue", Removed: true, Reason: gh.RemovedTimedOut, Group: ahead.Head},
+	}})
+
+	for range 60 {
+		check(first.Enqueue())
+		first.Dequeue()
+	}
+	equal(t, "events over two pages", len(must(w.client.QueueHistory(t.Context(), 1)).Events), 122)
+}
+
+func TestQueueBranches(t *testing.T) {
+	for name, want := range map[string]gh.QueueBranch{
+		"refs/heads/gh-readonly-queue/main/pr-12-abc1": {Base: "main", Pull: 12, Parent: "abc1"},
+		"gh-readonly-queue/release/pr-1-a/pr-34-def2":  {Base: "release/pr-1-a", Pull: 34, Parent: "def2"},
+		"fork/gh-readonly-queue/main/pr-12-abc1":       {},
+		"gh-readonly-queue/main/pr--abc1":              {},
+	} {
+		got, ok := gh.ParseQueueBranch(name)
+		equal(t, name, []any{got, ok}, []any{want, want.Pull != 0})
+	}
+}
+
+func TestRulesetsAndClassicProtectionReadAlike(t *testing.T) {
+	w := newWorld(t, nil)
+	equal(t, "no queue", must(w.client.QueueRule(t.Context(), "main")), gh.QueueRule{})
+	w.repo.EnableQueue(5 * time.Minute)
+	w.repo.Require(gh.CheckName, "deploy")
+	for _, kind := range []string{"ruleset", "classic"} {
+		equal(t, kind, must(w.client.QueueRule(t.Context(), "main")), gh.QueueRule{Enabled: true, Timeout: 5 * time.Minute})
+		equal(t, kind, must(w.client.RequiredChecks(t.Context(), "main")), []gh.RequiredCheck{{Name: gh.CheckName, AppID: fakegithub.AppID}, {Name: "deploy"}})
+		w.repo.UseClassicProtection()
+	}
+}
+
+func TestRunsJobsAndLogs(t *testing.T) {
+	w := newWorld(t, nil)
+	w.repo.Require()
+	w.repo.EnableQueue(time.Hour)
+	pr := w.repo.Open("Bump", nil)
+	check(pr.Enqueue())
+	head, run := pr.Group().Head, pr.Group().Run("deploy", "heal")
+	deploy := run.Job("deploy").Start()
+	for _, job := range []*fakegithub.Job{deploy, run.Job("heal")} {
+		err := errorOf(w.client.JobLog(t.Context(), job.ID))
+		is(t, "an unfinished job's log", err, gh.ErrNotFound)
+		equal(t, "the signed address in the error", strings.Contains(err.Error(), "sig="), false)
+	}
+	const text = "Draining\n##[error]Process completed with exit code 1.\n"
+	deploy.Finish(gh.Failure, text)
+	log := must(w.client.JobLog(t.Context(), deploy.ID))
+	equal(t, "the log", string(must(io.ReadAll(log))), text)
+	check(log.Close())
+	deploy.ExpireLog()
+	is(t, "an expired log", errorOf(w.client.JobLog(t.Context(), deploy.ID)), gh.ErrGone)
+
+	run.Job("heal").Skip()
+	run.Rerun()
+	runs := must(w.client.Runs(t.Context(), head))
+	equal(t, "the run", []any{runs[0].Attempt, runs[0].Path, runs[0].Conclusion}, []any{2, fakegithub.Workflow, gh.Pending})
+	equal(t, "by period", must(w.client.QueueRuns(t.Context(), start, start.Add(time.Hour))), runs)
+	equal(t, "by a later period", len(must(w.client.QueueRuns(t.Context(), start.Add(time.Second), time.Time{}))), 0)
+	jobs := must(w.client.Jobs(t.Context(), run.ID))
+	equal(t, "jobs of both attempts", []any{len(jobs), jobs[0].Conclusion}, []any{4, gh.Failure})
+	equal(t, "errors", must(w.client.JobErrors(t.Context(), jobs[0])), []string{"Process completed with exit code 1."})
+
+	w.repo.SetStatus(head, "lint", "error")
+	deciding := map[string]gh.Conclusion{}
+	for _, c := range must(w.client.Checks(t.Context(), head)) {
+		deciding[c.Name] = c.Conclusion
+	}
+	equal(t, "deciding checks", deciding, map[string]gh.Conclusion{"deploy": gh.Pending, "heal": gh.Pending, "lint": gh.Failure})
+}
+
+func TestHistoryOfAFile(t *testing.T) {
+	w := newWorld(t, files{"pin.yaml": "version: 1\ntimeout: 10m\n"})
+	w.repo.Require()
+	check(w.repo.Open("Raise", files{"pin.yaml": "version: 1\ntimeout: 40m\n"}).Merge())
+	check(w.repo.Open("Other", files{"other": "x"}).Merge())
+	check(w.repo.Open("Bump", files{"pin.yaml": "version: 2\ntimeout: 40m\n"}).Merge())
+	direct := w.repo.Push("Note", files{"pin.yaml": "version: 2\ntimeout: 40m\n# note\n"})
+
+	pulls := must(w.client.MergedPulls(t.Context(), "main", "pin.yaml", 10))
+	equal(t, "merged", []any{len(pulls), pulls[0].Title, pulls[1].Title}, []any{2, "Bump", "Raise"})
+	equal(t, "who set the timeout", must(w.client.Blame(t.Context(), direct, "pin.yaml", 2)).Pull.Title, "Raise")
+	equal(t, "a direct push", must(w.client.Blame(t.Context(), direct, "pin.yaml", 3)), gh.Origin{Commit: direct, At: start})
+	equal(t, "its parent", must(w.client.Commit(t.Context(), direct)).Parents, []string{pulls[0].MergeCommit})
+	is(t, "past the end", errorOf(w.client.Blame(t.Context(), direct, "pin.yaml", 4)), gh.ErrNotFound)
+}
+
+func TestReleases(t *testing.T) {
+	w := newWorld(t, nil)
+	is(t, "on a server without them", errorOf(w.client.Releases(t.Context(), gh.Talos)), gh.ErrNotFound)
+	w.Release(gh.Talos, "v1.14.0-rc.1", start)
+	got := must(w.client.Releases(t.Context(), gh.Talos))
+	equal(t, "releases", got, []gh.Release{{Tag: "v1.14.0-rc.1", URL: got[0].URL, Prerelease: true, PublishedAt: start}})
+}
