@@ -40,6 +40,8 @@ type Reconciler struct {
 	installed map[string]time.Time
 	current   map[string]*current
 	timers    timers
+	// recordings belong to the goroutine that calls Tick.
+	recordings map[string]recording
 }
 
 var (
@@ -49,7 +51,7 @@ var (
 
 // New calls neither GitHub nor a cluster, so that a server starts while they are down.
 func New(ctx context.Context, options Options) (*Reconciler, error) {
-	r := &Reconciler{Options: options, installed: map[string]time.Time{}, current: map[string]*current{}}
+	r := &Reconciler{Options: options, installed: map[string]time.Time{}, current: map[string]*current{}, recordings: map[string]recording{}}
 	r.timers.init(options.Clusters)
 	key, err := secrets.Once(ctx, r.Store, "aliases", rand.Text(), r.Now())
 	if err != nil {

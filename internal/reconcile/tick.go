@@ -18,6 +18,9 @@ var lastDone = store.State[time.Time]{Kind: "chore"}
 // Tick turns the clock and the clusters' changes into work. The server calls it a few times a second, from one goroutine.
 func (r *Reconciler) Tick(ctx context.Context) error {
 	now, leading := r.Now(), r.Queue.Leading()
+	if !leading {
+		clear(r.recordings) // another replica is recording
+	}
 	var errs []error
 	for name, source := range r.Clusters {
 		var changed bool

@@ -30,8 +30,9 @@ var stateIcons = map[evidence.State]string{
 
 func state(s evidence.State) string { return stateIcons[s] + " **" + string(s) + "**" }
 
-// Evidence writes the comment in at most limit bytes. To fit, it drops the oldest timings first.
-func (a Audience) Evidence(e Evidence, limit int) string {
+// Evidence writes the comment. To fit GitHub's limit, it drops the oldest timings first.
+func (a Audience) Evidence(e Evidence) string {
+	const limit = MaxBytes - 256 // room for the marker
 	for shown := 128; ; shown /= 2 {
 		body := Blocks(
 			"### Evidence: "+evidenceHeadline(e.Criteria),

@@ -39,8 +39,10 @@ type Facts struct {
 	Attempts []history.Attempt
 	Rolls    []history.Roll
 	// Plan is the default branch's.
-	Plan    policy.Plan
-	Cluster Cluster
+	Plan policy.Plan
+	// PlanUnread is set when a file that the plan may come from could not be read.
+	PlanUnread bool
+	Cluster    Cluster
 	// TimeoutSources link the drain timeout's line and the pull request that set it.
 	TimeoutSources []Source
 
@@ -60,6 +62,19 @@ type Cluster struct {
 	StuckRollSeconds int64 `json:"stuckRollSeconds,omitempty"`
 	// Versions are the Talos versions that the nodes of a roll report.
 	Versions []string `json:"versions,omitempty"`
+}
+
+// Look takes what the measures need from an assessment of a roll of every node.
+func Look(assessment policy.Assessment) Cluster {
+	grace, _ := assessment.Limit(policy.LinkGrace)
+	stuck, _ := assessment.Limit(policy.LinkStuckRoll)
+	look := Cluster{At: assessment.ObservedAt, GraceSeconds: grace.Seconds, StuckRollSeconds: stuck.Seconds}
+	for _, node := range assessment.Nodes {
+		if node.Version != "" && !slices.Contains(look.Versions, node.Version) {
+			look.Versions = append(look.Versions, node.Version)
+		}
+	}
+	return look
 }
 
 // Source is a pull request, a job's log or a line that a reader can check.

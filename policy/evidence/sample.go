@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/recorder"
 )
 
 // Sample is one roll's timings, from its deploy's log, from the recorder, or from both.
@@ -58,7 +59,7 @@ func samples(attempts []history.Attempt, rolls []history.Roll) []Sample {
 		}
 	}
 	for _, roll := range rolls {
-		if !deployed[roll.Started] && roll.Result != history.RollRunning {
+		if !deployed[roll.Started] && roll.Result != history.RollRunning && recorder.IsRoll(roll) {
 			all = append(all, rollSample(roll))
 		}
 	}

@@ -49,6 +49,11 @@ func timeoutMargin(facts Facts, samples []Sample) Result {
 	setting, limit := facts.Plan.DrainTimeout, facts.Plan.DrainLimit()
 	key := "`" + policy.Quote(cmp.Or(setting.Source.Key, facts.Plan.Behaviour().TimeoutKey)) + "`"
 	switch {
+	case facts.PlanUnread && !setting.Set:
+		return Result{
+			State: NoEvidence, Value: "The roller's settings on the default branch could not be read.",
+			Settle: "Mending what `draingate inspect` reports.",
+		}
 	case facts.Plan.Behaviour().TimeoutKey == "":
 		return Result{
 			State: NotMet, Value: policy.Say("This roller's drain timeout is fixed at %s.", policy.Span(limit)),

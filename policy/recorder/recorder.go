@@ -101,13 +101,32 @@ func (t Tape) Step(now View, c Context) Tape {
 	return t
 }
 
+// Busy reports whether a step to this view needs more of a Context than its Gap.
+func (t Tape) Busy(now View) bool {
+	for name, node := range now.Nodes {
+		if t.takesTurn(name, node) {
+			return true
+		}
+	}
+	return t.running()
+}
+
 func (t *Tape) running() bool { return t.Roll.Result == history.RollRunning }
 
 // IsRoll tells a roll from a person's cordon or an autoscaler's scale-down, once it has ended.
 func IsRoll(roll history.Roll) bool {
 	return roll.Pull != 0 && !roll.AfterMerge || slices.ContainsFunc(roll.Turns, func(t history.Turn) bool {
 		// With no job to go by, a node that was only drained or deleted shows nothing of the merged change.
-		return t.To != "" && t.To != t.From || roll.AfterMerge && (t.Stuck() || !t.Restarted.IsZero())
+		return upgraded(t) || roll.AfterMerge && (t.Stuck() && evicting(t) || !t.Restarted.IsZero())
+	})
+}
+
+func upgraded(t history.Turn) bool { return t.To != "" && t.To != t.From }
+
+// evicting tells a drain from a bare cordon, which leaves even the pods that nothing protects.
+func evicting(t history.Turn) bool {
+	return !t.Progressed.IsZero() || !slices.ContainsFunc(t.Stayed, func(s history.Stayer) bool {
+		return len(s.Budgets) == 0 && !s.Terminating && !s.Storage
 	})
 }
 
@@ -178,7 +197,7 @@ func (t *Tape) advance(now View, c Context) {
 		}
 		f.followResync(turn, now, c.Gap)
 	}
-	if t.Behind = 0; t.Roll.Target != "" {
+	if t.Behind = 0; t.running() && t.Roll.Target != "" {
 		t.Behind = c.Behind(t.Roll.Target)
 	}
 	t.noteEvents(now)
@@ -208,7 +227,7 @@ func (t *Tape) outcome(now time.Time, e Expected) history.RollResult {
 		return t.result()
 	case isStuck && stuck.Over() && !t.Roll.AfterMerge:
 		return history.RollStalled
-	case !open && !isStuck && t.Behind == 0:
+	case !open && !isStuck && t.Behind == 0 && (!inJob || slices.ContainsFunc(t.Roll.Turns, upgraded)):
 		return history.RollFinished
 	case inJob:
 		return history.RollRunning

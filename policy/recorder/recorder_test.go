@@ -279,6 +279,11 @@ func TestACordonAfterTheMergeIsNotYetTheRoll(t *testing.T) {
 	if roll := r.after(minute).after(time.Hour).tape.Roll; IsRoll(roll) {
 		t.Errorf("a scale-down counts as a stalled roll: %+v", roll)
 	}
+	r = newRig(t, afterMerge)
+	r.addPod("web", "w1", cluster.ReplicaSets.Kind)
+	if roll := r.cordon("w1", true).after(minute).after(time.Hour).tape.Roll; IsRoll(roll) {
+		t.Errorf("a cordon with no drain counts as a stalled roll: %+v", roll)
+	}
 }
 
 func TestOnlyARiskThatCameTrueCounts(t *testing.T) {
