@@ -25,6 +25,8 @@ func commands() []*cobra.Command {
 		snapshotCommand(),
 		inspectCommand(),
 		explainCommand(),
+		setupCommand(),
+		doctorCommand(),
 		versionCommand(),
 	}
 }

@@ -1,0 +1,103 @@
+package doctor_test
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/draingate/draingate"
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/internal/doctor"
+	"github.com/draingate/draingate/internal/fakegithub"
+	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+const ksail = `apiVersion: ksail.io/v1alpha1
+kind: Cluster
+spec:
+  cluster:
+    distribution: Talos
+    provider: Hetzner
+    talos:
+      version: v1.13.8
+`
+
+// patient is a healthy installation for a case to break.
+type patient struct {
+	hub      *fakegithub.Hub
+	repo     *fakegithub.Repo
+	app      draingate.Manifest
+	settings config.Server
+	pods     cluster.Failure
+	connect  error
+}
+
+func (p *patient) deliver(status int) {
+	p.hub.SendTo(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+	p.hub.Send(fakegithub.Webhook{Event: "ping"})
+}
+
+func TestEachFaultIsNamedWithItsRemedy(t *testing.T) {
+	push := func(files fakegithub.Files) func(*patient) { return func(p *patient) { p.repo.Push("Edit", files) } }
+	for name, c := range map[string]struct {
+		harm func(*patient)
+		// want is the check that is not ok, as "state name: message remedy".
+		want []string
+	}{
+		"healthy":             {func(*patient) {}, nil},
+		"classic protection":  {func(p *patient) { p.repo.UseClassicProtection() }, nil},
+		"polling":             {func(p *patient) { p.settings.Webhooks, p.app.Hook, p.app.Events = false, nil, nil }, nil},
+		"another App's key":   {func(p *patient) { p.settings.App.ID++ }, []string{"failed credentials", "does not take this key"}},
+		"no key":              {func(p *patient) { p.settings.App.PrivateKey = "x" }, []string{"failed credentials", "private key"}},
+		"GitHub down":         {func(p *patient) { p.hub.FailOnce(fakegithub.ServerError) }, []string{"failed credentials", "502"}},
+		"too few permissions": {func(p *patient) { p.app.Permissions["checks"] = "read" }, []string{"failed permissions", "checks: write", "/permissions"}},
+		"too many":            {func(p *patient) { p.app.Permissions["contents"] = "write" }, []string{"warning permissions", "contents: write"}},
+		"an event missing":    {func(p *patient) { p.app.Events = []string{"push"} }, []string{"failed events", "merge_group"}},
+		"webhook off":         {func(p *patient) { p.app.Hook.Active = false }, []string{"failed webhook", "webhooks: false"}},
+		"wrong secret":        {func(p *patient) { p.deliver(http.StatusBadRequest) }, []string{"failed webhook", "secret"}},
+		"wrong path":          {func(p *patient) { p.deliver(http.StatusNotFound) }, []string{"failed webhook", "404", "/api/github/hook"}},
+		"not installed":       {func(p *patient) { p.repo.Uninstall() }, []string{"failed installation", "/installations/new"}},
+		"not accepted":        {func(p *patient) { p.hub.Grant("actions", "") }, []string{"failed installation", "actions: read"}},
+		"not required":        {func(p *patient) { p.repo.Require("ci") }, []string{"failed required check", "/settings/rules"}},
+		"real names in public": {func(p *patient) {
+			p.repo.SetPrivate(false)
+			p.settings.Clusters[0].Repositories[0].RealNames = true
+		}, []string{"warning repository", "realNames"}},
+		"broken policy":  {push(fakegithub.Files{config.PolicyPath: "\nstrcit: true\n"}), []string{"failed policy file", "line 2"}},
+		"no pin":         {push(fakegithub.Files{"ksail.yaml": fakegithub.Deleted}), []string{"warning pins", "`pins`"}},
+		"unreadable pin": {push(fakegithub.Files{"ksail.yaml": ksail + "  ]["}), []string{"failed pins", "ksail.yaml"}},
+		"a right":        {func(p *patient) { p.pods = cluster.Forbidden }, []string{"failed rights", "watch pods"}},
+		"cluster down":   {func(p *patient) { p.pods = cluster.Unreachable }, []string{"failed connection", "unreachable"}},
+		"no kubeconfig":  {func(p *patient) { p.connect = errors.New("no such context") }, []string{"failed connection", "no such context"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			hub := fakegithub.New()
+			defer hub.Close()
+			p := &patient{hub: hub, repo: hub.NewRepo("acme/platform", fakegithub.Files{"ksail.yaml": ksail}), app: hub.App(), settings: config.DefaultServer()}
+			p.settings.App = config.App{ID: fakegithub.AppID, PrivateKey: fakegithub.PrivateKey(), WebURL: hub.URL, APIURL: hub.Options().APIURL}
+			p.settings.Clusters = []config.Cluster{{Name: "prod", Repositories: []config.Repository{{Name: p.repo.Name}}}}
+			p.deliver(http.StatusOK)
+			c.harm(p)
+			hub.SetApp(p.app)
+
+			report := doctor.Examine(t.Context(), p.settings, func(config.Cluster) (k8s.Source, error) {
+				return k8s.NewRecorded(&cluster.Snapshot{Lists: map[*cluster.Kind]cluster.List{cluster.Nodes.Kind: {}, cluster.Pods.Kind: {Failure: p.pods}}}), p.connect
+			})
+			faults := slices.DeleteFunc(report.Checks, func(c doctor.Check) bool { return c.State == doctor.OK })
+			if len(faults) != min(len(c.want), 1) {
+				t.Fatalf("found %+v", faults)
+			}
+			for _, part := range c.want {
+				if f := faults[0]; f.Remedy == "" || !strings.Contains(string(f.State)+" "+f.Name+": "+f.Message+" "+f.Remedy, part) {
+					t.Errorf("%+v lacks %q, or a remedy", f, part)
+				}
+			}
+			if failed := len(faults) > 0 && faults[0].State == doctor.Failed; report.OK == failed || len(hub.Writes()) > 0 {
+				t.Errorf("OK is %v, after writes %v", report.OK, hub.Writes())
+			}
+		})
+	}
+}
