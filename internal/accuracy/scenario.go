@@ -135,7 +135,8 @@ func (w *workload) objects() []runtime.Object {
 		object = &appsv1.DaemonSet{ObjectMeta: w.ObjectMeta, Spec: appsv1.DaemonSetSpec{Selector: w.selector(), Template: template}}
 	case "Job":
 		template.Spec.RestartPolicy = corev1.RestartPolicyOnFailure
-		object = &batchv1.Job{ObjectMeta: w.ObjectMeta, Spec: batchv1.JobSpec{Parallelism: &w.replicas, Template: template}}
+		// Each evicted pod doubles the wait for the next, from 10 seconds, so the default limit would take minutes.
+		object = &batchv1.Job{ObjectMeta: w.ObjectMeta, Spec: batchv1.JobSpec{Parallelism: &w.replicas, BackoffLimit: new(int32(3)), Template: template}}
 	case "OrderedReady", "Parallel":
 		set := &appsv1.StatefulSet{ObjectMeta: w.ObjectMeta, Spec: appsv1.StatefulSetSpec{
 			Replicas: &w.replicas, Selector: w.selector(), Template: template, PodManagementPolicy: appsv1.PodManagementPolicyType(w.controller),

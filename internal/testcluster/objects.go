@@ -123,7 +123,7 @@ func (c *Cluster) Apply(ctx context.Context, manifests string) error {
 func (c *Cluster) Install(ctx context.Context, kind *cluster.Kind) error {
 	if err := c.Apply(ctx, fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: %s}
+metadata: {name: %s, annotations: {api-approved.kubernetes.io: unapproved}} # which a k8s.io group must say
 spec:
   group: %s
   scope: Namespaced

@@ -115,7 +115,14 @@ func caughtUp(object metav1.Object, all []metav1.Object) bool {
 		return o.Status.ObservedGeneration == o.Generation && live >= o.Status.DesiredNumberScheduled
 	case *batchv1.Job:
 		live, _ := count(all, owned)
-		return o.Status.StartTime != nil && o.Status.Active == live
+		mayBeRefused := slices.ContainsFunc(all, func(other metav1.Object) bool {
+			_, isQuota := other.(*corev1.ResourceQuota)
+			return isQuota && other.GetNamespace() == o.Namespace
+		})
+		if len(o.Status.Conditions) > 0 { // it has ended
+			return live == 0
+		}
+		return o.Status.Active == live && (live == *o.Spec.Parallelism || mayBeRefused)
 	case *policyv1.PodDisruptionBudget:
 		if allowed := meta.FindStatusCondition(o.Status.Conditions, policyv1.DisruptionAllowedCondition); allowed != nil && allowed.Reason == policyv1.SyncFailedReason {
 			return true

@@ -1,0 +1,7 @@
+# The base is ko's default: certificates, a user that is not root, and no shell.
+defaultPlatforms: [linux/amd64, linux/arm64]
+builds:
+  - id: draingate
+    main: ./cmd/bot
+    flags: [-trimpath]
+    ldflags: [-s, -w]

@@ -1,0 +1,67 @@
+image:
+  # Required: where you pushed the image, such as registry.example/draingate.
+  repository: ""
+  # The chart's appVersion if empty. It may end in @sha256:...
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The Secret that holds draingate-app.yml, as `draingate setup` wrote it.
+# All its keys become files in /etc/draingate/secret.
+existingSecret: draingate
+
+# The name under which this cluster's history is kept.
+clusterName: default
+# Required: the repositories that may see this cluster, such as [{name: acme/platform}].
+# With realNames: true, a public one sees the cluster's names instead of aliases.
+repositories: []
+# Further entries for the server's `clusters`. Keep their kubeconfigs in the Secret.
+otherClusters: []
+# The server's other settings, such as {webhooks: false}.
+settings: {}
+# The pod's grace period is 10 seconds longer.
+gracefulShutdownSeconds: 25
+
+# More than one needs PostgreSQL.
+replicas: 1
+postgres:
+  # A Secret whose key holds a postgres:// URL. If empty, SQLite is kept on a claim.
+  existingSecret: ""
+  key: uri
+persistence:
+  # If empty, the chart makes a claim, and leaves it behind when it is uninstalled.
+  existingClaim: ""
+  storageClassName: ""
+  size: 1Gi
+
+# Either one publishes the webhook's path, and nothing else.
+ingress:
+  enabled: false
+  host: ""
+  className: ""
+  tlsSecret: ""
+  annotations: {}
+httpRoute:
+  enabled: false
+  host: ""
+  parentRefs: []
+
+# A ServiceMonitor and alert rules for the Prometheus Operator.
+monitoring:
+  enabled: false
+  # Prometheus' namespace. A NetworkPolicy keeps other pods from the page, which shares the metrics' port.
+  namespace: monitoring
+  # The labels by which your Prometheus selects both objects.
+  labels: {}
+
+resources:
+  requests: {cpu: 50m, memory: 128Mi}
+# How long the pod stays on a node that is unreachable or not ready. Kubernetes' own default is 300.
+failoverSeconds: 15
+tolerations: []
+nodeSelector: {}
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+# Such as HTTPS_PROXY.
+env: []
