@@ -129,7 +129,7 @@ func (p *pullPass) check(ctx context.Context) error {
 		return err
 	}
 	p.record.Asked = p.record.Asked || rerun
-	have, err := p.site.github.OwnCheck(ctx, p.pull.Head)
+	have, err := p.ownCheck(ctx)
 	if err != nil {
 		return err
 	}
@@ -162,6 +162,16 @@ func (p *pullPass) check(ctx context.Context) error {
 		return reruns.Delete(ctx, p.Store, id)
 	}
 	return nil
+}
+
+// ownCheck saves a call for the commonest case, a new commit that rolls nothing, which can have no check yet.
+func (p *pullPass) ownCheck(ctx context.Context) (*gh.CheckRun, error) {
+	ordinary := !p.roll.Rolls() && !p.pull.Fork && p.pull.BaseBranch == p.pull.Repository.DefaultBranch
+	if !ordinary || !p.newHead() || p.record.Checked == p.pull.Head || p.pull.UpdatedAt.Before(p.installed[p.site.cluster]) {
+		return p.site.github.OwnCheck(ctx, p.pull.Head)
+	}
+	p.record.Checked = p.pull.Head
+	return nil, openPulls.Put(ctx, p.Store, p.site.item(p.pull.Number), p.record, p.Now())
 }
 
 // belongsToAnother keeps a second pull request for the same commit, from a fork

@@ -30,6 +30,8 @@ type pullRecord struct {
 	Head     string    `json:"head"`
 	Updated  time.Time `json:"updated"`
 	Comments int       `json:"comments,omitempty"`
+	// Checked is a head that may have its check, even if that pass did not finish.
+	Checked string `json:"checked,omitempty"`
 	// Pushes are when its head was seen to change.
 	Pushes []time.Time `json:"pushes,omitempty"`
 

@@ -53,6 +53,9 @@ func Shop() *cluster.Snapshot {
 	}
 	set := &cluster.Workload{Meta: cluster.Meta{Namespace: "shop", Name: "web", UID: "web"}}
 	set.Spec.Replicas = new(int32(len(Workers)))
+	set.Spec.Template = &struct {
+		Spec cluster.PodSpec `json:"spec"`
+	}{}
 	add(cluster.StatefulSets.Kind, set)
 	budget := &cluster.Budget{Meta: cluster.Meta{Namespace: "shop", Name: "web-budget"}}
 	budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: web}

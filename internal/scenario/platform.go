@@ -132,7 +132,8 @@ func (d *Deploy) Stick(node string, timeout time.Duration) {
 	turn := slices.Index(Workers, node)
 	d.say(`error when evicting pods/"web-%d" -n "shop" (will retry after 0s): Cannot evict pod as it would violate the pod's disruption budget.`, turn)
 	d.w.Wait(timeout)
-	d.say(`✗ drain node %s (%s): drain: error when evicting pods/"web-%d" -n "shop": global timeout reached: %s`, node, address(turn), turn, timeout)
+	d.say(`✗ upgrading node %s (worker): drain: drain node %s (timeout %s): error when evicting pods/"web-%d" -n "shop": global timeout reached: %[3]s`,
+		address(turn), node, timeout, turn)
 	d.w.Cluster.Cordon(node, false)
 	d.Fail()
 }
