@@ -165,7 +165,7 @@ type bar struct {
 
 // barsOf returns the outermost first, so that each is painted over the one that should hold it.
 func barsOf(chain []policy.Limit) []bar {
-	const height, innermost = 120, 20
+	const height, innermost = 200, 20
 	longest := int64(1)
 	for _, limit := range chain {
 		longest = max(longest, limit.Seconds)

@@ -13,7 +13,7 @@ import (
 )
 
 var functions = template.FuncMap{
-	"text": text, "headline": report.Headline, "when": report.When, "span": policy.Span, "count": policy.Count, "ruleURL": report.RuleURL,
+	"text": text, "sentence": sentence, "headline": report.Headline, "when": report.When, "span": policy.Span, "count": policy.Count, "ruleURL": report.RuleURL,
 	"printable": report.Printable,
 	"percent":   func(share float64) string { return fmt.Sprintf("%.2f%%", share) },
 	"last":      func(probes []history.Probe) history.Probe { return probes[len(probes)-1] },
@@ -25,6 +25,14 @@ var functions = template.FuncMap{
 		}
 		return template.HTML(`<a href="` + html.EscapeString(fmt.Sprintf("%s/%s/pull/%d", site, repository, number)) + `">` + label + `</a>`)
 	},
+}
+
+// sentence capitalises a phrase, unless it begins with a name.
+func sentence(t policy.Text) policy.Text {
+	if t != "" && 'a' <= t[0] && t[0] <= 'z' {
+		return policy.Text(strings.ToUpper(string(t[:1]))) + t[1:]
+	}
+	return t
 }
 
 var codeSpan = regexp.MustCompile("`([^`]*)`")
