@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/readiness"
 )
 
 // command is one line of a script, with its continuations joined.
@@ -19,10 +20,10 @@ type command struct {
 }
 
 // invocations say how each roller is started from a script.
-var invocations = map[policy.Roller]*regexp.Regexp{
-	policy.KSail:    regexp.MustCompile(`ksail.*\scluster\s+update\b`),
-	policy.Talosctl: regexp.MustCompile(`\b(talosctl|topf|talhelper)\b.*\supgrade(\s|$)`),
-	policy.Kubectl:  regexp.MustCompile(`\bkubectl\b.*\sdrain\s`),
+var invocations = map[policy.Roller]marker{
+	policy.KSail:    mark(`ksail.*\scluster\s+update\b`, "update"),
+	policy.Talosctl: mark(`\b(talosctl|topf|talhelper)\b.*\supgrade(\s|$)`, "upgrade"),
+	policy.Kubectl:  mark(`\bkubectl\b.*\sdrain\s`, "drain"),
 }
 
 var (
@@ -32,11 +33,11 @@ var (
 
 func (c command) runs(roller policy.Roller) bool {
 	invocation := invocations[roller]
-	if invocation == nil || !invocation.MatchString(c.text) || onlyPrints.MatchString(c.text) {
+	if !invocation.in(c.text) || onlyPrints.MatchString(c.text) {
 		return false
 	}
 	// A quoted sentence is a message, unless it is handed to a shell or a task runner.
-	return invocation.MatchString(quoted.ReplaceAllStringFunc(c.text, func(text string) string {
+	return invocation.in(quoted.ReplaceAllStringFunc(c.text, func(text string) string {
 		if strings.ContainsAny(text[:1], `"'`) && strings.Contains(text, " ") {
 			return `""`
 		}
@@ -44,7 +45,7 @@ func (c command) runs(roller policy.Roller) bool {
 	}))
 }
 
-// commandsIn splits a script that begins on a line of a file.
+// commandsIn splits a script that begins on a line of a file. It keeps the commands that name a roller or another script.
 func commandsIn(f *file, firstLine int, script string) []command {
 	var commands []command
 	lines := strings.Split(script, "\n")
@@ -55,7 +56,9 @@ func commandsIn(f *file, firstLine int, script string) []command {
 			text.WriteString(strings.TrimSuffix(lines[i], `\`))
 		}
 		text.WriteString(lines[i])
-		commands = append(commands, command{f, firstLine + start, uncommented(text.String())})
+		if containsAny(text.String(), "ksail", "talosctl", "topf", "talhelper", "kubectl", ".sh", ".bash") {
+			commands = append(commands, command{f, firstLine + start, uncommented(text.String())})
+		}
 	}
 	return commands
 }
@@ -99,8 +102,8 @@ func (c command) toggle(name string) *bool {
 	return new(on || err != nil)
 }
 
-// applyTo puts the command's flags over the pin's own settings. Scope holds the variables that they may use.
-func (c command) applyTo(p *Pin, scope map[string]value) {
+// applyTo puts the command's flags over the pin's own settings. They may use the scope's variables.
+func (c command) applyTo(p *Pin, in *scope) {
 	timeout := c.flag("--drain-timeout")
 	switch drain := &p.Plan.Drain; p.Plan.Roller {
 	case policy.KSail:
@@ -120,19 +123,49 @@ func (c command) applyTo(p *Pin, scope map[string]value) {
 		}
 	}
 	if timeout.set() {
-		p.Plan.DrainTimeout = p.timeout(resolve(timeout, scope), 0)
+		overridden := p.Plan.DrainTimeout.Source
+		p.findings = slices.DeleteFunc(p.findings, func(f policy.Finding) bool { return f.Source == overridden })
+		if given := in.resolve(timeout); !strings.ContainsAny(given.text(), "${") {
+			p.Plan.DrainTimeout = p.timeout(given, 0)
+			return
+		}
+		p.Plan.DrainTimeout = policy.Setting{Source: timeout.source()}
+		p.findings = append(p.findings, policy.Finding{
+			Rule: readiness.DrainTimeoutInvalid, Severity: policy.Unknown, Source: timeout.source(),
+			Message: policy.Say("%s passes a drain timeout that is set only when it runs.", policy.Quote(c.file.path)),
+			Remedy:  "State the value as `timeouts.drain` in the policy file.",
+		})
 	} else if p.Plan.DrainTimeout.Source.File == "" {
 		p.Plan.DrainTimeout.Source = timeout.source()
 	}
 }
 
+// scope is the variables that a step can see: one mapping of them, and those around it.
+type scope struct {
+	outer *scope
+	// prefix is "inputs." for inputs, and empty for the environment.
+	prefix  string
+	mapping value
+}
+
+func (s *scope) with(prefix string, mapping value) *scope {
+	if !mapping.set() {
+		return s
+	}
+	return &scope{s, prefix, mapping}
+}
+
 var scopeReference = regexp.MustCompile(`^\$\{*\s*(?:env\.)?([\w.-]+)\s*\}*$`)
 
 // resolve follows $NAME, ${{ env.NAME }} and ${{ inputs.name }} as far as the workflow sets them.
-func resolve(v value, scope map[string]value) value {
-	for range 5 {
-		if match := scopeReference.FindStringSubmatch(v.text()); match != nil && scope[match[1]].set() {
-			v = scope[match[1]]
+func (s *scope) resolve(v value) value {
+	match := scopeReference.FindStringSubmatch(v.text())
+	for ; match != nil && s != nil; s = s.outer {
+		if name, ok := strings.CutPrefix(match[1], s.prefix); ok {
+			// A declared input stands for its default.
+			if given := s.mapping.get(name + ".default").or(s.mapping.get(name)); given.text() != "" {
+				return s.outer.resolve(given)
+			}
 		}
 	}
 	return v

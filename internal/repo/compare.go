@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/policy"
 )
@@ -34,9 +32,6 @@ func (r Reader) Compare(ctx context.Context, base, head string, changed []string
 	paths := slices.DeleteFunc(slices.Clone(changed), func(path string) bool {
 		return !r.candidate(path) && !slices.ContainsFunc(r.declared(path), func(roll config.RollingPath) bool { return parsed(roll, path) })
 	})
-	if len(paths) > MaxFiles {
-		return Roll{}, fmt.Errorf("the change touches %d files that may hold a pin, and the limit is %d", len(paths), MaxFiles)
-	}
 	s := r.newShelf()
 	if err := s.fetch(ctx, paths, base, head); err != nil {
 		return Roll{}, err
@@ -47,18 +42,16 @@ func (r Reader) Compare(ctx context.Context, base, head string, changed []string
 // CompareAll is Compare for when the changed paths are not all known. It reads both revisions.
 func (r Reader) CompareAll(ctx context.Context, base, head string) (Roll, error) {
 	var paths []string
+	s := r.newShelf()
 	for _, rev := range []string{base, head} {
-		listed, err := r.Source.List(ctx, rev)
+		listed, err := s.list(ctx, rev)
 		if err != nil {
-			return Roll{}, fmt.Errorf("listing the repository's files: %w", err)
+			return Roll{}, err
 		}
 		paths = append(paths, slices.DeleteFunc(listed, func(path string) bool { return !r.candidate(path) && len(r.declared(path)) == 0 })...)
 	}
 	slices.Sort(paths)
-	if paths = slices.Compact(paths); len(paths) > MaxFiles {
-		return Roll{}, fmt.Errorf("the repository has %d files that may hold a pin, and the limit is %d", len(paths), MaxFiles)
-	}
-	s := r.newShelf()
+	paths = slices.Compact(paths)
 	if err := s.fetch(ctx, paths, base, head); err != nil {
 		return Roll{}, err
 	}
@@ -118,8 +111,10 @@ func (r Reader) compare(ctx context.Context, s *shelf, base, head string, change
 	if len(rolling) == 0 && len(after.pins) > 0 {
 		rolling, roll.From = after.pins, before.predecessor(after.pins[0], after).Plan.Target
 	}
-	if len(after.pins) == 0 { // the roller's settings may be in a file that was broken before
-		broken = append(broken, slices.DeleteFunc(after.broken, func(f policy.Finding) bool { return slices.Contains(changed, f.Source.File) })...)
+	for _, f := range after.broken { // the roller's settings may be in a file that was broken before
+		if !slices.Contains(changed, f.Source.File) {
+			broken = append(broken, f)
+		}
 	}
 	roll.Reasons = slices.Compact(roll.Reasons)
 	roll.Survey = after.survey(rolling, broken)
@@ -159,9 +154,7 @@ func (r Reader) newlyBroken(old, now *file) []policy.Finding {
 		return findings
 	}
 	if now.yaml() && !now.template() && (mayDisrupt(now) || r.gist(old) != "") {
-		if finding, broken := now.broken(); broken {
-			return []policy.Finding{finding}
-		}
+		return now.broken()
 	}
 	return nil
 }
@@ -177,58 +170,15 @@ func (t *tree) disowns(path string) bool {
 
 // predecessor is the pin that p was: in the same place, else one that has gone, as after a rename or a change of roller.
 func (t *tree) predecessor(p Pin, after *tree) Pin {
-	same := func(a, b Pin) bool { return a.Layout == b.Layout && a.config.path == b.config.path && a.name == b.name }
 	var best Pin
 	for _, old := range t.pins {
-		if same(old, p) {
+		if old.id() == p.id() {
 			return old
 		}
-		gone := !slices.ContainsFunc(after.pins, func(now Pin) bool { return same(old, now) })
+		gone := !slices.ContainsFunc(after.pins, func(now Pin) bool { return old.id() == now.id() })
 		if gone && (best.Layout == "" || old.Layout == p.Layout && (best.Layout != p.Layout || old.name == p.name)) {
 			best = old
 		}
 	}
 	return best
-}
-
-// declared returns the policy file's rolling paths that cover a file.
-func (r Reader) declared(path string) []config.RollingPath {
-	return slices.DeleteFunc(slices.Clone(r.Policy.Rolls), func(roll config.RollingPath) bool {
-		return roll.Version != "" && len(roll.Keys) == 0 || !doublestar.MatchUnvalidated(roll.Path, path)
-	})
-}
-
-// parsed reports whether a declared file is compared by its values. Any other counts when it changes at all.
-func parsed(roll config.RollingPath, path string) bool {
-	return len(roll.Keys) > 0 || yamlPath.MatchString(path) && !templatePath.MatchString(path)
-}
-
-// declaredChange names no value, since these files hold secrets.
-func declaredChange(roll config.RollingPath, path string, old, now *file) (policy.Text, bool) {
-	reason := policy.Say("%s changes, and the policy file lists it under `rolls`", policy.Quote(path))
-	if !parsed(roll, path) {
-		return reason, true
-	}
-	var documents [2][]value
-	for i, f := range []*file{old, now} {
-		if f == nil {
-			continue
-		}
-		if _, broken := f.broken(); broken {
-			return reason, true
-		}
-		documents[i] = f.documents()
-	}
-	for _, key := range roll.Keys {
-		var values [2][]value
-		for i := range documents {
-			for _, doc := range documents[i] {
-				values[i] = append(values[i], doc.all(key)...)
-			}
-		}
-		if canonical(values[0]) != canonical(values[1]) {
-			return policy.Say("%s changes %s", policy.Quote(path), policy.Quote(key)), true
-		}
-	}
-	return reason, len(roll.Keys) == 0 && canonical(documents[0]) != canonical(documents[1])
 }

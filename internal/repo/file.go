@@ -50,9 +50,13 @@ func newFile(path string, data []byte) *file {
 	return f
 }
 
-func (f *file) dir() string    { return path.Dir(f.path) }
-func (f *file) yaml() bool     { return yamlPath.MatchString(f.path) }
-func (f *file) template() bool { return templatePath.MatchString(f.path) }
+func (f *file) dir() string { return path.Dir(f.path) }
+func (f *file) yaml() bool  { return yamlPath.MatchString(f.path) }
+
+// template reports whether the file is rendered before it is used, by Jinja or by Helm.
+func (f *file) template() bool {
+	return templatePath.MatchString(f.path) || strings.Contains("/"+f.path, "/templates/") && strings.Contains(f.text, "{{")
+}
 
 // documents is empty when the file cannot be parsed.
 func (f *file) documents() []value {
@@ -114,17 +118,17 @@ func (f *file) comment(line int) string {
 func unreadable(at policy.Source, why policy.Text) policy.Finding {
 	return policy.Finding{
 		Rule: FileUnreadable, Severity: policy.Unknown, Source: at,
-		Message: policy.Say("%s decides the roll, and cannot be read: %s", policy.Quote(at.File), why),
+		Message: policy.Say("%s decides the roll, and cannot be read: %s.", policy.Quote(at.File), why),
 		Remedy:  "Mend the file. If it is not this cluster's, name the ones that are under `pins` in the policy file.",
 	}
 }
 
-// broken returns the finding for a file that cannot be parsed.
-func (f *file) broken() (policy.Finding, bool) {
+// broken returns the finding for a file that cannot be parsed, if this is one.
+func (f *file) broken() []policy.Finding {
 	_, err := f.parse()
 	problems, ok := errors.AsType[yamlfile.Problems](err)
 	if !ok {
-		return policy.Finding{}, false
+		return nil
 	}
-	return unreadable(policy.Source{File: f.path, Line: problems[0].Line}, policy.Quote(problems[0].Message)), true
+	return []policy.Finding{unreadable(policy.Source{File: f.path, Line: problems[0].Line}, policy.Quote(problems[0].Message))}
 }

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -67,7 +68,13 @@ func disruptionsIn(patches ...*file) []trigger {
 	return triggers
 }
 
-// applies reports whether the pin's roller applies a file as a Talos patch.
-func (p Pin) applies(path string) bool {
-	return p.patches != "" && (p.patches == "." || strings.HasPrefix(path, p.patches+"/")) && patchPath.MatchString(path)
+// patchFolder is the folder under which KSail would find a file as a Talos patch, or "".
+func patchFolder(file string) string {
+	if !patchPath.MatchString(file) {
+		return ""
+	}
+	return path.Dir(path.Dir(file))
 }
+
+// applies reports whether the pin's roller applies a file as a Talos patch.
+func (p Pin) applies(path string) bool { return p.patches != "" && p.patches == patchFolder(path) }

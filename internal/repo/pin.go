@@ -68,13 +68,18 @@ func ParseVersion(text string) (string, bool) {
 	return "v" + version.String(), true
 }
 
+// id tells a pin from the others of its revision, and finds it again in another.
+type id struct{ layout, file, name string }
+
+func (p Pin) id() id { return id{p.Layout, p.config.path, p.name} }
+
 // pinVersion takes the Talos version from a value, which may be unset.
 func (p *Pin) pinVersion(v value) {
 	p.Source = v.source()
 	version, ok := ParseVersion(v.text())
 	switch {
 	case v.repeated:
-		p.findings = append(p.findings, unreadable(p.Source, policy.Say("%s is set twice", policy.Quote(v.key))))
+		p.findings = append(p.findings, unreadable(p.Source, policy.Say("%s, or a key above it, is written twice", policy.Quote(v.key))))
 	case ok:
 		p.Plan.Target = version
 	case v.set() && v.canonical() != `""`:
@@ -88,10 +93,14 @@ func (p *Pin) pinVersion(v value) {
 func (p *Pin) timeout(v value, unit time.Duration) policy.Setting {
 	s, ok := v.setting(unit)
 	if !ok {
+		form := "a duration with its unit, such as `40m`"
+		if unit == time.Second {
+			form = "a number of seconds"
+		}
 		p.findings = append(p.findings, policy.Finding{
 			Rule: readiness.DrainTimeoutInvalid, Severity: policy.Unknown, Source: s.Source,
-			Message: policy.Say("%s in %s is not one duration, so what will apply is not known", policy.Quote(v.key), policy.Quote(v.file.path)),
-			Remedy:  policy.Say("Write it once, as %s.", map[bool]string{true: "a number of seconds", false: "a duration with its unit, such as `40m`"}[unit == time.Second]),
+			Message: policy.Say("%s in %s is not one duration, so what will apply is not known.", policy.Quote(v.key), policy.Quote(v.file.path)),
+			Remedy:  policy.Say("Write it once, as %s.", form),
 		})
 	}
 	return s
@@ -110,14 +119,16 @@ func (p Pin) changesFrom(old Pin) (reasons []policy.Text, change policy.Change) 
 		reasons = append(reasons, policy.Say("%s moves Talos from %s to %s", file, policy.Quote(from), policy.Quote(to)))
 	}
 	for _, t := range p.triggers {
-		// A pin that is new has nothing to differ from but its version, unless it has none.
-		comparable := old.Layout == p.Layout || old.Layout == "" && p.Plan.Target == ""
-		if comparable && !slices.Contains(old.triggers, t) {
+		if old.Layout == p.Layout && !slices.Contains(old.triggers, t) {
 			reasons, change = append(reasons, policy.Say("%s changes %s", policy.Quote(p.config.path), t.what)), change|t.change
 		}
 	}
-	if p.unreadable() && !old.unreadable() && len(reasons) == 0 {
+	switch {
+	case len(reasons) > 0:
+	case p.unreadable() && !old.unreadable():
 		reasons = append(reasons, policy.Say("%s cannot be read", file))
+	case old.Layout == "" && len(p.triggers) > 0:
+		reasons = append(reasons, policy.Say("%s is new, and pins no version", file))
 	}
 	return reasons, change
 }

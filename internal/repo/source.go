@@ -51,8 +51,19 @@ type shelf struct {
 	files  map[File]*file
 }
 
+func (s *shelf) list(ctx context.Context, rev string) ([]string, error) {
+	paths, err := s.source.List(ctx, rev)
+	if err != nil {
+		return nil, fmt.Errorf("listing the repository's files: %w", err)
+	}
+	return slices.Sorted(slices.Values(paths)), nil
+}
+
 // fetch reads the paths at each revision, in one call.
 func (s *shelf) fetch(ctx context.Context, paths []string, revs ...string) error {
+	if len(paths) > MaxFiles {
+		return fmt.Errorf("%d files may hold a pin, and the limit is %d", len(paths), MaxFiles)
+	}
 	var wanted []File
 	for _, rev := range revs {
 		for _, path := range paths {

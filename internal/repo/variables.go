@@ -7,15 +7,18 @@ import (
 )
 
 // variables are the values that a pin may refer to as ${name}: talhelper's,
-// those that Flux substitutes, and those of the env files behind its ConfigMaps.
+// Terraform's, those that Flux substitutes, and those of the env files behind its ConfigMaps.
 type variables map[string][]value
 
 var (
-	talenvPath = named("talenv")
-	envLine    = regexp.MustCompile(`^(?:export )?(\w+=.*)`)
+	talenvPath    = named("talenv")
+	envLine       = regexp.MustCompile(`^(?:export )?(\w+=.*)`)
+	terraformPath = regexp.MustCompile(`\.(tf|tfvars|tofu)$`)
+	// terraformValue matches an assignment of a literal, or a variable's default.
+	terraformValue = regexp.MustCompile(`(?m)^[ \t]*(?:(\w+)|variable +"(\w+)" *\{[^}]*?\bdefault)[ \t]*= *"([^"$]*)"`)
 	// Other variables are left unread, so that changing one costs no survey.
 	talosVariable = regexp.MustCompile(`(?i)talos|schematic`)
-	reference     = regexp.MustCompile(`^\$\{?(\w+)(?::?[-=]([^}]*))?\}?$`)
+	reference     = regexp.MustCompile(`^\$\{?(?:var\.|local\.)?(\w+)(?::?[-=]([^}]*))?\}?$`)
 )
 
 func variablesIn(files ...*file) variables {
@@ -33,7 +36,14 @@ func variablesIn(files ...*file) variables {
 				name, text, _ := strings.Cut(line.text(), "=")
 				add(name, f.scalar(strings.Trim(text, `"'`), name, line.line))
 			}
-		case talenv || f.yaml() && (strings.Contains(f.text, "TALOS") || strings.Contains(f.text, "talos")):
+		case terraformPath.MatchString(f.path) && strings.Contains(f.text, "talos"):
+			line, read := 1, 0
+			for _, at := range terraformValue.FindAllStringSubmatchIndex(f.text, -1) {
+				line, read = line+strings.Count(f.text[read:at[6]], "\n"), at[6]
+				name := string(terraformValue.ExpandString(nil, "${1}${2}", f.text, at))
+				add(name, f.scalar(f.text[at[6]:at[7]], name, line))
+			}
+		case talenv || containsAny(f.text, "TALOS", "talos", "SCHEMATIC") && containsAny(f.text, "substitute", "ConfigMap") && f.yaml():
 			for _, doc := range f.documents() {
 				holder := doc.get("spec.postBuild.substitute")
 				if talenv {
@@ -61,8 +71,12 @@ func (vars variables) expand(v value) value {
 		best = v.file.scalar(match[2], v.key, v.line)
 	}
 	for _, candidate := range vars[match[1]] {
-		if shared := sharedFolders(v.file.path, candidate.file.path); shared > nearest {
-			best, nearest = candidate, shared
+		nearness := 2 * sharedFolders(v.file.path, candidate.file.path)
+		if path.Ext(candidate.file.path) == ".tfvars" { // over the default beside it
+			nearness++
+		}
+		if nearness > nearest {
+			best, nearest = candidate, nearness
 		}
 	}
 	return best

@@ -19,8 +19,9 @@ import (
 const (
 	MaxBytes = 1 << 20
 	MaxDepth = 100
-	// MaxValues counts an alias as everything that it stands for.
-	MaxValues = 200_000
+	// MaxValues and MaxExpandedBytes count an alias as everything that it stands for.
+	MaxValues        = 200_000
+	MaxExpandedBytes = 4 * MaxBytes
 )
 
 // Problem is one mistake in a file. Line is 0 when it has no one place.
@@ -51,7 +52,7 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 		return nil, Problems{{Message: fmt.Sprintf("the file is larger than %d MiB", MaxBytes>>20)}}
 	}
 	var roots []*yaml.Node
-	budget := MaxValues
+	var total size
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -61,7 +62,7 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 			line, _ := strconv.Atoi(parts[1]) // 0 when the parser names none
 			return nil, Problems{{line, "not valid YAML: " + parts[2]}}
 		}
-		if err := measure(&document, 0, &budget); err != nil {
+		if err := total.add(&document, 0); err != nil {
 			return nil, err
 		}
 		if root := document.Content[0]; !IsNull(root) {
@@ -70,16 +71,19 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 	}
 }
 
-// measure walks a document with its aliases expanded, so that every later walk is bounded.
-func measure(n *yaml.Node, depth int, budget *int) error {
-	if depth > MaxDepth {
+type size struct{ values, bytes int }
+
+// add walks a document with its aliases expanded, so that every later walk is bounded.
+func (s *size) add(n *yaml.Node, depth int) error {
+	s.values, s.bytes = s.values+1, s.bytes+len(Resolve(n).Value)
+	switch {
+	case depth > MaxDepth:
 		return Problems{{n.Line, fmt.Sprintf("values are nested more than %d deep", MaxDepth)}}
-	}
-	if *budget--; *budget < 0 {
-		return Problems{{n.Line, fmt.Sprintf("the file holds more than %d values, counting what its aliases stand for", MaxValues)}}
+	case s.values > MaxValues || s.bytes > MaxExpandedBytes:
+		return Problems{{n.Line, fmt.Sprintf("the file holds more than %d values or %d MiB, counting what its aliases stand for", MaxValues, MaxExpandedBytes>>20)}}
 	}
 	for _, child := range Resolve(n).Content {
-		if err := measure(child, depth+1, budget); err != nil {
+		if err := s.add(child, depth+1); err != nil {
 			return err
 		}
 	}

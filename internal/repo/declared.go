@@ -1,0 +1,79 @@
+package repo
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/policy"
+)
+
+func matches(glob, path string) bool { return doublestar.MatchUnvalidated(glob, path) }
+
+// named reports whether the policy file says that a file holds this cluster's pin.
+func (r Reader) named(path string) bool {
+	return slices.ContainsFunc(r.Policy.Pins, func(glob string) bool { return matches(glob, path) }) ||
+		slices.ContainsFunc(r.Policy.Rolls, func(roll config.RollingPath) bool { return roll.Version != "" && matches(roll.Path, path) })
+}
+
+// declaredPins returns the versions that a file holds under keys which the policy file gives.
+func (r Reader) declaredPins(f *file, vars variables) []Pin {
+	var pins []Pin
+	for _, roll := range r.Policy.Rolls {
+		if roll.Version == "" || !matches(roll.Path, f.path) {
+			continue
+		}
+		for _, doc := range f.documents() {
+			for _, version := range doc.all(roll.Version) {
+				p := Pin{Layout: "declared", config: f, name: fmt.Sprint(roll.Version, len(pins)), rank: -1}
+				p.pinVersion(vars.expand(version))
+				pins = append(pins, p)
+			}
+		}
+	}
+	return pins
+}
+
+// declared returns the policy file's rolling paths that cover a file.
+func (r Reader) declared(path string) []config.RollingPath {
+	return slices.DeleteFunc(slices.Clone(r.Policy.Rolls), func(roll config.RollingPath) bool {
+		return roll.Version != "" && len(roll.Keys) == 0 || !matches(roll.Path, path)
+	})
+}
+
+// parsed reports whether a declared file is compared by its values. Any other counts when it changes at all.
+func parsed(roll config.RollingPath, path string) bool {
+	return len(roll.Keys) > 0 || yamlPath.MatchString(path) && !templatePath.MatchString(path)
+}
+
+// declaredChange names no value, since these files hold secrets.
+func declaredChange(roll config.RollingPath, path string, old, now *file) (policy.Text, bool) {
+	reason := policy.Say("%s changes, and the policy file lists it under `rolls`", policy.Quote(path))
+	if !parsed(roll, path) {
+		return reason, true
+	}
+	var documents [2][]value
+	for i, f := range []*file{old, now} {
+		if f == nil {
+			continue
+		}
+		if f.broken() != nil {
+			return reason, true
+		}
+		documents[i] = f.documents()
+	}
+	for _, key := range roll.Keys {
+		var values [2][]value
+		for i := range documents {
+			for _, doc := range documents[i] {
+				values[i] = append(values[i], doc.all(key)...)
+			}
+		}
+		if canonical(values[0]) != canonical(values[1]) {
+			return policy.Say("%s changes %s", policy.Quote(path), policy.Quote(key)), true
+		}
+	}
+	return reason, len(roll.Keys) == 0 && canonical(documents[0]) != canonical(documents[1])
+}

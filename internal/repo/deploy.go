@@ -1,0 +1,104 @@
+package repo
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/policy"
+)
+
+// Deploy is the Actions jobs that roll and repair the cluster. A job that is not known is the zero Job.
+type Deploy struct{ Job, Recovery Job }
+
+// Is reports whether a job in a run, by the name that GitHub gives it, is the deploy job.
+func (d Deploy) Is(name string) bool { return d.Job.named(name) && !d.IsRecovery(name) }
+
+// IsRecovery is Is for the recovery job.
+func (d Deploy) IsRecovery(name string) bool { return d.Recovery.named(name) }
+
+// Job is a job of a workflow.
+type Job struct {
+	ID string `json:"id,omitempty"`
+	// Name is as the workflow writes it, expressions included.
+	Name string `json:"name"`
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+}
+
+// named allows for expressions, and for what GitHub adds after a matrix job and a called workflow.
+func (j Job) named(name string) bool {
+	parts := expression.Split(j.Name, -1)
+	for i, part := range parts {
+		parts[i] = regexp.QuoteMeta(part)
+	}
+	matches, _ := regexp.MatchString(`^`+strings.Join(parts, ".*")+`( \(.*\))?( / .*)?$`, name) // no match if it is too large to compile
+	return matches && strings.TrimSpace(strings.Join(parts, "")) != ""
+}
+
+// invocation returns the step of the job that runs a roller, and the command that does.
+func (j job) invocation(roller policy.Roller) (step, command, bool) {
+	for _, s := range j.steps {
+		for _, c := range s.commands {
+			if c.runs(roller) {
+				return s, c, true
+			}
+		}
+	}
+	return step{}, command{}, false
+}
+
+// deploys reports whether the job runs the pin's roller, and on no other config than the pin's.
+func (j job) deploys(p Pin) bool {
+	s, update, runs := j.invocation(p.Plan.Roller)
+	if !runs || p.Plan.Roller != policy.KSail || p.Layout == "" {
+		return runs
+	}
+	config, candidates := "ksail.yaml", []command{update}
+	if strings.Contains(update.text, ".sh") { // a wrapper, which adds the flag itself
+		candidates = append(slices.Clone(s.commands), update)
+	}
+	for _, c := range candidates {
+		if given := s.scope.resolve(c.flag("--config")); given.set() && strings.Contains(c.text, "ksail") {
+			config = path.Clean(given.text())
+		}
+	}
+	return strings.Contains(config, "$") || strings.HasSuffix("/"+p.config.path, "/"+config)
+}
+
+// find returns the job that the policy file names. One that no workflow has is known by that name alone.
+func find(jobs []job, name string) job {
+	for _, j := range jobs {
+		if name != "" && (j.ID == name || j.named(name)) {
+			return j
+		}
+	}
+	return job{Job: Job{Name: name}}
+}
+
+// deployOf picks the job that rolls the pin.
+func deployOf(p Pin, jobs []job, named config.Deploy) job {
+	if named.Job != "" {
+		return find(jobs, named.Job)
+	}
+	recovery := find(jobs, named.RecoveryJob)
+	for _, j := range jobs {
+		if j.Job != recovery.Job && j.deploys(p) {
+			return j
+		}
+	}
+	return job{}
+}
+
+// applyTo gives the pin the job's timeout and the flags that it passes to the roller.
+func (j job) applyTo(p *Pin) {
+	p.Plan.JobTimeout = minutes(j.timeout)
+	if s, c, ok := j.invocation(p.Plan.Roller); ok {
+		if limit := minutes(s.timeout); limit.Set {
+			p.Plan.JobTimeout = limit
+		}
+		c.applyTo(p, s.scope)
+	}
+}
