@@ -70,11 +70,9 @@ func run() error {
 	for range min(*parallel, *clusters) {
 		workers.Go(func() error { return work(ctx, seeds, record) })
 	}
-	if err := workers.Wait(); err != nil {
-		return err
-	}
+	err := workers.Wait()
 	printTable(os.Stdout, trials)
-	return judge(trials)
+	return errors.Join(err, judge(trials))
 }
 
 // work has a control plane to itself. Clusters that shared one would see each other's nodes.
