@@ -5,7 +5,7 @@ builds:
   - main: ./cmd/bot
     binary: draingate
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     # The version is the tag that the Go toolchain stamps in.
     ldflags: [-s, -w]
     mod_timestamp: "{{ .CommitTimestamp }}"

@@ -3,5 +3,5 @@ defaultPlatforms: [linux/amd64, linux/arm64]
 builds:
   - id: draingate
     main: ./cmd/bot
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     ldflags: [-s, -w]

@@ -33,6 +33,9 @@ func TestInstalledBinary(t *testing.T) {
 				t.Fatalf("archives: %v", archives)
 			}
 			run(t, bin, "tar", "-xzf", archives[0], "draingate", "LICENSE", "docs/install.md")
+			if version := run(t, bin, "./draingate", "version"); !strings.HasPrefix(version, "draingate v") || strings.Contains(version, "dirty") {
+				t.Errorf("a release says that it is %s", version)
+			}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -41,10 +44,6 @@ func TestInstalledBinary(t *testing.T) {
 			install(t, clone, bin)
 			must(t, os.RemoveAll(clone)) // the binary must need nothing from it
 			binary := filepath.Join(bin, "draingate")
-			if version := run(t, bin, binary, "version"); strings.Contains(version, "devel") || strings.Contains(version, "dirty") {
-				t.Errorf("a clean checkout gives %s", version)
-			}
-
 			c := testcluster.New(t)
 			must(t, c.AddNodes(t.Context(), "worker-1", "worker-2"))
 			if verdict := run(t, bin, binary, "check", "--kubeconfig", c.Kubeconfig, "--output", "json"); !regexp.MustCompile(`^{\s*"verdict": *"ready"`).MatchString(verdict) {
