@@ -126,6 +126,9 @@ func ParsePolicy(data []byte) (Policy, error) {
 	return p, nil
 }
 
+// Written reports whether a file set anything, as opposed to all being defaults.
+func (p Policy) Written() bool { return p.form != nil && p.form.Sets("") }
+
 // Source is where the file sets a key such as "timeouts.drain", or would set it.
 func (p Policy) Source(key string) policy.Source {
 	source := policy.Source{File: PolicyPath, Key: key}
@@ -154,10 +157,13 @@ func (p Policy) validate(f *yamlfile.Form) {
 	for i, roll := range p.Rolls {
 		requireGlob(f, fmt.Sprintf("rolls[%d].path", i), roll.Path)
 		for k, key := range roll.Keys {
-			f.Require(!slices.Contains(strings.Split(key, "."), ""), fmt.Sprintf("rolls[%d].keys[%d]", i, k), "must be a dotted key such as spec.image")
+			requireKey(f, fmt.Sprintf("rolls[%d].keys[%d]", i, k), key)
+		}
+		if roll.Version != "" {
+			requireKey(f, fmt.Sprintf("rolls[%d].version", i), roll.Version)
 		}
 	}
-	f.Require(p.Roller == "" || slices.Contains(policy.Rollers, p.Roller), "roller", "must be one of %v", policy.Rollers)
+	f.Require(p.Roller == "" || slices.Contains(policy.Rollers, p.Roller), "roller", "must be one of %s", listed(policy.Rollers))
 	for key, timeout := range map[string]time.Duration{
 		"timeouts.drain": p.Timeouts.Drain, "timeouts.storageWait": p.Timeouts.StorageWait,
 		"timeouts.job": p.Timeouts.Job, "timeouts.queue": p.Timeouts.Queue,
@@ -178,11 +184,12 @@ func (p Policy) validate(f *yamlfile.Form) {
 		f.Require(strings.TrimSpace(a.Reason) != "", at+".reason", "is required")
 	}
 
-	f.Require(p.Evidence.Issue > 0 || !f.Sets("evidence.issue"), "evidence.issue", "must be an issue's number")
+	// Written with its #, the number is a comment and the key is blank.
+	f.Require(p.Evidence.Issue > 0 || f.Line("evidence.issue") == 0, "evidence.issue", "must be an issue's number, with no # before it")
 	for item, measure := range p.Evidence.Criteria {
 		at := fmt.Sprintf("evidence.criteria.%d", item)
 		f.Require(item > 0, at, "is no position: the first criterion is 1")
-		f.Require(slices.Contains(evidence.Measures, measure), at, "must be one of %v", evidence.Measures)
+		f.Require(slices.Contains(evidence.Measures, measure), at, "must be one of %s", listed(evidence.Measures))
 	}
 	f.Require(p.Evidence.Rolls > 0, "evidence.rolls", "must be at least 1")
 	f.Require(p.Evidence.Margin >= 0, "evidence.margin", "must not be negative")
@@ -198,7 +205,17 @@ func requireGlob(f *yamlfile.Form, key, glob string) {
 	f.Require(clean && doublestar.ValidatePattern(glob), key, "must be a path or glob from the repository's root, such as talos/prod/** (with no ./ before it or / after it)")
 }
 
+// requireKey refuses an index too, since a key already stands for every item of a list on its way.
+func requireKey(f *yamlfile.Form, key, dotted string) {
+	plain := !slices.Contains(strings.Split(dotted, "."), "") && !strings.ContainsAny(dotted, "[*")
+	f.Require(plain, key, "must be a dotted key such as spec.image, with no index or wildcard")
+}
+
 func isPattern(pattern string) bool {
 	_, err := path.Match(pattern, "")
 	return err == nil && strings.Count(pattern, "/") <= 1
+}
+
+func listed[T ~string](words []T) string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(words), "[]"), " ", ", ")
 }

@@ -26,7 +26,7 @@ func (r Roll) Rolls() bool { return len(r.Reasons) > 0 }
 
 // Compare says whether going from base to head rolls nodes, by the parsed old
 // and new values. Changed lists the paths that differ, a renamed file under
-// both. Unless one of them holds a value that matters, it reads at most once.
+// both. Unless one of them holds a value that matters, it reads only those.
 func (r Reader) Compare(ctx context.Context, base, head string, changed []string) (Roll, error) {
 	changed = slices.Compact(slices.Sorted(slices.Values(changed)))
 	paths := slices.DeleteFunc(slices.Clone(changed), func(path string) bool {

@@ -157,6 +157,17 @@ func TestABumpReadsLittleOfALargeRepository(t *testing.T) {
 	}
 }
 
+func TestAFloodOfFilesIsRefused(t *testing.T) {
+	flood, text := files{}, strings.Repeat("#", repo.MaxFileBytes)
+	for i := range 200 {
+		flood[fmt.Sprint(i, ".yaml")] = text
+	}
+	source, changed := change(nil, flood)
+	if _, err := reader(t, source, nil).Compare(t.Context(), "base", "head", changed); err == nil || !strings.Contains(err.Error(), "limit of 128 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestAChangeCanMendItsOwnTimeout(t *testing.T) {
 	roll, _ := compare(t, platform, files{prodFile: bump(withTalos("      drainTimeout: 40m"))})
 	if got := policy.Span(roll.Plan.DrainLimit()); got != "40m" {

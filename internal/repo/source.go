@@ -49,6 +49,8 @@ func (m Memory) Read(_ context.Context, files []File) (map[File][]byte, error) {
 type shelf struct {
 	source Source
 	files  map[File]*file
+	// room is how many more bytes it may hold.
+	room int
 }
 
 func (s *shelf) list(ctx context.Context, rev string) ([]string, error) {
@@ -59,7 +61,7 @@ func (s *shelf) list(ctx context.Context, rev string) ([]string, error) {
 	return slices.Sorted(slices.Values(paths)), nil
 }
 
-// fetch reads the paths at each revision, in one call.
+// fetch reads the paths at each revision, in as few calls as keep each one's answer bounded.
 func (s *shelf) fetch(ctx context.Context, paths []string, revs ...string) error {
 	if len(paths) > MaxFiles {
 		return fmt.Errorf("%d files may hold a pin, and the limit is %d", len(paths), MaxFiles)
@@ -73,15 +75,18 @@ func (s *shelf) fetch(ctx context.Context, paths []string, revs ...string) error
 			}
 		}
 	}
-	if len(wanted) == 0 {
-		return nil
-	}
-	read, err := s.source.Read(ctx, wanted)
-	if err != nil {
-		return fmt.Errorf("reading the repository's files: %w", err)
-	}
-	for at, data := range read {
-		s.files[at] = newFile(at.Path, data)
+	const batch = 100
+	for files := range slices.Chunk(wanted, batch) {
+		read, err := s.source.Read(ctx, files)
+		if err != nil {
+			return fmt.Errorf("reading the repository's files: %w", err)
+		}
+		for at, data := range read {
+			if s.room -= len(data); s.room < 0 {
+				return fmt.Errorf("the files that may hold a pin add up to more than the limit of %d MiB", MaxTotalBytes>>20)
+			}
+			s.files[at] = newFile(at.Path, data)
+		}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 
@@ -15,8 +16,8 @@ import (
 type Reader struct {
 	Source Source
 	Policy config.Policy
-	// Exhaustive looks for pins in every YAML file. Otherwise only files with a
-	// telling path, and those that changed, are read.
+	// Exhaustive looks for pins in every YAML file, as suits a checkout. Otherwise only
+	// files with a telling path, and those that changed, are read, up to MaxTotalBytes.
 	Exhaustive bool
 }
 
@@ -56,7 +57,13 @@ func (r Reader) Survey(ctx context.Context, rev string) (Survey, error) {
 	return t.survey(t.pins, t.broken), nil
 }
 
-func (r Reader) newShelf() *shelf { return &shelf{r.Source, map[File]*file{}} }
+func (r Reader) newShelf() *shelf {
+	s := &shelf{r.Source, map[File]*file{}, MaxTotalBytes}
+	if r.Exhaustive {
+		s.room = math.MaxInt
+	}
+	return s
+}
 
 // survey makes one roll of some of the tree's pins.
 func (t *tree) survey(rolling []Pin, broken []policy.Finding) Survey {

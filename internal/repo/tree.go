@@ -13,8 +13,9 @@ import (
 
 // Limits on one revision, and on one change.
 const (
-	MaxFiles = 20_000
-	MaxPins  = 200
+	MaxFiles      = 20_000
+	MaxPins       = 200
+	MaxTotalBytes = 128 << 20
 )
 
 var (
@@ -58,7 +59,7 @@ type tree struct {
 	shutdown       policy.NodeShutdown
 }
 
-// readTree reads a revision in two calls. Changed is sorted.
+// readTree reads a revision in two rounds. Changed is sorted.
 func (r Reader) readTree(ctx context.Context, s *shelf, rev string, changed []string) (*tree, error) {
 	all, err := s.list(ctx, rev)
 	if err != nil {
