@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -58,7 +59,7 @@ Exit codes:
 
 func (c *check) run() error {
 	if c.wait < 0 {
-		return fmt.Errorf("--wait must not be negative")
+		return errors.New("--wait must not be negative")
 	}
 	roll, settings, err := c.plan.read(c.cmd)
 	if err != nil {
@@ -106,7 +107,7 @@ func (c *check) idle(roll repo.Roll) (bool, error) {
 	}
 	behind := readiness.Behind(snapshot, roll.Plan)
 	if len(behind) > 0 {
-		say(c.cmd, c.runner, policy.Say("the change rolls nothing, but the deploy may: %s not on %s", policy.Count(len(behind), "node"), policy.Quote(roll.Plan.Target)))
+		say(c.cmd, c.runner, policy.Say("the change rolls nothing, but the deploy may: the pin is %s, with %s behind", policy.Quote(roll.Plan.Target), policy.Count(len(behind), "node")))
 	}
 	return len(behind) == 0, nil
 }

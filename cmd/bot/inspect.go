@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/policy"
@@ -40,7 +41,7 @@ Exits 2 if the policy file has mistakes, and otherwise as check does.`,
 		if *output == "json" {
 			err = report.WriteJSON(cmd.OutOrStdout(), inspectionOf(survey, findings))
 		} else {
-			err = printSurvey(report.Audience{}.Terminal(cmd.OutOrStdout()), survey, findings)
+			err = printSurvey(report.Audience{}.Terminal(cmd.OutOrStdout()), survey, findings, reader.Policy.Written())
 		}
 		return cmp.Or(err, exitFor(policy.Worst(findings), false))
 	}
@@ -105,13 +106,13 @@ func inspectionOf(survey repo.Survey, findings []policy.Finding) inspection {
 	return in
 }
 
-func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Finding) error {
+func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Finding, hasPolicy bool) error {
 	var blocks []string
 	for _, pin := range survey.Pins {
 		blocks = append(blocks, report.Bold.Render(report.Printable(pin.File))+" ("+pin.Layout+")\n"+report.Columns([]string{"SETTING", "VALUE", "FROM"}, settingsOf(pin)))
 	}
 	if len(survey.Pins) == 0 {
-		blocks = append(blocks, "No pin was found. List the files whose change rolls the nodes under `rolls` in .github/draingate.yml.")
+		blocks = append(blocks, "No pin was found. List the files whose change rolls the nodes under `rolls` in "+config.PolicyPath+".")
 	}
 	var lines []string
 	for label, job := range map[string]repo.Job{"Deploy job": survey.Deploy.Job, "Recovery job": survey.Deploy.Recovery} {
@@ -120,6 +121,9 @@ func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Findin
 		}
 	}
 	slices.Sort(lines)
+	if hasPolicy {
+		lines = append(lines, "Policy file: "+config.PolicyPath+" is valid")
+	}
 	for _, ignored := range survey.Ignored {
 		lines = append(lines, t.Hang(report.Faint.Render("Ignored: "), policy.Say("%s, because %s", policy.Quote(ignored.File), ignored.Why)))
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -41,7 +42,7 @@ func (p *planFlags) read(cmd *cobra.Command) (roll repo.Roll, settings config.Po
 	case p.target != "" && !isVersion:
 		return roll, settings, fmt.Errorf("--target-version %q is not a version such as v1.13.9", p.target)
 	case p.drainTimeout < 0 || p.queueTimeout < 0:
-		return roll, settings, fmt.Errorf("--drain-timeout and --queue-timeout must not be negative")
+		return roll, settings, errors.New("--drain-timeout and --queue-timeout must not be negative")
 	case p.since != "":
 		p.dir = cmp.Or(p.dir, ".")
 	}

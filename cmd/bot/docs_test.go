@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
+)
+
+// documentedWorkflow returns the manual's workflow, and the script of its draingate step.
+func documentedWorkflow() (workflow []byte, step string, err error) {
+	page, err := os.ReadFile("../../docs/workflow.md")
+	if err != nil {
+		return nil, "", err
+	}
+	_, block, _ := strings.Cut(string(page), "```yaml\n")
+	block, _, _ = strings.Cut(block, "```")
+	var parsed struct {
+		Jobs map[string]struct{ Steps []struct{ Run string } }
+	}
+	err = yaml.Unmarshal([]byte(block), &parsed)
+	for _, s := range parsed.Jobs["deploy"].Steps {
+		if strings.HasPrefix(s.Run, "draingate ") {
+			return []byte(block), s.Run, err
+		}
+	}
+	return nil, "", errors.Join(err, errors.New("docs/workflow.md has no draingate step"))
+}
+
+func TestManualCoversEveryCommandAndFlag(t *testing.T) {
+	page, err := os.ReadFile("../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, cmd := range commands() {
+		_, section, found := strings.Cut(string(page), "\n## "+cmd.Name()+"\n")
+		section, _, _ = strings.Cut(section, "\n## ")
+		if !found {
+			t.Errorf("docs/commands.md has no section on %s", cmd.Name())
+		}
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if flag.Name != "output" && !strings.Contains(section, "`--"+flag.Name) {
+				t.Errorf("docs/commands.md does not tell of %s --%s", cmd.Name(), flag.Name)
+			}
+		})
+	}
+}
+
+func TestExamplesParse(t *testing.T) {
+	page, err := os.ReadFile("../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := string(page)
+	for _, cmd := range commands() {
+		text += "\n" + cmd.Example
+	}
+	// An example ends at a redirection, or at the gap before its explanation.
+	examples := regexp.MustCompile(`(?m)(?:^ *|\| )draingate (.+?)(?: >.*|  .*)?$`).FindAllStringSubmatch(text, -1)
+	if len(examples) < len(commands()) {
+		t.Fatalf("found only %d examples", len(examples))
+	}
+	for _, example := range examples {
+		words, all := strings.Fields(example[1]), commands()
+		i := slices.IndexFunc(all, func(cmd *cobra.Command) bool { return cmd.Name() == words[0] })
+		if i < 0 {
+			t.Errorf("%s: no such command", example[0])
+		} else if err := errors.Join(all[i].ParseFlags(words[1:]), all[i].ValidateArgs(all[i].Flags().Args()), all[i].ValidateFlagGroups()); err != nil {
+			t.Errorf("%s: %v", example[0], err)
+		}
+	}
+}
