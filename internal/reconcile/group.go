@@ -153,10 +153,12 @@ func (g *groupPass) rule(ctx context.Context) error {
 // left reports whether GitHub shows that the group is no more. Today's cluster says nothing of such a group's roll.
 func (g *groupPass) left(queued gh.QueueHistory) bool {
 	switch {
+	case g.pull.Open && queued.Entry != nil && queued.Entry.Head == g.key.Head:
+		return false
 	case !g.pull.Open, slices.ContainsFunc(queued.Events, func(e gh.QueueEvent) bool { return e.Group == g.key.Head }):
 		return true
 	case queued.Entry != nil:
-		return queued.Entry.Head != "" && queued.Entry.Head != g.key.Head
+		return queued.Entry.Head != ""
 	}
 	return len(queued.Events) > 0 && queued.Events[len(queued.Events)-1].Removed
 }
@@ -195,8 +197,15 @@ func (g *groupPass) follow(ctx context.Context, rolls bool) (followed bool, err 
 	}
 	g.record.Ruling = ahead.Ruling
 	g.record.Ruling.Ahead = g.record.Ahead[len(g.record.Ahead)-1]
-	g.record.Start = judgementOf(g.record.Ruling, g.Now())
+	g.noteStart(judgementOf(g.record.Ruling, g.Now()))
 	return true, nil
+}
+
+// noteStart keeps the first moment of each ruling, so that a pass which learns nothing leaves the ledger alone.
+func (g *groupPass) noteStart(start *history.Judgement) {
+	if g.record.Start == nil || g.record.Shown != gist(g.record.Ruling) {
+		g.record.Start = start
+	}
 }
 
 func (g *groupPass) wakeBehind(ctx context.Context) error {
@@ -259,7 +268,8 @@ func (g *groupPass) judge(ctx context.Context, t trunk, whole repo.Roll, queued 
 		g.timers.watch(g.key, seen, g.record.Ruling, look)
 	}
 	if reason := g.record.Ruling.Reason; reason != gate.Rolling && reason != gate.Deployed && (before.State != gate.Failure || reason == gate.Overridden) {
-		g.record.Start, g.record.OutOfService = b.judgement(g.record.Ruling, g.Now()), gate.Survey(seen.Snapshot).OutOfService()
+		g.noteStart(b.judgement(g.record.Ruling, g.Now()))
+		g.record.OutOfService = gate.Survey(seen.Snapshot).OutOfService()
 	}
 	return nil
 }

@@ -29,10 +29,20 @@ func (p *pullPass) keepLedger(ctx context.Context) error {
 		return nil
 	}
 	queued, err := p.site.github.QueueHistory(ctx, p.pull.Number)
-	if p.entry, p.attempts = queued.Entry, stored; err != nil || len(queued.Events) == 0 {
-		return err
+	if err != nil && p.record.Rolls {
+		return err // its check must be left alone if it is queued
 	}
+	if p.entry = queued.Entry; err == nil && len(queued.Events) > 0 {
+		err = p.rebuildLedger(ctx, queued, stored, judged)
+	}
+	// A log that will not download must keep neither an override nor an unrelated pull request from its check.
+	if p.ledgerErr = err; err != nil || len(queued.Events) == 0 {
+		p.attempts = stored
+	}
+	return nil
+}
 
+func (p *pullPass) rebuildLedger(ctx context.Context, queued gh.QueueHistory, stored []history.Attempt, judged []groupRecord) error {
 	timeline := p.timeline(queued)
 	known, err := p.knownGroups(ctx, timeline, stored, judged)
 	if err != nil {

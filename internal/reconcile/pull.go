@@ -10,6 +10,7 @@ import (
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/internal/report"
+	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/evidence"
 	"github.com/draingate/draingate/policy/gate"
@@ -31,6 +32,8 @@ type pullPass struct {
 	// entry is nil unless it is in the merge queue.
 	entry    *gh.QueueEntry
 	attempts []history.Attempt
+	// ledgerErr says why attempts may be out of date. The pass goes on, and is then tried again.
+	ledgerErr error
 	// group is that of its entry, once that has been judged.
 	group groupRecord
 	// look sums up what the cluster contributes to the check, and is nil if nothing.
@@ -56,7 +59,7 @@ func (r *Reconciler) pull(ctx context.Context, s site, number int) error {
 			return err
 		}
 	}
-	return nil
+	return p.ledgerErr
 }
 
 func (p *pullPass) newHead() bool { return p.before.Head != p.pull.Head }
@@ -73,7 +76,8 @@ func (p *pullPass) readChange(ctx context.Context) (err error) {
 	if !p.pull.Open {
 		base = p.pull.Base // the branch may hold the change by now, or be gone
 	}
-	if p.diff, err = p.site.github.Compare(ctx, base, p.pull.Head); err != nil {
+	// GitHub may have dropped the commits of one that closed long ago.
+	if p.diff, err = p.site.github.Compare(ctx, base, p.pull.Head); err != nil && (p.pull.Open || !errors.Is(err, gh.ErrNotFound)) {
 		return err
 	}
 	if p.trunk, err = p.trunkUnder(ctx, p.site, p.pull.Repository, base, p.diff); err != nil {
@@ -94,7 +98,16 @@ func (p *pullPass) readChange(ctx context.Context) (err error) {
 
 // change says whether a commit rolls nodes.
 func change(ctx context.Context, t trunk, diff gh.Diff, head string) (repo.Roll, error) {
-	return t.Compare(ctx, diff.MergeBase, head, diff.Files)
+	roll, err := t.Compare(ctx, diff.MergeBase, head, diff.Files)
+	if !isAny(err, gh.ErrTooLarge) {
+		return roll, err
+	}
+	// No retry would help, and a check that says so can at least be overridden.
+	roll.Reasons = []policy.Text{"it is too large to read, so it may"}
+	roll.Findings = []policy.Finding{{
+		Rule: repo.FileUnreadable, Severity: policy.Unknown, Message: policy.Quote(err.Error()), Remedy: "Split the change, or override the check",
+	}}
+	return roll, nil
 }
 
 // followGroup notes the pull request's merge group, and wakes it if it is waiting for an answer.
@@ -198,6 +211,7 @@ func (p *pullPass) rule(ctx context.Context) (gate.Ruling, error) {
 		return gate.Ruling{}, err
 	}
 	b.override, b.unticked = p.record.override(p.pull.Head), evidence.Unticked(p.pull.Body)
+	b.otherRoll = b.otherRoll || p.ledgerErr != nil // how its last attempt ended may call for a hold
 	p.look = func(snapshot *cluster.Snapshot) gate.Ruling {
 		c, ruling := b.weigh(snapshot)
 		ruling.Decision = gate.Decide(c)

@@ -42,6 +42,10 @@ func (p *pullPass) comment(ctx context.Context) error {
 		p.timers.remind(p.key(), next)
 		return nil
 	}
+	if until, postponed := p.giveWay(ctx, p.site); postponed {
+		p.timers.remind(p.key(), until)
+		return nil
+	}
 	news := p.pull.Open && (p.record.Rolls || harmed) || view.Roll.AfterMerge
 	wrote, err := p.site.github.PublishComment(ctx, p.pull.Number, gh.Draft{
 		Key: commentKey, Body: p.audience().Comment(view), Refresh: p.record.Asked,
@@ -93,8 +97,7 @@ func (p *pullPass) view(ctx context.Context) (report.Pull, error) {
 
 // latestRoll is the recording of the pull request's latest deploy or, failing that, of the roll after its merge.
 func (p *pullPass) latestRoll(ctx context.Context) (history.Roll, error) {
-	from := p.pull.CreatedAt
-	rolls, err := p.Store.RollsBetween(ctx, p.site.cluster, from, p.Now())
+	rolls, err := p.Store.RollsBetween(ctx, p.site.cluster, p.pull.CreatedAt, p.Now())
 	for _, roll := range slices.Backward(rolls) {
 		if roll.AfterMerge && roll.Pull == p.pull.Number && strings.EqualFold(roll.Repository, p.site.name) {
 			return roll, err

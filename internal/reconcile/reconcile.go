@@ -86,6 +86,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, key queue.Key) error {
 	case queue.Rerun:
 		err = r.rerun(ctx, s, key)
 	case queue.Issue:
+		if until, postponed := r.giveWay(ctx, s); postponed {
+			r.timers.remind(key, until)
+			return nil
+		}
 		err = r.issue(ctx, s, key.Number)
 	case queue.Sweep:
 		err = r.sweep(ctx, s)

@@ -27,8 +27,10 @@ func (p *pullPass) readGroups(ctx context.Context, a *history.Attempt) error {
 	ended := a.Outcome != history.Queued
 	for i := range a.Groups {
 		group := &a.Groups[i]
+		// A person may re-run the deploy of a roll that has yet to merge.
+		mayRerun := a.Rolls && p.pull.Open && a.Number == len(p.attempts)
 		// An unrelated pull request's jobs are read once it has left the queue, not at each of their events.
-		if group.Done && p.Now().Sub(a.Ended) > straggling || !ended && !a.Rolls {
+		if group.Done && !mayRerun && p.Now().Sub(a.Ended) > straggling || !ended && !a.Rolls {
 			continue
 		}
 		finished, err := p.readRuns(ctx, *a, group)

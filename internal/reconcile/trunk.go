@@ -12,6 +12,7 @@ import (
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/internal/yamlfile"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/readiness"
 )
@@ -27,6 +28,8 @@ type trunk struct {
 
 var (
 	validPolicies = store.State[[]byte]{Kind: "valid-policy"}
+	// drifts says whether a repository's nodes differed from its pin when they could last be read.
+	drifts = store.State[bool]{Kind: "drift"}
 	// surveys lets what must not call GitHub know the default branch. Each sweep replaces it.
 	surveys = store.State[surveyRecord]{Kind: "survey"}
 )
@@ -98,7 +101,7 @@ func describe(problem yamlfile.Problem) policy.Text {
 	return policy.Quote(config.Problems{problem}.Error())
 }
 
-// review validates a changed policy file, and adds what it finds to a ruling.
+// review validates a changed policy file.
 // It cannot fail the check, since what rolls nothing always passes.
 func review(ctx context.Context, s site, head string, diff gh.Diff) (notices []policy.Text, marks []gh.Annotation, err error) {
 	if !slices.Contains(diff.Files, config.PolicyPath) {
@@ -140,10 +143,16 @@ func (r *Reconciler) noRoll(ctx context.Context, s site, t trunk, fork bool) (ga
 	if err != nil || fork || pinned.Plan.Target == "" {
 		return ruling, err
 	}
-	// The words hold still as a roll goes from node to node, or every open pull request's check would be rewritten.
-	if len(readiness.Behind(r.Clusters[s.cluster].Snapshot(), pinned.Plan)) > 0 {
+	// The words hold still from node to node, and through an outage, or every open pull request's check would be rewritten.
+	snapshot := r.Clusters[s.cluster].Snapshot()
+	drifted, _, err := drifts.Get(ctx, r.Store, s.id())
+	if err == nil && snapshot.Read(cluster.Nodes.Kind) && drifted != (len(readiness.Behind(snapshot, pinned.Plan)) > 0) {
+		drifted = !drifted
+		err = drifts.Put(ctx, r.Store, s.id(), drifted, r.Now())
+	}
+	if drifted {
 		ruling.Notices = append(ruling.Notices, policy.Say(
 			"Some live nodes differ from the default branch's pin, `%s`, so any deploy may roll them", policy.Quote(pinned.Plan.Target)))
 	}
-	return ruling, nil
+	return ruling, err
 }

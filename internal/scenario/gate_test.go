@@ -209,6 +209,9 @@ func TestDriftIsMentionedButPasses(t *testing.T) {
 	wantCheck(t, pull.Check(), "success", "any deploy may roll them")
 	wantNoText(t, fork.Check().Summary, "live nodes")
 	wantSilence(t, pull)
+	w.Sweep()
+	w.Cluster.Outage()
+	wantNoWrites(t, w, w.Restart)
 }
 
 func TestTheChecklistMayBeRequired(t *testing.T) {

@@ -34,7 +34,6 @@ func TestAFailedDeployIsExplained(t *testing.T) {
 		"the drain of `worker-2` could not evict `shop/web-1`", "global timeout reached", "47s", "12 deploy minutes lost",
 		"Observed", "shop/web-budget", "```mermaid", "Mixed versions", "`v1.13.9` on `worker-1`")
 	wantNoText(t, comment, "203.0.113")
-	t.Log(comment)
 }
 
 func TestOtherEndingsAreToldApart(t *testing.T) {
@@ -87,7 +86,7 @@ func TestARebuiltGroupIsNoNewAttempt(t *testing.T) {
 }
 
 func TestAVictimOfARecoveryIsTold(t *testing.T) {
-	w := newWorld(t)
+	w := withPolicy(t, "deploy: {recoveryJob: heal}\n")
 	bump, victim, broken := w.Bump(To), w.unrelated("notes.md"), w.unrelated("broken.md")
 	w.stickOnWorker2(bump).Run.Job(RecoveryJob).Start()
 

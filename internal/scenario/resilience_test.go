@@ -2,15 +2,19 @@ package scenario
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/fakegithub"
@@ -25,6 +29,11 @@ type ending struct {
 	Ledger           []history.Attempt
 	Checks, Comments []string
 }
+
+// anyPort hides the one thing in which two worlds must differ.
+var anyPort = cmpopts.AcyclicTransformer("lines", func(text string) []string { return strings.Split(port.ReplaceAllString(text, ""), "\n") })
+
+var port = regexp.MustCompile(`127\.0\.0\.1:\d+`)
 
 // incident tells of a bump that sticks, is held through the recovery and the repair, and merges on its second attempt.
 func incident(t *testing.T, w *World) ending {
@@ -86,7 +95,7 @@ func TestTheEndingIsTheSameHoweverWebhooksArrive(t *testing.T) {
 					w.check(w.Server.Sweep(context.Background())) // what was dropped waits for the next one
 				}
 			}
-			if diff := cmp.Diff(want, incident(t, w)); diff != "" {
+			if diff := cmp.Diff(want, incident(t, w), anyPort); diff != "" {
 				t.Errorf("(-calm +disturbed):\n%s", diff)
 			}
 		})
@@ -112,6 +121,7 @@ func TestPollingFindsEverything(t *testing.T) {
 	w.Wait(3 * time.Minute)
 	wantOutcomes(t, w, bump, history.Removed)
 
+	w.Wait(30 * time.Second)
 	w.Hub.ForgetCalls()
 	w.Wait(30 * time.Second)
 	for _, call := range w.Hub.Calls() {
@@ -207,4 +217,56 @@ func TestEachListenerServesOnlyItsOwn(t *testing.T) {
 	w.Wait(time.Minute)
 	_, metrics = get(w.Server.Admin, "/metrics")
 	wantText(t, metrics, `draingate_snapshot_age_seconds{cluster="prod"} 60`, `draingate_cluster_verdict{cluster="prod",verdict="unknown"} 1`)
+}
+
+func TestMergeGroupsComeBeforeComments(t *testing.T) {
+	w := newWorld(t)
+	bump := w.Bump(To)
+	w.Stop()
+	w.Cluster.Require(3)
+	other := w.Repo.Open("Another bump", Files{PinFile: Pin("v1.13.10")})
+	group := w.Enqueue(bump)
+	w.Hub.ForgetCalls()
+	w.Start()
+	verdictComment(t, other)
+	writes := w.Hub.Writes()
+	answered := slices.IndexFunc(writes, func(c fakegithub.Call) bool { return strings.Contains(c.Body, group.Head) })
+	commented := slices.IndexFunc(writes, func(c fakegithub.Call) bool { return strings.Contains(c.Path, "/comments") })
+	if answered < 0 || commented < answered {
+		t.Errorf("the writes were %v", writes)
+	}
+}
+
+func TestTheLastOfTheRateLimitIsKeptForChecks(t *testing.T) {
+	w := newWorld(t)
+	w.Hub.SetRateLimit(2000)
+	for number := range 1970 { // a missing pull request is not answered from the cache
+		if _, err := w.Server.GitHub.Repo(Repository).Pull(t.Context(), 100+number); !errors.Is(err, gh.ErrNotFound) {
+			t.Fatal(err)
+		}
+	}
+	bump := w.Bump(To)
+	wantCheck(t, bump.Check(), "success")
+	wantSilence(t, bump)
+	w.Skip(time.Hour)
+	verdictComment(t, bump)
+}
+
+func TestAnUnreadableLedgerOpensNoGate(t *testing.T) {
+	w := newWorld(t)
+	bump := w.Bump(To)
+	w.Stop()
+	w.Repo.Require(DeployJob)
+	w.stickOnWorker2(bump)
+	w.Cluster.Require(2)
+	w.Hub.Inject(func(call fakegithub.Call) fakegithub.Fault {
+		if strings.HasSuffix(call.Path, "/logs") {
+			return fakegithub.ServerError
+		}
+		return fakegithub.NoFault
+	})
+	w.Launch()
+	w.Until("the pass is withdrawn", func() bool { return bump.Check().State() == "in_progress" })
+	bump.Say(fakegithub.Writer, "/drain-check override the log is lost")
+	w.Until("the override works", func() bool { return bump.Check().State() == "success" })
 }

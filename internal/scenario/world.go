@@ -98,8 +98,16 @@ func New(t T, o Options) *World {
 	return w
 }
 
-// Start starts draingate, and settles. Webhooks from while it was down are lost, as GitHub's are.
+// Start starts draingate, and settles.
 func (w *World) Start() *World {
+	w.t.Helper()
+	w.Launch()
+	w.Settle()
+	return w
+}
+
+// Launch starts draingate. Webhooks from while it was down are lost, as GitHub's are.
+func (w *World) Launch() {
 	w.t.Helper()
 	w.Hub.Take()
 	var err error
@@ -107,8 +115,6 @@ func (w *World) Start() *World {
 	w.check(err)
 	w.Hub.SendTo(w.Server.Public)
 	w.check(w.Server.Start(context.Background()))
-	w.Settle()
-	return w
 }
 
 // Stop stops draingate, and interrupts whatever it was doing.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/operator/longhorn"
+	"github.com/draingate/draingate/policy/sim"
 )
 
 // Blocker is one thing that held a drain, and how its causes were set at the time. It is stored.
@@ -23,10 +25,19 @@ type Blocker struct {
 
 // Cause is an object that a person could change to remove a blocker.
 type Cause struct {
-	Kind   string `json:"kind"`
-	Object string `json:"object"`
+	Kind string `json:"kind"`
+	// Object is empty for all of the kind together.
+	Object string `json:"object,omitempty"`
 	// Settings is a digest of what the object asks for. Its status plays no part.
 	Settings string `json:"settings"`
+}
+
+// widerCauses are the kinds that a rule's remedy may change instead of the objects that its finding names.
+var widerCauses = map[policy.Rule]*cluster.Kind{
+	sim.FitsNowhere:         cluster.Nodes.Kind,
+	sim.ReplacementRefused:  cluster.Quotas.Kind,
+	longhorn.LastReplica:    longhorn.Settings.Kind,
+	longhorn.VolumeAttached: longhorn.Settings.Kind,
 }
 
 // Blockers records what held the drain, from the cluster as the failure left it:
@@ -45,9 +56,12 @@ func (f FailedDrain) Blockers(s *cluster.Snapshot) []Blocker {
 	for i := range blockers {
 		b := &blockers[i]
 		for kind := range s.Lists {
-			if kind != cluster.Pods.Kind && kind != cluster.Nodes.Kind {
+			if kind != cluster.Pods.Kind && kind != cluster.Nodes.Kind && b.Finding.Object != "" {
 				b.blame(s, kind, b.Finding.Object)
 			}
+		}
+		if kind := widerCauses[b.Finding.Rule]; s.Read(kind) {
+			b.blame(s, kind, "")
 		}
 		for _, stayer := range f.Stayed {
 			if slices.Contains(b.Pods, stayer.Pod) {
@@ -94,21 +108,23 @@ func (b *Blocker) blamePod(s *cluster.Snapshot, pod *cluster.Pod) {
 }
 
 func (b *Blocker) blame(s *cluster.Snapshot, kind *cluster.Kind, ref string) {
-	if object := find(s, kind, ref); object != nil {
-		b.Causes = append(b.Causes, Cause{kind.String(), ref, settings(object)})
+	if digest := settings(s, kind, ref); digest != "" {
+		b.Causes = append(b.Causes, Cause{kind.String(), ref, digest})
 	}
 }
 
 // changed names the causes that have been changed or removed. One that cannot be read has not.
-func (b Blocker) changed(s *cluster.Snapshot) []string {
-	var changed []string
+func (b Blocker) changed(s *cluster.Snapshot) []policy.Text {
+	var changed []policy.Text
 	for _, cause := range b.Causes {
 		for kind := range s.Lists {
-			if kind.String() != cause.Kind || !s.Read(kind) {
+			if kind.String() != cause.Kind || !s.Read(kind) || settings(s, kind, cause.Object) == cause.Settings {
 				continue
 			}
-			if object := find(s, kind, cause.Object); object == nil || settings(object) != cause.Settings {
-				changed = append(changed, cause.Object)
+			if cause.Object == "" {
+				changed = append(changed, "the "+policy.Quote(cause.Kind))
+			} else {
+				changed = append(changed, policy.Name(cause.Object))
 			}
 		}
 	}
@@ -144,18 +160,34 @@ func find(s *cluster.Snapshot, kind *cluster.Kind, ref string) cluster.Object {
 	return nil
 }
 
-func settings(object cluster.Object) string {
-	var asked struct {
-		Spec json.RawMessage `json:"spec"`
+// settings is a digest of what one object asks for, or all of a kind for "". It is empty if there is no such object.
+func settings(s *cluster.Snapshot, kind *cluster.Kind, ref string) string {
+	var all []string
+	for _, object := range s.Lists[kind].Objects {
+		if name := object.Metadata().Ref(); ref == "" || ref == name {
+			all = append(all, name+asked(object))
+		}
 	}
-	if encoded, err := json.Marshal(object); err != nil || json.Unmarshal(encoded, &asked) != nil {
+	if len(all) == 0 {
 		return ""
 	}
-	// A snapshot holds only part of a workload's template, so its generation stands for the rest.
+	slices.Sort(all)
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, all)))
+}
+
+// asked is the part of an object that people set, and that a roll does not.
+func asked(object cluster.Object) string {
 	var generation int64
-	switch object.(type) {
+	switch o := object.(type) {
+	case *cluster.Node:
+		return fmt.Sprint(o.Status.Allocatable.Cpu().Value(), o.Status.Allocatable.Memory().Value()>>30) // a reboot moves the last digits
 	case *cluster.Deployment, *cluster.Workload:
-		generation = object.Metadata().Generation
+		// A snapshot holds only part of a template, so the generation stands for the rest.
+		generation = o.Metadata().Generation
 	}
-	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(asked.Spec, "%d", generation)))
+	var parts struct{ Spec, Value, Webhooks json.RawMessage }
+	if encoded, err := json.Marshal(object); err != nil || json.Unmarshal(encoded, &parts) != nil {
+		return ""
+	}
+	return fmt.Sprintf("%s%s%s%d", parts.Spec, parts.Value, parts.Webhooks, generation)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/operator/longhorn"
 )
 
 // FailedDrain is a roll that ended in a drain.
@@ -103,7 +104,7 @@ func failedDrain(d history.Diagnosis, roll history.Roll, start *history.Judgemen
 		rebuilt = rebuilt || event.Kind == history.RebuildFinished && turn.Node != "" && event.At.After(turn.Cordoned) && !event.At.After(at)
 	}
 	f.Rebuilding = rebuilt || slices.ContainsFunc(slices.Concat(start.Findings, turn.Findings), func(found policy.Finding) bool {
-		return found.Rule == "rebuild-outpaced" && found.Severity > policy.Ready && d.Cause != history.CauseDrainSlowStop
+		return found.Rule == longhorn.RebuildOutpaced && found.Severity > policy.Ready && d.Cause != history.CauseDrainSlowStop
 	})
 	f.Progressing = d.Cause == history.CauseDrainSlowStop || stopping || moving || rebuilt
 	return f

@@ -89,7 +89,7 @@ func (f FailedDrain) gone(b Blocker, now Now) Condition {
 	var change policy.Text
 	switch {
 	case len(changed) > 0:
-		change = policy.Names(changed) + " changed"
+		change = policy.List(changed) + " changed"
 	case longer && f.Progressing:
 		change = "the drain was making progress, and its timeout is now longer"
 	case f.Rebuilding && now.Plan.StorageWait.Value > f.StorageWait:
@@ -98,7 +98,7 @@ func (f FailedDrain) gone(b Blocker, now Now) Condition {
 		c.State = "the timeout is longer, but the drain was making no progress, so more time would not have helped"
 		return c
 	default:
-		c.State = "nothing that caused it has changed, and a healthy look is no proof"
+		c.State = "nothing that caused it has changed since it was recorded, and a healthy look is no proof"
 		return c
 	}
 	still := slices.ContainsFunc(now.Assessment.Findings, func(found policy.Finding) bool {

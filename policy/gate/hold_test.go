@@ -10,6 +10,7 @@ import (
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/sim"
 )
 
 func minute(n int) time.Time { return time.Date(2026, 9, 1, 0, n, 0, 0, time.UTC) }
@@ -109,5 +110,27 @@ func TestHold(t *testing.T) {
 		if hold := failure.Hold(failure.Blockers(database(nil)), c.now); hold.Stands() != c.stands {
 			t.Errorf("%s: stands is %v: %+v", name, hold.Stands(), hold.Conditions)
 		}
+	}
+}
+
+func TestANewNodeChangesALackOfRoom(t *testing.T) {
+	nodes := func(cordoned bool, names ...string) *cluster.Snapshot {
+		s := database(nil)
+		var list cluster.List
+		for _, name := range names {
+			node := &cluster.Node{Meta: cluster.Meta{Name: name}}
+			node.Spec.Unschedulable = cordoned
+			list.Objects = append(list.Objects, node)
+		}
+		s.Lists[cluster.Nodes.Kind] = list
+		return s
+	}
+	failure := FailedDrain{Findings: []policy.Finding{{Rule: sim.FitsNowhere, Object: "db/guard"}}}
+	blockers, ready := failure.Blockers(nodes(true, "a", "b")), policy.Assessment{Verdict: policy.Ready}
+	if !failure.Hold(blockers, Now{Snapshot: nodes(false, "b", "a"), Assessment: ready}).Stands() {
+		t.Error("an uncordon lifted the hold")
+	}
+	if failure.Hold(blockers, Now{Snapshot: nodes(false, "a", "b", "c"), Assessment: ready}).Stands() {
+		t.Error("a new node did not lift the hold")
 	}
 }
