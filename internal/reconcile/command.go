@@ -19,12 +19,13 @@ type command struct {
 	verb, args string
 }
 
-// parseCommand finds the first line that starts with the command. One that is quoted or shown as code is only a mention.
+// parseCommand finds the first line that starts with the command. One that is quoted, hidden or shown as code is only a mention.
 func parseCommand(comment gh.Comment) (command, bool) {
 	if comment.Mine {
 		return command{}, false
 	}
 	var fence string
+	var hidden bool
 	for line := range strings.Lines(strings.TrimSpace(comment.Body)) {
 		text := strings.TrimSpace(line)
 		switch {
@@ -32,6 +33,8 @@ func parseCommand(comment gh.Comment) (command, bool) {
 			if strings.HasPrefix(text, fence) {
 				fence = ""
 			}
+		case hidden || strings.HasPrefix(text, "<!--"):
+			hidden = !strings.Contains(text, "-->")
 		case strings.HasPrefix(line, "    "), strings.HasPrefix(line, "\t"):
 		case strings.HasPrefix(text, "```"), strings.HasPrefix(text, "~~~"):
 			fence = text[:len(text)-len(strings.TrimLeft(text, text[:1]))]

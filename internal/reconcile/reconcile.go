@@ -5,7 +5,6 @@ package reconcile
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -53,7 +52,8 @@ var (
 func New(ctx context.Context, options Options) (*Reconciler, error) {
 	r := &Reconciler{Options: options, installed: map[string]time.Time{}, current: map[string]*current{}, recordings: map[string]recording{}}
 	r.timers.init(options.Clusters)
-	key, err := secrets.Once(ctx, r.Store, "aliases", rand.Text(), r.Now())
+	// Drawn from the App's key and then stored, so that aliases outlast the loss of either.
+	key, err := secrets.Once(ctx, r.Store, "aliases", digest("aliases"+r.Settings.App.PrivateKey), r.Now())
 	if err != nil {
 		return nil, err
 	}

@@ -57,6 +57,20 @@ func (r *Reconciler) Tick(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
+// Rest follows the last Tick. It stores the recordings as of now, so that their gap is no longer than the downtime.
+func (r *Reconciler) Rest(ctx context.Context) error {
+	var errs []error
+	for name := range r.Clusters {
+		if _, recording := r.recordings[name]; recording && r.Queue.Leading() {
+			errs = append(errs, r.record(ctx, name))
+		}
+		if held, recording := r.recordings[name]; recording && r.Queue.Leading() {
+			errs = append(errs, tapes.Put(ctx, r.Store, name, held.tape, r.Now()))
+		}
+	}
+	return errors.Join(errs...)
+}
+
 func (r *Reconciler) chores(ctx context.Context, now time.Time) error {
 	every := func(period time.Duration) func(time.Time) time.Time {
 		return func(last time.Time) time.Time { return last.Add(period) }

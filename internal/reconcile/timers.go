@@ -158,4 +158,4 @@ func gist(ruling gate.Ruling) string {
 	return digest(string(ruling.State) + report.Content(summary))
 }
 
-func digest(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
+func digest(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }

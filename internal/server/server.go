@@ -138,7 +138,13 @@ func (s *Server) Start(ctx context.Context) error {
 }
 
 // Stop finishes the running work, or interrupts it when ctx ends, and closes the database.
-func (s *Server) Stop(ctx context.Context) error { return errors.Join(s.Queue.Stop(ctx), s.close()) }
+func (s *Server) Stop(ctx context.Context) error { return errors.Join(s.stopWork(ctx), s.close()) }
+
+func (s *Server) stopWork(ctx context.Context) error {
+	resting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	return errors.Join(s.Rest(resting), s.Queue.Stop(ctx))
+}
 
 func (s *Server) close() error {
 	s.stopWatching()
@@ -201,7 +207,7 @@ func (s *Server) shutDown(servers []*http.Server) error {
 	// Interrupting what is left also takes a moment.
 	working, cancel := context.WithTimeout(ctx, limit-min(limit/5, 2*time.Second))
 	defer cancel()
-	if err := s.Queue.Stop(working); err != nil {
+	if err := s.stopWork(working); err != nil {
 		s.Log.Warn("some work did not stop, and will be done again", "error", err)
 	}
 	for _, server := range servers {
