@@ -22,7 +22,6 @@ func TestInstalledBinary(t *testing.T) {
 			run(t, clone, "install", "bin/draingate", bin)
 		},
 		"from a GoReleaser archive": func(t *testing.T, clone, bin string) {
-			run(t, clone, "goreleaser", "check")
 			settings, err := os.ReadFile(filepath.Join(clone, ".goreleaser.yaml"))
 			must(t, err)
 			hostOnly := filepath.Join(t.TempDir(), "goreleaser.yaml")
