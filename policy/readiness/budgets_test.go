@@ -73,11 +73,11 @@ func TestBudgets(t *testing.T) {
 			s.pods("solo", "w1 w2", "{}")
 			s.budget("solo", oneMayGo)
 		}, "blocked budget-unresolved w1", "no controller"},
-		"a Job with no retries left does not replace": {func(s *site) {
+		"a Job with no retries left takes its other pods with it": {func(s *site) {
 			s.add(cluster.Jobs.Kind, "shop/job", "{spec: {backoffLimit: 0}}")
 			s.pods("job", "w1 w2", "{}", owner("batch/v1", "Job", "job"))
 			s.budget("job", "{minAvailable: 1}")
-		}, "blocked pod-never-returns w2", ""},
+		}, "note pod-not-replaced", "never comes back"},
 		"a budget that the controller has not seen": {func(s *site) {
 			spread(oneMayGo)(s)
 			s.edit(cluster.Budgets.Kind, "shop/web", "{metadata: {generation: 2}, status: {observedGeneration: 1}}")

@@ -53,6 +53,7 @@ func TestPlacement(t *testing.T) {
 			s.add(cluster.Quotas.Kind, "shop/quota", "{spec: "+spec+"}")
 		}
 	}
+	const unschedulable = `{spec: {nodeName: ""}, status: {phase: Pending, conditions: [{type: PodScheduled, status: "False"}]}}`
 	const taint = "{spec: {taints: [{key: gpu, effect: NoSchedule}]}}"
 	const port = "{containers: [{ports: [{containerPort: 80, hostPort: 80}]}]}"
 	run(t, newSite, map[string]scenario{
@@ -108,9 +109,15 @@ func TestPlacement(t *testing.T) {
 			s.daemonSet("agent", "w2", cpu("2"))
 			s.daemonSet("filler", "w3", cpu("4"))
 		}, "risky fits-nowhere", "Depending on"},
+		"a second preemption lets a guarded pod start": {func(s *site) {
+			s.deployment("api", "w1 w2 w3", "{priority: 1000, containers: [{resources: {requests: {cpu: 1500m}}}]}")
+			s.deployment("filler", "w1 w2 w3", cpu("2"))
+			s.deployment("db", "w1 w1 w1", cpu("1100m"), unschedulable)
+			s.budget("db", "{maxUnavailable: 0}")
+		}, "risky budget-never-allows", "Depending on"},
 		"a pod that the real scheduler refuses stays Pending": {func(s *site) {
 			s.deployment("web", "w1 w2", "{}")
-			s.edit(cluster.Pods.Kind, "shop/web-1", `{spec: {nodeName: ""}, status: {phase: Pending, conditions: [{type: PodScheduled, status: "False"}]}}`)
+			s.edit(cluster.Pods.Kind, "shop/web-1", unschedulable)
 			s.budget("web", oneMayGo)
 		}, stalls, "does not place it"},
 		"a large cluster's only free node is found": {func(s *site) {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/sim"
 )
 
@@ -21,21 +22,22 @@ const handOffRoom = 10 * time.Minute
 type evictee struct {
 	workload, node string
 	grace          time.Duration
+	pods           []*cluster.Pod
 }
 
 func (r *roll) evictees() []evictee {
 	var all []evictee
-	index, forced := map[string]int{}, r.plan.Behaviour().Drain.Grace
+	index, forced := map[string]int{}, max(0, r.plan.Behaviour().Drain.Grace)
 	for _, turn := range r.Turns {
 		for _, p := range turn.Evicted {
-			e := evictee{p.Workload, turn.Node.Name, p.Spec.Grace()}
-			if forced > 0 {
-				e.grace = forced
+			i, seen := index[p.Workload]
+			if !seen {
+				i, index[p.Workload], all = len(all), len(all), append(all, evictee{workload: p.Workload})
 			}
-			if i, seen := index[e.workload]; !seen {
-				index[e.workload], all = len(all), append(all, e)
-			} else if e.grace > all[i].grace {
-				all[i] = e
+			e := &all[i]
+			e.pods = append(e.pods, p.Pod)
+			if grace := cmp.Or(forced, p.Spec.Grace()); grace > e.grace || !seen {
+				e.grace, e.node = grace, turn.Node.Name
 			}
 		}
 	}
@@ -96,7 +98,15 @@ func (r *roll) graceFinding(e evictee, others []evictee) policy.Finding {
 		}
 		message += policy.Say(" The same goes for %s.", policy.Names(names))
 	}
+	var pods []string
+	for _, each := range append([]evictee{e}, others...) {
+		for _, pod := range each.pods {
+			pods = append(pods, pod.Ref())
+		}
+	}
+	slices.Sort(pods)
 	return policy.Finding{
+		Pods: slices.Compact(pods),
 		Rule: GraceOutlivesDrain, Severity: policy.Risky, Node: e.node, Object: e.workload, Source: r.plan.DrainTimeout.Source,
 		Message: message, Remedy: r.mendDrain(e), Inputs: policy.Digest(e.grace, r.plan.DrainLimit()),
 	}

@@ -31,6 +31,10 @@ func TestTheIncident(t *testing.T) {
 		}
 	}
 
+	if pods := before.Findings[0].Pods; !slices.Equal(pods, []string{"shop/orders-1", "shop/orders-2", "shop/orders-3"}) {
+		t.Errorf("the slow pods are %v", pods)
+	}
+
 	s.plan.Experience.Evicted = before.Findings[1:]
 	if a := s.assess(); a.Verdict != policy.Blocked || firstStall(a) != "worker-3" {
 		t.Errorf("a risk that has come true must block:\n%s", describe(a))

@@ -240,6 +240,8 @@ func (w *World) Delete(p *Pod) {
 	if replaced {
 		p.change(func() { p.state, p.health, p.shape = wanted, p.nextHealth, p.next })
 		w.waiting = append(w.waiting, p)
+	} else if p.owner.job && p.health != finished {
+		w.failJob(p.owner)
 	}
 }
 

@@ -36,12 +36,19 @@ func (w *World) preempt(p *Pod) *Node {
 	choice := slices.MinFunc(options, func(a, b preemption) int {
 		return cmp.Or(a.violations-b.violations, cmp.Compare(a.highest(), b.highest()), len(a.victims)-len(b.victims))
 	})
-	for _, victim := range choice.victims {
+	victims := choice.victims
+	if other := options[0]; w.luck.erratic && other.node != choice.node {
+		// A pod that is tried again before its nomination lands preempts a second time.
+		victims = append(victims, other.victims...)
+	}
+	for _, victim := range victims {
 		if victim.Stays() { // its DaemonSet makes another, which cannot get back in
 			victim.put(nil, gone)
 			continue
 		}
-		w.Delete(victim)
+		if victim.state == bound { // or its Job has just failed
+			w.Delete(victim)
+		}
 	}
 	return choice.node
 }

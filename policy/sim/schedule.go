@@ -117,7 +117,9 @@ func (w *World) createAndSchedule() (changed bool) {
 			changed = true
 			continue
 		}
-		w.waiting = append(w.waiting, p)
+		if p.state != gone {
+			w.waiting = append(w.waiting, p)
+		}
 	}
 	return changed
 }

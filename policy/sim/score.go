@@ -28,8 +28,12 @@ func (w *World) best(p *Pod, nodes []*Node) *Node {
 		}
 	}
 
+	jitter := 1.0 // in points of score
+	if w.luck.erratic {
+		jitter = 12
+	}
 	for i, n := range nodes {
-		total[i] = roominess(s, n) + w.luck.jitter*w.luck.Float64()
+		total[i] = roominess(s, n) + jitter*w.luck.Float64()
 	}
 	add(3, func(n *Node) float64 { return dislikes(s, n) }, func(raw, _, high float64) float64 { return -raw / high })
 	if s.liking != nil {

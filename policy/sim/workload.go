@@ -21,7 +21,7 @@ type workload struct {
 	// custom is the custom resource at the top of the chain of owners, if any.
 	custom cluster.Owner
 
-	bare, stateful, deployment bool
+	bare, stateful, deployment, job bool
 	// keepsIdentity is set when a replacement waits for the old pod to go, and takes its name and data.
 	keepsIdentity bool
 	// replacements is how many more pods it will replace; negative is no end.
@@ -88,7 +88,7 @@ func (o *owners) resolve(pod *cluster.Pod, owner cluster.Owner) *workload {
 		if !pod.Finished() {
 			o.w.Need(policy.Say("%s has an owner", policy.Name(pod.Ref())), cluster.Jobs.Kind)
 		}
-		l.replacements = retriesLeft(o.jobs[l.ref])
+		l.replacements, l.job = retriesLeft(o.jobs[l.ref]), o.jobs[l.ref] != nil
 	default:
 		l.custom, l.keepsIdentity, l.replacements = owner, true, endless
 	}
@@ -148,6 +148,16 @@ func (l *workload) replaces(p *Pod) bool {
 		l.replacements--
 	}
 	return true
+}
+
+// failJob is a Job that has run out of retries: it deletes its other pods too.
+func (w *World) failJob(l *workload) {
+	l.job = false
+	for _, p := range l.pods {
+		if p.state != gone && p.health != finished && p.health != stuck {
+			w.Delete(p)
+		}
+	}
 }
 
 const revisionLabel = "controller-revision-hash"

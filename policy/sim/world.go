@@ -72,20 +72,18 @@ type luck struct {
 	interleave bool
 	// hurry starts a drain before waiting pods have noticed the last uncordon.
 	hurry bool
-	// jitter is how many points of score the scheduler's choice may be off by.
-	jitter float64
+	// erratic has the scheduler stray a little from its best choice.
+	erratic bool
 	// pessimist assumes that a pod's failure follows its replacement.
 	pessimist bool
 }
 
 // luckOf gives playout 0 the likeliest course, and later ones every mix of the others.
 func luckOf(playout int) luck {
-	l := luck{Rand: rand.New(rand.NewPCG(uint64(playout), 0)), jitter: 1}
+	l := luck{Rand: rand.New(rand.NewPCG(uint64(playout), 0))}
 	if playout > 0 {
 		l.pessimist, l.interleave, l.hurry = playout%2 == 1, l.IntN(2) == 0, l.IntN(3) == 0
-	}
-	if playout%4 == 3 {
-		l.jitter = 12
+		l.erratic = playout%3 == 2
 	}
 	return l
 }
