@@ -37,8 +37,8 @@ func (w *World) preempt(p *Pod) *Node {
 		return cmp.Or(a.violations-b.violations, cmp.Compare(a.highest(), b.highest()), len(a.victims)-len(b.victims))
 	})
 	victims := choice.victims
-	if other := options[0]; w.luck.erratic && other.node != choice.node {
-		// A pod that is tried again before its nomination lands preempts a second time.
+	if other := options[len(options)-1]; w.luck.erratic && other.node != choice.node {
+		// A pod that is tried again while its victims are still stopping may end up on another node.
 		victims = append(victims, other.victims...)
 	}
 	for _, victim := range victims {
