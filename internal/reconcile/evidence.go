@@ -41,13 +41,6 @@ func (p *issuePass) publish(ctx context.Context) error {
 	if view.Next, err = p.nextBump(ctx, facts.Plan.Target); err != nil {
 		return err
 	}
-	probes, err := p.Store.Probes(ctx, p.site.cluster, 1)
-	if err != nil {
-		return err
-	}
-	if len(probes) > 0 {
-		view.Probe = probes[0]
-	}
 
 	audience := p.audience(p.site, p.repository)
 	wrote, err := p.site.github.ReplaceComment(ctx, p.issue.Number, p.comments,
@@ -166,15 +159,15 @@ func (p *issuePass) nextBump(ctx context.Context, pin string) (*bump.Next, error
 	if pin == "" {
 		return nil, nil
 	}
-	published, err := p.site.github.Releases(ctx, gh.Talos)
-	if optional(err) != nil {
-		return nil, err
-	}
-	var releases []bump.Release
-	for _, release := range published {
-		if !release.Prerelease {
-			releases = append(releases, bump.Release{Version: release.Tag, Published: release.PublishedAt})
+	if published, err := p.site.github.Releases(ctx, gh.Talos); err == nil {
+		p.record.Releases = nil
+		for _, release := range published {
+			if !release.Prerelease {
+				p.record.Releases = append(p.record.Releases, bump.Release{Version: release.Tag, Published: release.PublishedAt})
+			}
 		}
+	} else if optional(err) != nil { // the last ones will do until the next sweep
+		p.Log.WarnContext(ctx, "cannot read Talos's releases", "error", err)
 	}
 	open, err := openPulls.List(ctx, p.Store, p.site.id())
 	if err != nil {
@@ -188,7 +181,7 @@ func (p *issuePass) nextBump(ctx context.Context, pin string) (*bump.Next, error
 	}
 	renovate, err := p.renovate(ctx)
 	declared := p.trunk.Policy.Renovate
-	return new(bump.Expect(pin, releases, offers, renovate.Declare(declared.MinimumReleaseAge, declared.SeparateMinorPatch), p.Now())), err
+	return new(bump.Expect(pin, p.record.Releases, offers, renovate.Declare(declared.MinimumReleaseAge, declared.SeparateMinorPatch), p.Now())), err
 }
 
 func (p *issuePass) renovate(ctx context.Context) (bump.Renovate, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/internal/store"
+	"github.com/draingate/draingate/policy/bump"
 	"github.com/draingate/draingate/policy/evidence"
 )
 
@@ -37,8 +38,10 @@ type issueRecord struct {
 	// Cites counts the records that it keeps from being pruned.
 	Cites int `json:"cites,omitempty"`
 
-	Cluster evidence.Cluster `json:"cluster,omitzero"`
-	Pin     pinRecord        `json:"pin,omitzero"`
+	// Cluster and Releases are as last read, so that an outage changes nothing.
+	Cluster  evidence.Cluster `json:"cluster,omitzero"`
+	Releases []bump.Release   `json:"releases,omitempty"`
+	Pin      pinRecord        `json:"pin,omitzero"`
 }
 
 func (i issueRecord) tracked(rules config.Policy) bool {

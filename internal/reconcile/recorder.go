@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/policy"
@@ -40,6 +42,11 @@ func (r *Reconciler) record(ctx context.Context, name string) (err error) {
 	if !readable {
 		return nil
 	}
+	if !watched && len(before.Roll.Turns) > 0 {
+		if err := r.catchUp(ctx, before.Roll); err != nil {
+			return err
+		}
+	}
 	view.At = r.Now()
 	c := recorder.Context{Cluster: name, Gap: !watched}
 	if before.Busy(view) {
@@ -49,11 +56,6 @@ func (r *Reconciler) record(ctx context.Context, name string) (err error) {
 	}
 	held.tape = before.Step(view, c)
 
-	if !reflect.DeepEqual(before.Roll, held.tape.Roll) {
-		if err := r.keepRoll(ctx, before.Roll, held.tape.Roll); err != nil {
-			return err
-		}
-	}
 	// Even an unchanged tape is stored now and then, since its time is where a gap would begin.
 	if before.Last.At = view.At; !reflect.DeepEqual(before, held.tape) || view.At.Sub(held.stored) >= 2*recordEvery {
 		if err := tapes.Put(ctx, r.Store, name, held.tape, view.At); err != nil {
@@ -61,7 +63,26 @@ func (r *Reconciler) record(ctx context.Context, name string) (err error) {
 		}
 		held.stored = view.At
 	}
+	if !reflect.DeepEqual(before.Roll, held.tape.Roll) {
+		if err := r.keepRoll(ctx, before.Roll, held.tape.Roll); err != nil {
+			return err
+		}
+	}
 	r.recordings[name] = held
+	return nil
+}
+
+// catchUp stores a tape's roll, should the server have stopped between storing the one and the other.
+func (r *Reconciler) catchUp(ctx context.Context, roll history.Roll) error {
+	stored, err := r.Store.RollsBetween(ctx, roll.Cluster, roll.Started, roll.Started)
+	switch {
+	case err != nil:
+		return err
+	case len(stored) == 0 && (roll.Result == history.RollRunning || recorder.IsRoll(roll)):
+		return r.keepRoll(ctx, history.Roll{}, roll)
+	case len(stored) > 0 && !sameJSON(stored[0], roll):
+		return r.keepRoll(ctx, stored[0], roll)
+	}
 	return nil
 }
 
@@ -80,12 +101,14 @@ func (r *Reconciler) inform(ctx context.Context, c *recorder.Context, tape recor
 		toTarget.Target, toTarget.Change = target, 0
 		return len(readiness.Behind(snapshot, toTarget))
 	}
-	c.Simulate = func() []policy.Finding {
-		// An accepted finding explains a stall no less.
-		unexcused := plan
-		unexcused.Exceptions.Accepted, unexcused.Experience = nil, recorder.Experience(p.attempts, p.rolls)
-		unexcused.Experience.Evicted = nil
-		return readiness.Assess(snapshot, unexcused).Findings
+	c.Simulate = func(node string) []policy.Finding {
+		// A whole roll would blame the first node that a cause stalls, which may not be this one.
+		drain := plan
+		drain.Target, drain.Selector = "", &metav1.LabelSelector{MatchLabels: cluster.Nodes.ByRef(snapshot)[node].Labels}
+		drain.Exceptions.Accepted = nil // an accepted finding explains a stall no less
+		drain.Experience = recorder.Experience(p.attempts, p.rolls)
+		drain.Experience.Evicted = nil
+		return readiness.Assess(snapshot, drain).Findings
 	}
 	return err
 }

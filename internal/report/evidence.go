@@ -20,8 +20,6 @@ type Evidence struct {
 	// Next is nil for a repository with no pinned version.
 	Next        *bump.Next
 	Predictions []watch.Prediction
-	// Probe is the latest scheduled one, or zero.
-	Probe history.Probe
 }
 
 var stateIcons = map[evidence.State]string{
@@ -41,7 +39,7 @@ func (a Audience) Evidence(e Evidence) string {
 			a.nextBump(e.Next),
 			a.timings(e.Samples, shown),
 			a.score(e.Predictions),
-			a.evidenceFooter(e.Probe),
+			small(joinSome(" ", a.aliasNotice(), "`/drain-check` refreshes this, and `/drain-check untrack` ends it.")),
 		)
 		if len(body) <= limit || shown == 1 {
 			return Clip(body, limit)
@@ -181,15 +179,6 @@ func (a Audience) score(predictions []watch.Prediction) string {
 		return []string{joinSome(" ", a.source(evidence.Source{Pull: p.Pull}), When(p.At)), Icon(p.Verdict) + " " + p.Verdict.String(), did, string(p.Mark())}
 	})
 	return Fold("Predictions: "+strings.Join(marks, ", "), Table([]string{"Roll", "Predicted", "It", "Score"}, rows))
-}
-
-func (a Audience) evidenceFooter(probe history.Probe) string {
-	var probed string
-	if !probe.At.IsZero() {
-		// Alerts tell of a verdict that lasts. One that flaps is no reason for an edit.
-		probed = "Last probe before this edit: " + Ticking(probe.Verdict.String()+", "+When(probe.At)) + "."
-	}
-	return small(joinSome(" ", probed, a.aliasNotice(), "`/drain-check` refreshes this, and `/drain-check untrack` ends it."))
 }
 
 // StateChanges is the short comment that tells of them, since an edit notifies nobody.

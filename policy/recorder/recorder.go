@@ -47,8 +47,8 @@ type Context struct {
 	Expected
 	// Behind counts the nodes that a roll covers and that do not run a version.
 	Behind func(target string) int
-	// Simulate gives the findings about the cluster as it now is. It is called only while a drain stands.
-	Simulate func() []policy.Finding
+	// Simulate gives the findings about a drain of one node from now on. It is called only while that drain stands.
+	Simulate func(node string) []policy.Finding
 }
 
 // Expected is the roll that GitHub gives reason to expect. The zero value is none.

@@ -118,7 +118,7 @@ func (r *rig) after(d time.Duration) *rig {
 			}
 			return n
 		},
-		Simulate: func() []policy.Finding {
+		Simulate: func(string) []policy.Finding {
 			return []policy.Finding{
 				{Rule: "no-switchover", Severity: policy.Blocked, Message: "no replica is ready", Pods: []string{"db/pg-w2"}},
 				{Rule: "node-cordoned", Severity: policy.Wait, Node: "w2"},

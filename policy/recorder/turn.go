@@ -86,7 +86,7 @@ func (f *follow) followDrain(turn *history.Turn, node Node, now View, c Context)
 	turn.Stayed = stayed
 	if changed || now.At.Sub(f.Simulated) >= resimulate {
 		f.Simulated = now.At
-		turn.Findings = slices.DeleteFunc(slices.Clone(c.Simulate()), func(found policy.Finding) bool {
+		turn.Findings = slices.DeleteFunc(slices.Clone(c.Simulate(turn.Node)), func(found policy.Finding) bool {
 			return found.Severity <= policy.Ready ||
 				!slices.ContainsFunc(stayed, func(s history.Stayer) bool { return slices.Contains(found.Pods, s.Pod) })
 		})
