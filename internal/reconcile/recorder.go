@@ -48,7 +48,7 @@ func (r *Reconciler) record(ctx context.Context, name string) (err error) {
 		}
 	}
 	view.At = r.Now()
-	c := recorder.Context{Cluster: name, Gap: !watched}
+	c := recorder.Context{Cluster: name, Gap: !watched && view.At.Sub(before.Last.At) >= time.Second}
 	if before.Busy(view) {
 		if err := r.inform(ctx, &c, before, view, snapshot); err != nil {
 			return err

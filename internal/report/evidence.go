@@ -31,7 +31,7 @@ func state(s evidence.State) string { return stateIcons[s] + " **" + string(s) +
 // Evidence writes the comment. To fit GitHub's limit, it drops the oldest timings first.
 func (a Audience) Evidence(e Evidence) string {
 	const limit = MaxBytes - 256 // room for the marker
-	for shown := 128; ; shown /= 2 {
+	for shown := 64; ; shown /= 2 {
 		body := Blocks(
 			"### Evidence: "+evidenceHeadline(e.Criteria),
 			a.criteriaTable(e.Criteria, max(shown, len(evidence.Measures))),

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/draingate/draingate/internal/fakegithub"
+	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/history"
 )
 
@@ -51,6 +53,27 @@ func TestARollThatWasNotStoredIsRecoveredFromTheTape(t *testing.T) {
 	if rolls := w.rolls(); len(rolls) != 1 || rolls[0].Result != history.RollStalled {
 		t.Errorf("%+v", rolls)
 	}
+}
+
+func TestARiskThatCameTrueBlocksUntilItsInputsChange(t *testing.T) {
+	w := newWorld(t)
+	Edit(w.Cluster, cluster.Pods, "shop/web-0", func(pod *cluster.Pod) { pod.Spec.GraceSeconds = new(int64(1800)) })
+	bump := w.Bump(To)
+	wantCheck(t, bump.Check(), "neutral", "grace-outlives-drain")
+
+	deploy := w.Deploy(w.Enqueue(bump))
+	deploy.Drain("worker-1")
+	w.Wait(10 * time.Minute)
+	deploy.say(`✗ drain: drain node worker-1 (timeout 10m0s): error when waiting for pod "web-0" in namespace "shop" to terminate: global timeout reached: 10m0s`)
+	w.Cluster.Cordon("worker-1", false)
+	deploy.Fail()
+	deploy.Recover(gh.Success)
+	w.AdvanceQueue()
+	wantCheck(t, bump.Check(), "failure", "already cost a PR its place")
+
+	bump.Push(Files{PinFile: Pin(To, "drainTimeout: 40m")})
+	w.Settle()
+	wantCheck(t, bump.Check(), "success")
 }
 
 func TestMaintenanceLeavesNoRoll(t *testing.T) {

@@ -87,8 +87,9 @@ func (f *follow) followDrain(turn *history.Turn, node Node, now View, c Context)
 	if changed || now.At.Sub(f.Simulated) >= resimulate {
 		f.Simulated = now.At
 		turn.Findings = slices.DeleteFunc(slices.Clone(c.Simulate(turn.Node)), func(found policy.Finding) bool {
-			return found.Severity <= policy.Ready ||
-				!slices.ContainsFunc(stayed, func(s history.Stayer) bool { return slices.Contains(found.Pods, s.Pod) })
+			return found.Severity <= policy.Ready || !slices.ContainsFunc(stayed, func(s history.Stayer) bool {
+				return slices.Contains(found.Pods, s.Pod) || slices.Contains(s.Budgets, found.Object)
+			})
 		})
 	}
 }
