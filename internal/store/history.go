@@ -81,7 +81,7 @@ type Tally struct {
 
 // Tallies sums up the ledger without reading it.
 func (s *Store) Tallies(ctx context.Context) ([]Tally, error) {
-	rows, err := s.db.QueryContext(ctx, `SELECT repository, cluster, outcome, cause, COUNT(*), CAST(SUM(lost) AS BIGINT)
+	rows, err := s.reads.QueryContext(ctx, `SELECT repository, cluster, outcome, cause, COUNT(*), CAST(SUM(lost) AS BIGINT)
 		FROM attempts GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4`)
 	if err != nil {
 		return nil, err

@@ -22,8 +22,10 @@ import (
 
 // Store is an open database.
 type Store struct {
-	db   *sql.DB
-	jobs riverdriver.Driver[*sql.Tx]
+	db *sql.DB
+	// reads is db, or for SQLite connections of its own, so that no query keeps a webhook waiting.
+	reads *sql.DB
+	jobs  riverdriver.Driver[*sql.Tx]
 	// path is the SQLite file.
 	path string
 	// listener gives River its LISTEN connection. It is nil on SQLite.
@@ -92,7 +94,12 @@ func connectSQLite(_ context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // SQLite has one writer, and waiting in Go is fairer than its busy loop
-	return &Store{db: db, jobs: riversqlite.New(db), path: path}, nil
+	reads, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_pragma=busy_timeout(10000)&_pragma=query_only(1)")
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	reads.SetMaxOpenConns(2)
+	return &Store{db: db, reads: reads, jobs: riversqlite.New(db), path: path}, nil
 }
 
 func connectPostgres(ctx context.Context, address string) (*Store, error) {
@@ -107,7 +114,7 @@ func connectPostgres(ctx context.Context, address string) (*Store, error) {
 	db := stdlib.OpenDB(*config.ConnConfig)
 	db.SetMaxOpenConns(12)
 	db.SetMaxIdleConns(12)
-	return &Store{db: db, jobs: riverdatabasesql.NewWithPgxListener(db, listener), listener: listener}, nil
+	return &Store{db: db, reads: db, jobs: riverdatabasesql.NewWithPgxListener(db, listener), listener: listener}, nil
 }
 
 // Close closes the database.
@@ -115,7 +122,7 @@ func (s *Store) Close() error {
 	if s.Shared() {
 		s.listener.Close()
 	}
-	return s.db.Close()
+	return errors.Join(s.reads.Close(), s.db.Close())
 }
 
 // Shared reports whether other replicas may be using the database.
@@ -140,30 +147,24 @@ func (s *Store) Transact(ctx context.Context, do func(*sql.Tx) error) error {
 
 // values runs a query for one column of JSON.
 func values[T any](ctx context.Context, s *Store, query string, args ...any) ([]T, error) {
-	rows, err := s.db.QueryContext(ctx, query, args...)
+	rows, err := s.reads.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, fmt.Errorf("reading the database: %w", err)
 	}
 	defer rows.Close()
-	// Decoding waits until the rows are read, so as not to hold SQLite's one connection.
-	var encoded [][]byte
+	decoded := []T{}
 	for rows.Next() {
-		var value []byte
-		if err := rows.Scan(&value); err != nil {
+		var encoded []byte
+		var value T
+		if err := rows.Scan(&encoded); err != nil {
 			return nil, fmt.Errorf("reading the database: %w", err)
 		}
-		encoded = append(encoded, value)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, fmt.Errorf("reading the database: %w", err)
-	}
-	decoded := make([]T, len(encoded))
-	for i, value := range encoded {
-		if err := json.Unmarshal(value, &decoded[i]); err != nil {
-			return nil, fmt.Errorf("reading a stored %T: %w", decoded[i], err)
+		if err := json.Unmarshal(encoded, &value); err != nil {
+			return nil, fmt.Errorf("reading a stored %T: %w", value, err)
 		}
+		decoded = append(decoded, value)
 	}
-	return decoded, nil
+	return decoded, rows.Err()
 }
 
 type execer interface {
