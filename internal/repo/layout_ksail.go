@@ -11,6 +11,8 @@ import (
 )
 
 var (
+	otherDistributions = []string{"vanilla", "k3s", "vcluster", "kwok", "eks", "gke", "aks"}
+
 	localProvider = mark(`(?im)^\s+provider:\s*["']?(docker|kubernetes)["']?\s*(#.*)?$`, "ksail.io")
 	localName     = regexp.MustCompile(`(^|/)ksail([.-](local|dev|test|ci))?\.ya?ml$`)
 )
@@ -18,8 +20,9 @@ var (
 func readKSail(p *Pin, doc value, vars variables) bool {
 	cluster := doc.get("spec.cluster")
 	talos, hetzner := cluster.get("talos"), doc.get("spec.provider.hetzner")
-	distribution := cluster.get("distribution").text()
-	if !doc.is("ksail.io", "Cluster") || !strings.EqualFold(distribution, "Talos") && (distribution != "" || !talos.set()) {
+	// A Talos block is enough, so that a slip in the header cannot hide a pin.
+	distribution := strings.ToLower(cluster.get("distribution").text())
+	if distribution != "talos" && (!talos.set() || slices.Contains(otherDistributions, distribution)) {
 		return false
 	}
 	switch strings.ToLower(cluster.get("provider").text()) {

@@ -38,13 +38,12 @@ type Pin struct {
 	findings []policy.Finding
 }
 
-// standing is how surely a pin is the cluster's. Those of the best standing count, and local ones never do.
+// standing is how surely a pin is the cluster's. The zero standing is sure.
 type standing int
 
 const (
-	own standing = iota
 	// fallback pins start no roll by themselves, or do not say where they run.
-	fallback
+	fallback standing = iota + 1
 	local
 )
 

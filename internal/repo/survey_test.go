@@ -42,6 +42,7 @@ func TestLayouts(t *testing.T) {
 		"a local cluster by default":   {files{"ksail.prod.yaml": ksailProd, "ksail.yaml": edit(ksailLocal, "    provider: Docker\n", "")}, prod},
 		"a local cluster by name":      {files{"ksail.yaml": ksailLocal, config.PolicyPath: "pins: [ksail.yaml]"}, "ksail.yaml:9 v1.13.8 ksail 10m"},
 		"KSail without Talos":          {files{"ksail.yaml": edit(ksailProd, "Talos", "EKS")}, ""},
+		"a slip in the header":         {files{"ksail.prod.yaml": edit(ksailProd, "kind: Cluster", "kind: cluster", "Talos", "Talos.")}, prod},
 		"no v":                         {files{"ksail.prod.yaml": edit(ksailProd, "v1.13.8", `"1.13.8"`)}, prod},
 		"saved on Windows":             {files{"ksail.prod.yaml": "\uFEFF" + strings.ReplaceAll(ksailProd, "\n", "\r\n")}, prod},
 		"saved as UTF-16":              {files{"ksail.prod.yaml": utf16}, prod},
