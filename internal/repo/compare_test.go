@@ -163,7 +163,7 @@ func TestAFloodOfFilesIsRefused(t *testing.T) {
 		flood[fmt.Sprint(i, ".yaml")] = text
 	}
 	source, changed := change(nil, flood)
-	if _, err := reader(t, source, nil).Compare(t.Context(), "base", "head", changed); err == nil || !strings.Contains(err.Error(), "limit of 128 MiB") {
+	if _, err := reader(t, source, nil).Compare(t.Context(), "base", "head", changed); !errors.Is(err, repo.ErrTooManyFiles) {
 		t.Errorf("got %v", err)
 	}
 }

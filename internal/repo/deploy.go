@@ -92,6 +92,17 @@ func deployOf(p Pin, jobs []job, named config.Deploy) job {
 	return job{}
 }
 
+// jobsFor names the pin's deploy job, and the job of the same workflow that deploys again after a failure.
+func jobsFor(p Pin, jobs []job, named config.Deploy) Deploy {
+	d := Deploy{deployOf(p, jobs, named).Job, find(jobs, named.RecoveryJob).Job}
+	for _, j := range jobs {
+		if d.Recovery.Name == "" && j.afterFailure && j.File == d.Job.File && j.Job != d.Job && j.deploys(p) {
+			d.Recovery = j.Job
+		}
+	}
+	return d
+}
+
 // applyTo gives the pin the job's timeout and the flags that it passes to the roller.
 func (j job) applyTo(p *Pin) {
 	p.Plan.JobTimeout = minutes(j.timeout)

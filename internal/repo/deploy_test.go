@@ -100,6 +100,17 @@ func TestDeployJob(t *testing.T) {
 	}
 }
 
+func TestRecoveryJob(t *testing.T) {
+	in := files{"ksail.prod.yaml": ksailProd, ci: workflow, ".github/actions/deploy/action.yml": action}
+	if d := survey(t, in).Deploy; !d.IsRecovery("Heal (restore main)") || d.Is("Heal (restore main)") {
+		t.Errorf("found %+v", d)
+	}
+	in[config.PolicyPath] = "deploy: {recoveryJob: lint}"
+	if d := survey(t, in).Deploy; d.Recovery.ID != "lint" || d.Job.ID != "deploy" {
+		t.Errorf("named, it is %+v", d)
+	}
+}
+
 func TestTheDeployJobPicksTheCluster(t *testing.T) {
 	s := survey(t, files{
 		"ksail.eu.yaml": ksailProd, "ksail.us.yaml": ksailProd,

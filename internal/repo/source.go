@@ -4,6 +4,7 @@ package repo
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,9 @@ import (
 
 // MaxFileBytes is the size past which a file is not parsed.
 const MaxFileBytes = yamlfile.MaxBytes
+
+// ErrTooManyFiles is wrapped by the error for a revision or change past MaxFiles or MaxTotalBytes. Trying again will not help.
+var ErrTooManyFiles = errors.New("too many files may hold a pin")
 
 // File is a path, from the repository's root, at one revision.
 type File struct{ Rev, Path string }
@@ -64,7 +68,7 @@ func (s *shelf) list(ctx context.Context, rev string) ([]string, error) {
 // fetch reads the paths at each revision, in as few calls as keep each one's answer bounded.
 func (s *shelf) fetch(ctx context.Context, paths []string, revs ...string) error {
 	if len(paths) > MaxFiles {
-		return fmt.Errorf("%d files may hold a pin, and the limit is %d", len(paths), MaxFiles)
+		return fmt.Errorf("%w: %d, past the limit of %d", ErrTooManyFiles, len(paths), MaxFiles)
 	}
 	var wanted []File
 	for _, rev := range revs {
@@ -83,7 +87,7 @@ func (s *shelf) fetch(ctx context.Context, paths []string, revs ...string) error
 		}
 		for at, data := range read {
 			if s.room -= len(data); s.room < 0 {
-				return fmt.Errorf("the files that may hold a pin add up to more than the limit of %d MiB", MaxTotalBytes>>20)
+				return fmt.Errorf("%w: they add up to more than the limit of %d MiB", ErrTooManyFiles, MaxTotalBytes>>20)
 			}
 			s.files[at] = newFile(at.Path, data)
 		}

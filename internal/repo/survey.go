@@ -74,7 +74,7 @@ func (t *tree) survey(rolling []Pin, broken []policy.Finding) Survey {
 	lead := rolling[0]
 	s := Survey{
 		Pins: t.pins, Ignored: t.ignored, Plan: lead.Plan,
-		Deploy:   Deploy{deployOf(lead, t.jobs, t.Policy.Deploy).Job, find(t.jobs, t.Policy.Deploy.RecoveryJob).Job},
+		Deploy:   jobsFor(lead, t.jobs, t.Policy.Deploy),
 		Findings: slices.Concat(broken, t.excess, t.unmatched(), t.rivals(lead, rolling)),
 	}
 	for _, p := range rolling {

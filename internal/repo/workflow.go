@@ -16,8 +16,10 @@ type job struct {
 	Job
 	// likelihood is how much it looks like the deploy, of the jobs that run a roller.
 	likelihood int
-	timeout    value
-	steps      []step
+	// afterFailure is set when it runs only once another job has failed.
+	afterFailure bool
+	timeout      value
+	steps        []step
 }
 
 type step struct {
@@ -71,9 +73,10 @@ func (w *workflows) read(workflow value) {
 	queued, called := strings.Contains(on, `"merge_group"`), strings.Contains(on, `"workflow_call"`)
 	for id, v := range workflow.get("jobs").fields {
 		j := job{Job: Job{id, cmp.Or(v.get("name").text(), id), v.file.path, v.line}, timeout: v.get("timeout-minutes")}
+		j.afterFailure = afterFailure.MatchString(v.get("if").text())
 		w.flatten(&j, v, env, j.timeout)
 		for _, sign := range []bool{ // the weightiest first
-			!afterFailure.MatchString(v.get("if").text()),
+			!j.afterFailure,
 			queued,
 			v.get("environment").set(),
 			!called,
