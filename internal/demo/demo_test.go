@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestTheStory(t *testing.T) {
+	var out strings.Builder
+	var page []byte
+	err := run(&out, func(handler http.Handler) error {
+		ctx, stop := context.WithCancel(t.Context())
+		return serve(ctx, handler, "127.0.0.1:0", func(address string) {
+			go func() {
+				defer stop()
+				if resp, err := http.Get(address); err == nil {
+					defer resp.Body.Close()
+					page, _ = io.ReadAll(resp.Body)
+				}
+			}()
+		})
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	rest := out.String()
+	for _, want := range []string{
+		"Check on #1: neutral. Risky", "grace-outlives-drain", "rebuild-outpaced",
+		"Check on #1: failure. Held", "could not evict longhorn-system/instance-manager-worker-3", "only healthy replica",
+		"Check on #1: failure. Held",
+		"Check on #1: success. Ready", "Merged on attempt 2",
+		"Check on #2: success", "Evidence: 3 of 4 met",
+	} {
+		var found bool
+		if _, rest, found = strings.Cut(rest, want); !found {
+			t.Fatalf("%q does not come next in:\n%s", want, &out)
+		}
+	}
+	for _, markup := range []string{"<!--", "<br>", "](", "|---", "\x1b"} {
+		if strings.Contains(out.String(), markup) {
+			t.Errorf("the output holds %q", markup)
+		}
+	}
+	if !strings.Contains(string(page), "worker-3") {
+		t.Errorf("the page that stays up:\n%s", page)
+	}
+}
