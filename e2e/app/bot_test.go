@@ -109,6 +109,6 @@ func (b *bot) idle() {
 	b.Helper()
 	b.eventually(func() string {
 		_, metrics := b.get(&b.admin, "/metrics")
-		return lacks(metrics, "\ndraingate_BACKLOG 0\n")
+		return lacks(metrics, "\ndraingate_jobs 0\n")
 	})
 }

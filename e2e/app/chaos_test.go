@@ -36,14 +36,26 @@ func TestEveryPullRequestEndsRightThroughKillsAndFaults(t *testing.T) {
 		b := s.newBot("", "webhooks: false\nsweepInterval: 2s\n")
 		s.endure(b)
 
-		s.hub.ForgetCalls()
-		s.eventually(func() string { return lacks(fmt.Sprint(len(s.hub.Calls()) > 12), "true") })
-		for _, call := range s.hub.Calls() {
+		// The first polls still have the last changes to read.
+		s.nextCalls(12)
+		for _, call := range s.nextCalls(12) {
 			if call.Write() || call.Method == http.MethodGet && call.Status == http.StatusOK {
 				t.Errorf("polling an unchanged repository cost %s", call)
 			}
 		}
 	})
+}
+
+func (s stage) nextCalls(count int) []fakegithub.Call {
+	s.Helper()
+	s.hub.ForgetCalls()
+	s.eventually(func() string {
+		if len(s.hub.Calls()) < count {
+			return "the bot has stopped calling"
+		}
+		return ""
+	})
+	return s.hub.Calls()
 }
 
 // stormy strikes every kind of fault early on, and then at random. Writes lose their answers most.

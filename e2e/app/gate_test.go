@@ -73,7 +73,7 @@ func TestTheGate(t *testing.T) {
 		}
 		b.kill()
 		s.hub.Inject(func(call fakegithub.Call) fakegithub.Fault {
-			if strings.Contains(call.Path, "/pulls?state=open") || strings.Contains(call.Path, "/pulls?direction") {
+			if strings.Contains(call.Path, "/pulls?") {
 				return fakegithub.ServerError
 			}
 			return fakegithub.NoFault

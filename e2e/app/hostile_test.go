@@ -145,7 +145,7 @@ kind: Pod
 metadata:
   name: odd
   namespace: shop
-  labels: {app: web, www.evil.example/x: __x__}
+  labels: {app: web, www.evil.example/x: a__x__a}
   ownerReferences: [{apiVersion: evil.example/v1, kind: %q, name: %[1]q, uid: odd, controller: true}]
 spec: {nodeName: worker-1, containers: [{name: app, image: web}]}`, hostile)))
 		shop.require(t, 4)
@@ -158,7 +158,7 @@ spec: {nodeName: worker-1, containers: [{name: app, image: web}]}`, hostile)))
 		d.finish(gh.Failure)
 		s.repo.AdvanceQueue()
 		comment := s.wantComment(bump, "deploy failed")
-		t.Log(comment)
+		t.Log(comment) //DROP
 		b.idle()
 
 		_, page := b.get(&b.admin, "/")

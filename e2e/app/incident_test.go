@@ -95,7 +95,6 @@ func TestTheIncident(t *testing.T) {
 
 	comment := s.wantComment(bump, "the drain of `worker-2` could not evict", "global timeout reached", "Observed", "Mixed versions", "Recovery is pending")
 	fromLog, fromRecorder, _ := strings.Cut(comment, "Observed")
-	t.Log(comment)
 	if problem := lacks(fromLog, "shop/"+pod) + lacks(fromRecorder, "shop/"+pod, "shop/web-budget"); problem != "" {
 		t.Error(problem)
 	}

@@ -45,7 +45,7 @@ func TestSetupThenDoctor(t *testing.T) {
 		return string(page)
 	}
 	form := regexp.MustCompile(`(?s)action="(.*?)".*value="(.*?)"`).FindStringSubmatch(read(http.Get(strings.TrimSpace(line[strings.Index(line, "http"):])))) //nolint:bodyclose // read closes it
-	read(http.PostForm(html.UnescapeString(form[1]), url.Values{"manifest": {html.UnescapeString(form[2])}})) //nolint:bodyclose // read closes it
+	read(http.PostForm(html.UnescapeString(form[1]), url.Values{"manifest": {html.UnescapeString(form[2])}}))                                                 //nolint:bodyclose // read closes it
 	must(t, setup.Wait())
 	if problem := lacks(said.String(), config.DefaultCredentials, "/installations/new"); problem != "" {
 		t.Error(problem)
@@ -60,7 +60,6 @@ func TestSetupThenDoctor(t *testing.T) {
 			if cmd.ProcessState.ExitCode() != exit {
 				return cmd.ProcessState.String() + "\n" + string(out)
 			}
-			t.Log(said.String(), string(out))
 			return lacks(string(out), parts...)
 		})
 	}

@@ -141,8 +141,10 @@ func getInstallation(r *request) reply { return ok(r.repo.installationJSON()) }
 
 func (r *Repo) installationJSON() object {
 	h := r.hub
+	// GitHub's schema wants an account to be a user and an enterprise at once.
+	account := h.user(r.owner()).fill(r.owner(), "name slug").fill(epoch, "created_at updated_at")
 	return object{
-		"id": installationID, "app_id": AppID, "app_slug": slug, "account": h.user(r.owner()), "target_id": 1, "target_type": "Organization",
+		"id": installationID, "app_id": AppID, "app_slug": slug, "account": account, "target_id": 1, "target_type": "Organization",
 		"repository_selection": "selected", "permissions": h.granted, "events": append([]string{}, h.app.Events...),
 		"created_at": h.installedAt, "updated_at": h.installedAt,
 	}.links(fmt.Sprint(h.URL, "/settings/installations/", installationID), "html access_tokens repositories").nulls("single_file_name suspended_by suspended_at")

@@ -77,6 +77,18 @@ func (r *Repo) Rerun(sha string) {
 	r.emit("check_run", "rerequested", Writer, object{"check_run": r.checkJSON(&run)})
 }
 
+// RerunAll presses the button that re-runs all the App's checks on a commit.
+func (r *Repo) RerunAll(sha string) {
+	defer r.hub.lock()()
+	app := r.hub.appJSON(AppID)
+	delete(app, "events") // this event's schema has an older list of them
+	suite := r.suiteJSON(AppID, sha).with(object{
+		"node_id": nodeID("CS", AppID), "app": app, "head_commit": r.simpleCommitJSON(r.commits[sha]), "status": "queued",
+		"pull_requests": []object{}, "latest_check_runs_count": 1,
+	}).fill(r.api(), "url check_runs_url").fill(r.hub.now(), "created_at updated_at").nulls("conclusion before after")
+	r.emit("check_suite", "rerequested", Writer, object{"check_suite": suite})
+}
+
 func (r *Repo) newCheck(app int64, sha, name string) *CheckRun {
 	c := &CheckRun{ID: r.hub.nextID(), AppID: app, Name: name, Head: sha, Status: "in_progress", startedAt: r.hub.now()}
 	r.checks[sha], r.checkIDs[c.ID] = append(r.checks[sha], c), c
@@ -114,18 +126,22 @@ func (r *Repo) unmet(sha string) (failing, pending []string) {
 	return failing, pending
 }
 
-func (r *Repo) checkJSON(c *CheckRun) object {
-	var branch any
+func (r *Repo) suiteJSON(app int64, sha string) object {
+	suite := object{"id": app, "head_sha": sha, "head_branch": nil}
 	for _, p := range r.queue {
-		if p.group.Head == c.Head {
-			branch = p.group.Branch
+		if p.group.Head == sha {
+			suite["head_branch"] = p.group.Branch
 		}
 	}
+	return suite
+}
+
+func (r *Repo) checkJSON(c *CheckRun) object {
 	address := r.api("/check-runs/", c.ID)
 	return object{
 		"id": c.ID, "node_id": nodeID("CR", c.ID), "name": c.Name, "head_sha": c.Head, "external_id": c.ExternalID, "app": r.hub.appJSON(c.AppID),
 		"status": c.Status, "conclusion": orNull(c.Conclusion), "started_at": c.startedAt, "completed_at": orNull(c.completedAt),
-		"check_suite": object{"id": c.AppID, "head_sha": c.Head, "head_branch": branch}, "pull_requests": []object{}, "url": address,
+		"check_suite": r.suiteJSON(c.AppID, c.Head), "pull_requests": []object{}, "url": address,
 		"output": object{
 			"title": orNull(c.Title), "summary": orNull(c.Summary), "text": orNull(c.Text),
 			"annotations_count": len(c.Annotations), "annotations_url": address + "/annotations",

@@ -53,6 +53,7 @@ type Hub struct {
 	// URL is the web host.
 	URL          string
 	api, storage *httptest.Server
+	patterns     []string
 	closed       chan struct{}
 	background   sync.WaitGroup
 

@@ -107,7 +107,9 @@ func (h *Hub) routes() http.Handler {
 	} {
 		method, path, _ := strings.Cut(route.pattern, " ")
 		path = strings.Replace(path, "~", "/repos/{owner}/{repo}", 1)
-		mux.Handle(method+" "+restRoot+path, h.endpoint(route.needs, route.handle))
+		pattern := method + " " + restRoot + path
+		mux.Handle(pattern, h.endpoint(route.needs, route.handle))
+		h.patterns = append(h.patterns, pattern)
 	}
 	mux.Handle("POST "+graphQLPath, h.endpoint("metadata", graphQL))
 	mux.HandleFunc("POST /settings/apps/new", h.register)
@@ -117,6 +119,9 @@ func (h *Hub) routes() http.Handler {
 	}))
 	return mux
 }
+
+// Routes lists the REST calls that the hub answers, as Call.Route names them.
+func (h *Hub) Routes() []string { return slices.Clone(h.patterns) }
 
 func (h *Hub) endpoint(needs string, handle func(*request) reply) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
