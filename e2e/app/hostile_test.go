@@ -158,7 +158,6 @@ spec: {nodeName: worker-1, containers: [{name: app, image: web}]}`, hostile)))
 		d.finish(gh.Failure)
 		s.repo.AdvanceQueue()
 		comment := s.wantComment(bump, "deploy failed")
-		t.Log(comment) //DROP
 		b.idle()
 
 		_, page := b.get(&b.admin, "/")
