@@ -35,9 +35,11 @@ func checkCommand() *cobra.Command {
 will finish. It only reads the cluster.
 
 Exit codes:
-  0  ready, or risky      3  wait: it would stall now, on something that is clearing
-  1  blocked, or risky    4  unknown: something that decides it could not be read
-     under --strict       2  bad usage or input`,
+  0  ready, or risky
+  1  blocked, or risky under --strict
+  2  bad usage or input
+  3  wait: it would stall now, on something that is clearing by itself
+  4  unknown: something that decides it could not be read`,
 		Example: `  draingate check
   draingate check --context prod --roller talosctl --target-version v1.13.9
   draingate check --from cluster.json --repo . --output json
@@ -95,7 +97,7 @@ func (c *check) run() error {
 
 // idle reports whether the nodes are known to run the pin. If they do not, any deploy may roll them.
 func (c *check) idle(roll repo.Roll) (bool, error) {
-	if slices.ContainsFunc(roll.Findings, func(f policy.Finding) bool { return f.Rule == repo.FileUnreadable }) {
+	if slices.ContainsFunc(roll.Findings, func(f policy.Finding) bool { return f.Rule == repo.FileUnreadable && f.Severity == policy.Unknown }) {
 		return false, nil
 	}
 	if roll.Plan.Target == "" {
@@ -122,7 +124,9 @@ func (c *check) assess(survey repo.Survey) (policy.Assessment, *cluster.Snapshot
 			return policy.Assessment{}, nil, err
 		}
 		as := survey.Amend(readiness.Assess(snapshot, survey.Plan))
-		mayClear := as.Verdict == policy.Wait || as.Verdict == policy.Unknown && failed(snapshot, func(f cluster.Failure) bool { return f != cluster.Forbidden })
+		// A missing right does not come by waiting, but an API server that is just back refuses for a moment.
+		passing := func(f cluster.Failure) bool { return f != cluster.Forbidden || said != "" }
+		mayClear := as.Verdict == policy.Wait || as.Verdict == policy.Unknown && failed(snapshot, passing)
 		left := time.Until(deadline)
 		if !mayClear || left <= 0 || c.cluster.from == "-" {
 			return as, snapshot, nil

@@ -20,6 +20,8 @@ type clusterFlags struct {
 
 	client *k8s.Client
 	stdin  *cluster.Snapshot
+	// told is set once the cause of a failed read has been printed.
+	told bool
 }
 
 func (c *clusterFlags) addTo(cmd *cobra.Command) {
@@ -69,7 +71,8 @@ func (c *clusterFlags) read(cmd *cobra.Command, kinds []*cluster.Kind, runner ac
 	if cmd.Context().Err() != nil {
 		return nil, exitInterrupted
 	}
-	if cause != nil {
+	if cause != nil && !c.told {
+		c.told = true
 		say(cmd, runner, policy.Quote(runner.withheld(cause, "part of the cluster could not be read").Error()))
 	}
 	return snapshot, nil

@@ -69,9 +69,12 @@ func TestWhatRolls(t *testing.T) {
 		"talhelper's image":     {homeOps, files{"talos/talconfig.yaml": edit(talconfig, "abc", "def")}, reboot},
 		"a plan":                {files{"p.yaml": talosPlan}, files{"p.yaml": bump(talosPlan)}, bumped},
 
-		"a declared key":         {declared, files{"k8s/secret.yaml": "data: {token: z, other: b}"}, reboot},
-		"a declared file":        {declared, files{"nodes/a.yaml": "a: 2"}, reboot},
-		"a declared text file":   {declared, files{"nodes/b.txt": "c"}, reboot},
+		"a declared key":       {declared, files{"k8s/secret.yaml": "data: {token: z, other: b}"}, reboot},
+		"a declared file":      {declared, files{"nodes/a.yaml": "a: 2"}, reboot},
+		"a declared text file": {declared, files{"nodes/b.txt": "c"}, reboot},
+		"a declared key outside YAML": {
+			files{"v.env": "OS=1", config.PolicyPath: "rolls: [{path: v.env, keys: [OS]}]"}, files{"v.env": "OS=2"}, " to , reboot",
+		},
 		"a declared file broken": {declared, files{"k8s/secret.yaml": "data: ["}, reboot},
 
 		"a patch moved":                   {platform, files{"talos/cluster/cni.yaml": deleted, "talos/cluster/net.yaml": noCNI}, ""},

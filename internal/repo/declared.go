@@ -63,6 +63,10 @@ func declaredChange(roll config.RollingPath, path string, old, now *file) (polic
 			return reason, true
 		}
 		documents[i] = f.documents()
+		// An env or TOML file can pass for one long string, in which no key would ever differ.
+		if len(roll.Keys) > 0 && slices.ContainsFunc(documents[i], func(doc value) bool { return doc.text() != "" }) {
+			return reason, true
+		}
 	}
 	for _, key := range roll.Keys {
 		var values [2][]value
@@ -76,4 +80,36 @@ func declaredChange(roll config.RollingPath, path string, old, now *file) (polic
 		}
 	}
 	return reason, len(roll.Keys) == 0 && canonical(documents[0]) != canonical(documents[1])
+}
+
+// unused tells of the policy file's rolling paths and keys that match nothing, and so would never count.
+func (t *tree) unused() []policy.Finding {
+	var found []policy.Finding
+	for i, roll := range t.Policy.Rolls {
+		note := func(message policy.Text) {
+			found = append(found, policy.Finding{
+				Rule: FileUnreadable, Severity: policy.Note, Source: t.Policy.Source(fmt.Sprintf("rolls[%d]", i)),
+				Message: message, Remedy: "Correct that entry of `rolls`, or remove it.",
+			})
+		}
+		if !slices.ContainsFunc(t.paths, func(path string) bool { return matches(roll.Path, path) }) {
+			note(policy.Say("The policy file says that %s rolls the nodes, and there is no such file.", policy.Quote(roll.Path)))
+			continue
+		}
+		for _, key := range keysOf(roll) {
+			if !slices.ContainsFunc(t.files, func(f *file) bool {
+				return matches(roll.Path, f.path) && slices.ContainsFunc(f.documents(), func(doc value) bool { return doc.all(key) != nil })
+			}) {
+				note(policy.Say("The policy file says that %s rolls the nodes, and %s has no such YAML key.", policy.Quote(key), policy.Quote(roll.Path)))
+			}
+		}
+	}
+	return found
+}
+
+func keysOf(roll config.RollingPath) []string {
+	if roll.Version == "" {
+		return roll.Keys
+	}
+	return append([]string{roll.Version}, roll.Keys...)
 }

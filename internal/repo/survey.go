@@ -75,7 +75,7 @@ func (t *tree) survey(rolling []Pin, broken []policy.Finding) Survey {
 	s := Survey{
 		Pins: t.pins, Ignored: t.ignored, Plan: lead.Plan,
 		Deploy:   jobsFor(lead, t.jobs, t.Policy.Deploy),
-		Findings: slices.Concat(broken, t.excess, t.unmatched(), t.rivals(lead, rolling)),
+		Findings: slices.Concat(broken, t.excess, t.unmatched(), t.unused(), t.rivals(lead, rolling)),
 	}
 	for _, p := range rolling {
 		s.Findings = append(s.Findings, p.findings...)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/policy"
 )
 
@@ -40,6 +41,8 @@ func (r Reader) wanted(path string, changed bool) bool {
 	switch {
 	case r.named(path) || workflowPath.MatchString(path):
 		return true
+	case slices.ContainsFunc(r.declared(path), func(roll config.RollingPath) bool { return len(roll.Keys) > 0 }):
+		return true
 	case actionPath.MatchString(path) || nodePath.MatchString(path) || taskPath.MatchString(path):
 		return !samplePath.MatchString(path)
 	}
@@ -49,7 +52,8 @@ func (r Reader) wanted(path string, changed bool) bool {
 // tree is one revision, read.
 type tree struct {
 	Reader
-	// files leave out the patches of other clusters.
+	paths []string
+	// files are those that were read. They leave out the patches of other clusters.
 	files   []*file
 	pins    []Pin
 	ignored []Ignored
@@ -76,7 +80,7 @@ func (r Reader) readTree(ctx context.Context, s *shelf, rev string, changed []st
 	if err := s.fetch(ctx, first, rev); err != nil {
 		return nil, err
 	}
-	t := &tree{Reader: r, files: s.at(rev, first...)}
+	t := &tree{Reader: r, paths: all, files: s.at(rev, first...)}
 	workflows, vars := readWorkflows(t.files), variablesIn(t.files...)
 	var pins []Pin
 	for _, f := range t.files {
