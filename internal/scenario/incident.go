@@ -14,7 +14,7 @@ import (
 )
 
 //go:embed incident.json
-var incident []byte
+var incidentSnapshot []byte
 
 // IncidentNodes are Incident's nodes, in roll order.
 var IncidentNodes = append(slices.Clone(Workers), "control-1", "control-2", "control-3")
@@ -22,7 +22,7 @@ var IncidentNodes = append(slices.Clone(Workers), "control-1", "control-2", "con
 // Incident is a healthy cluster on Talos From, with 13 Longhorn volumes that have
 // a replica on each worker, and a CloudNativePG database that may take 30 minutes to stop.
 func Incident() (*cluster.Snapshot, error) {
-	s, err := k8s.Decode(bytes.NewReader(incident), readiness.Kinds())
+	s, err := k8s.Decode(bytes.NewReader(incidentSnapshot), readiness.Kinds())
 	if err != nil {
 		return nil, err
 	}
