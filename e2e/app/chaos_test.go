@@ -58,11 +58,11 @@ func (s stage) nextCalls(count int) []fakegithub.Call {
 	return s.hub.Calls()
 }
 
-// stormy strikes every kind of fault early on, and then at random. Writes lose their answers most.
+// stormy strikes at random, and most often loses a write's answer. A rare fault is likelier until it has struck once.
 func stormy() (choose func(fakegithub.Call) fakegithub.Fault, struck func() map[fakegithub.Fault]int) {
 	var mu sync.Mutex
 	random, count := rand.New(rand.NewPCG(1, 2)), map[fakegithub.Fault]int{}
-	early := []fakegithub.Fault{fakegithub.Hang, fakegithub.SecondaryLimit, fakegithub.TooManyRequests, fakegithub.Exhausted, fakegithub.Forbidden}
+	rare := []fakegithub.Fault{fakegithub.Hang, fakegithub.SecondaryLimit, fakegithub.TooManyRequests, fakegithub.Exhausted, fakegithub.Forbidden}
 	choose = func(call fakegithub.Call) (fault fakegithub.Fault) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -71,10 +71,10 @@ func stormy() (choose func(fakegithub.Call) fakegithub.Fault, struck func() map[
 			fault = fakegithub.LostAnswer
 		case dice < 9:
 			fault = fakegithub.ServerError
-		case dice < 9+len(early):
-			fault = early[dice-9]
-		case dice < 40 && len(count) < len(early)+3:
-			for _, kind := range early {
+		case dice < 9+len(rare):
+			fault = rare[dice-9]
+		case dice < 40 && len(count) < len(rare)+3:
+			for _, kind := range rare {
 				if count[kind] == 0 {
 					fault = kind
 				}

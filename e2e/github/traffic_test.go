@@ -114,7 +114,6 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 	must(client.Read(ctx, []repo.File{{Rev: diff.Base, Path: "old"}, {Rev: pr.Head(), Path: "old"}}))
 	must(client.Read(ctx, []repo.File{{Rev: pr.Head(), Path: "talos/pin.yaml"}}))
 	must(client.List(ctx, must(client.Tip(ctx, fakegithub.Main))))
-	must(client.Commit(ctx, pr.Head()))
 
 	command := pr.Say(fakegithub.Writer, "/drain-check")
 	check(client.React(ctx, command.ID, gh.Eyes))

@@ -28,34 +28,20 @@ func getRef(r *request) reply {
 	})
 }
 
-func (r *Repo) gitCommitJSON(c *commit) object {
+func (r *Repo) commitJSON(c *commit) object {
 	parents := []object{}
 	if c.parent != nil {
-		parents = append(parents, object{"sha": c.parent.sha, "url": r.api(), "html_url": r.web()})
+		parents = append(parents, object{"sha": c.parent.sha, "url": r.api()})
 	}
-	return object{
-		"sha": c.sha, "node_id": nodeID("C", c.sha), "message": c.message, "parents": parents, "comment_count": 0,
-		"tree": object{"sha": r.tree(directory{c, ""}), "url": r.api()}, "url": r.api(), "html_url": r.web("/commit/", c.sha),
-		"verification": object{"verified": false, "reason": "unsigned"}.nulls("signature payload verified_at"),
-	}.fill(object{"name": Writer, "email": "writer@example.com", "date": c.at}, "author committer")
-}
-
-func (r *Repo) commitJSON(c *commit) object {
-	git := r.gitCommitJSON(c)
-	return object{"sha": c.sha, "node_id": git["node_id"], "commit": git, "parents": git["parents"], "url": r.api()}.
+	git := object{"message": c.message, "comment_count": 0, "tree": object{"sha": r.tree(directory{c, ""}), "url": r.api()}, "url": r.api()}.
+		fill(object{"name": Writer, "email": "writer@example.com", "date": c.at}, "author committer")
+	return object{"sha": c.sha, "node_id": nodeID("C", c.sha), "commit": git, "parents": parents, "url": r.api()}.
 		links(r.web("/commit/", c.sha), "html comments").nulls("author committer")
 }
 
 func (r *Repo) simpleCommitJSON(c *commit) object {
 	return object{"id": c.sha, "tree_id": r.tree(directory{c, ""}), "message": c.message, "timestamp": c.at}.
 		fill(object{"name": Writer, "email": "writer@example.com"}, "author committer")
-}
-
-func getCommit(r *request) reply {
-	if c := r.repo.commits[r.PathValue("sha")]; c != nil {
-		return ok(r.repo.gitCommitJSON(c))
-	}
-	return notFound
 }
 
 func listCommits(r *request) reply {

@@ -60,7 +60,7 @@ const (
 	NoFault Fault = iota
 	// ServerError is a proxy's 502, in HTML.
 	ServerError
-	// Forbidden is a 403 for a missing permission.
+	// Forbidden is a 403 that gives no reason. Grant takes a permission away.
 	Forbidden
 	// SecondaryLimit is a 403 with Retry-After.
 	SecondaryLimit
@@ -120,7 +120,7 @@ func (f Fault) refusal(r *request) reply {
 	const secondary, primary = "You have exceeded a secondary rate limit.", "API rate limit exceeded for installation."
 	switch f {
 	case Forbidden:
-		return forbidden
+		return refuse(http.StatusForbidden, "Forbidden")
 	case SecondaryLimit:
 		return refuse(http.StatusForbidden, secondary)
 	case TooManyRequests:

@@ -73,7 +73,6 @@ func (h *Hub) routes() http.Handler {
 		{"GET ~/branches/{branch...}", "contents", getBranch},
 		{"GET ~/releases", "contents", listReleases},
 		{"GET ~/git/ref/heads/{branch...}", "contents", getRef},
-		{"GET ~/git/commits/{sha}", "contents", getCommit},
 		{"GET ~/git/trees/{sha}", "contents", getTree},
 		{"GET ~/contents/{path...}", "contents", getContent},
 		{"GET ~/compare/{range...}", "contents", compare},

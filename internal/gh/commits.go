@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"time"
 )
 
 var fullSHA = regexp.MustCompile(`^[0-9a-f]{40}(?:[0-9a-f]{24})?$`)
@@ -15,25 +14,6 @@ func (r *Repo) Tip(ctx context.Context, branch string) (string, error) {
 	var ref struct{ Object struct{ SHA string } }
 	err := r.get(ctx, r.path("git/ref/heads", branch), &ref)
 	return ref.Object.SHA, failed(err, "reading the branch %s of %s", branch, r.name)
-}
-
-// Commit is one commit's place in history.
-type Commit struct {
-	SHA string
-	// Parents begins with the branch that was merged into.
-	Parents []string
-	At      time.Time
-}
-
-// Commit reads a commit by its full SHA.
-func (r *Repo) Commit(ctx context.Context, sha string) (Commit, error) {
-	var j struct {
-		Parents   []struct{ SHA string }
-		Committer struct{ Date time.Time }
-	}
-	err := r.get(ctx, r.path("git/commits", sha), &j)
-	parents := convert(j.Parents, func(p struct{ SHA string }) string { return p.SHA })
-	return Commit{SHA: sha, Parents: parents, At: j.Committer.Date}, failed(err, "reading commit %s of %s", sha, r.name)
 }
 
 // Diff is what merging a commit into a base would change.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"time"
 )
 
@@ -13,7 +14,7 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrGone is an expired log, a deleted issue, or issues being switched off.
 	ErrGone = errors.New("gone")
-	// ErrForbidden is a missing permission or a locked conversation, never a rate limit.
+	// ErrForbidden is a refusal that lasts until a person acts, such as a missing permission or a locked conversation.
 	ErrForbidden    = errors.New("forbidden")
 	ErrUnauthorized = errors.New("credentials refused")
 	ErrNotInstalled = errors.New("the App is not installed there")
@@ -33,8 +34,15 @@ func (e *StatusError) Error() string {
 	return fmt.Sprintf("GitHub answered %d: %s", e.Status, e.Message)
 }
 
+// lasting is what GitHub says when a retry is of no use. It also answers 403
+// when it throttles, so one with any other message must not be given up on.
+var lasting = regexp.MustCompile(`(?i)not accessible|\blocked|archived|disabled|upgrade to|must have`)
+
 // Is matches the Err variables.
 func (e *StatusError) Is(target error) bool {
+	if e.Status == http.StatusForbidden && !lasting.MatchString(e.Message) {
+		return false
+	}
 	return target == map[int]error{
 		http.StatusUnauthorized: ErrUnauthorized,
 		http.StatusForbidden:    ErrForbidden,

@@ -124,7 +124,7 @@ func (r *Repo) MergedPulls(ctx context.Context, branch, file string, commits int
 	}
 	var pulls []Pull
 	for _, commit := range history {
-		pull, err := r.PullOfCommit(ctx, commit.SHA)
+		pull, err := r.pullOfCommit(ctx, commit.SHA)
 		if err != nil {
 			return nil, err
 		}
@@ -135,8 +135,8 @@ func (r *Repo) MergedPulls(ctx context.Context, branch, file string, commits int
 	return pulls, nil
 }
 
-// PullOfCommit is the merged pull request that brought a commit in, or nil for a direct push.
-func (r *Repo) PullOfCommit(ctx context.Context, sha string) (*Pull, error) {
+// pullOfCommit is the merged pull request that brought a commit in, or nil for a direct push.
+func (r *Repo) pullOfCommit(ctx context.Context, sha string) (*Pull, error) {
 	pulls, err := list[pullJSON](ctx, r, r.path("commits", sha, "pulls"), nil)
 	merged := slices.DeleteFunc(convert(pulls, pullJSON.value), func(p Pull) bool { return !p.Merged })
 	if len(merged) == 0 {
@@ -178,7 +178,7 @@ func (r *Repo) Blame(ctx context.Context, sha, file string, line int) (Origin, e
 	}
 	for _, lines := range query.Repository.Object.Commit.Blame.Ranges {
 		if lines.StartingLine <= line && line <= lines.EndingLine {
-			pull, err := r.PullOfCommit(ctx, lines.Commit.Oid)
+			pull, err := r.pullOfCommit(ctx, lines.Commit.Oid)
 			return Origin{Commit: lines.Commit.Oid, At: lines.Commit.CommittedDate, Pull: pull}, err
 		}
 	}

@@ -209,7 +209,6 @@ func TestHistoryOfAFile(t *testing.T) {
 	equal(t, "merged", []any{len(pulls), pulls[0].Title, pulls[1].Title}, []any{2, "Bump", "Raise"})
 	equal(t, "who set the timeout", must(w.client.Blame(t.Context(), direct, "pin.yaml", 2)).Pull.Title, "Raise")
 	equal(t, "a direct push", must(w.client.Blame(t.Context(), direct, "pin.yaml", 3)), gh.Origin{Commit: direct, At: start})
-	equal(t, "its parent", must(w.client.Commit(t.Context(), direct)).Parents, []string{pulls[0].MergeCommit})
 	is(t, "past the end", errorOf(w.client.Blame(t.Context(), direct, "pin.yaml", 4)), gh.ErrNotFound)
 }
 

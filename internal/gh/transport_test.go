@@ -122,6 +122,8 @@ func TestRefusalsAreToldApart(t *testing.T) {
 	is(t, "another repository", errorOf(w.app.Repo("acme/other").Pull(t.Context(), 1)), gh.ErrNotInstalled)
 	w.Grant("merge_queues", "")
 	is(t, "a missing permission", errorOf(w.client.Queue(t.Context(), "main")), gh.ErrForbidden)
+	w.FailOnce(fakegithub.Forbidden)
+	equal(t, "whether a 403 with no reason lasts", errors.Is(errorOf(w.client.OpenPulls(t.Context())), gh.ErrForbidden), false)
 	w.FailOnce(fakegithub.ServerError)
 	equal(t, "an error page", errorOf(w.client.Pull(t.Context(), 9)).Error(), "reading acme/platform#9: GitHub answered 502 Bad Gateway")
 }
