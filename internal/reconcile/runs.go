@@ -43,12 +43,12 @@ func (p *pullPass) readGroups(ctx context.Context, a *history.Attempt) error {
 				return err
 			}
 		}
-		group.Done = ended && finished && !(p.awaitsRecovery(*group) && p.Now().Sub(a.Ended) < recoverable)
+		group.Done = ended && finished && (!recoveryFailed(*group) || p.Now().Sub(a.Ended) > recoverable)
 	}
 	return nil
 }
 
-func (p *pullPass) awaitsRecovery(group history.Group) bool {
+func recoveryFailed(group history.Group) bool {
 	recoveries := history.Attempt{Groups: []history.Group{group}}.Runs(history.Recovery)
 	return len(recoveries) > 0 && !slices.ContainsFunc(recoveries, history.Run.Succeeded)
 }
@@ -180,10 +180,10 @@ func (p *pullPass) readChecks(ctx context.Context, a history.Attempt, group *his
 			group.Start = &history.Judgement{At: check.CompletedAt, Failed: true}
 		}
 	}
-	// GitHub forgets old checks, so finding none at all says nothing of an old group.
-	forgotten := len(checks) == 0 && a.BeforeInstall
 	for _, r := range required {
-		if !forgotten && !(a.BeforeInstall && r.Name == gh.CheckName) && !slices.ContainsFunc(checks, func(check gh.CheckRun) bool { return satisfies(check, r) }) {
+		// GitHub forgets old checks, and draingate's own was not required then.
+		excused := a.BeforeInstall && (len(checks) == 0 || r.Name == gh.CheckName)
+		if !excused && !slices.ContainsFunc(checks, func(check gh.CheckRun) bool { return satisfies(check, r) }) {
 			group.Silent = append(group.Silent, r.Name)
 		}
 	}

@@ -86,7 +86,7 @@ func TestARebuiltGroupIsNoNewAttempt(t *testing.T) {
 }
 
 func TestAVictimOfARecoveryIsTold(t *testing.T) {
-	w := withPolicy(t, "deploy: {recoveryJob: heal}\n")
+	w := newWorld(t)
 	bump, victim, broken := w.Bump(To), w.unrelated("notes.md"), w.unrelated("broken.md")
 	w.stickOnWorker2(bump).Run.Job(RecoveryJob).Start()
 
@@ -236,4 +236,58 @@ func TestARequeueThatOutrunsTheLedgerIsHeld(t *testing.T) {
 	group := w.Enqueue(bump)
 	w.Start()
 	wantCheck(t, group.Check(), "failure", "Held")
+}
+
+func TestADeployIsKnownByItsLogWhenNoWorkflowShowsIt(t *testing.T) {
+	files := Platform()
+	delete(files, fakegithub.Workflow)
+	w := unstarted(t, Options{Files: files}).Start()
+	w.Repo.Require("draingate", "ship")
+	bump := w.Bump(To)
+	w.Repo.Report(bump.Head(), "ship", gh.Skipped)
+	job := w.Enqueue(bump).Run("ship").Job("ship").Start()
+	w.Wait(time.Minute)
+	job.Finish(gh.Failure, `    Draining worker-1...
+✗ drain: drain node worker-1 (timeout 10m0s): error when evicting pods/"web-0" -n "shop": global timeout reached: 10m0s
+##[error]Process completed with exit code 1.
+`)
+	w.AdvanceQueue()
+	wantOutcomes(t, w, bump, history.DeployFailed)
+	wantCheck(t, bump.Check(), "failure", "Held", "shop/web-0")
+}
+
+func TestAGroupThatWasRebuiltUnseenIsFoundByItsRun(t *testing.T) {
+	w := newWorld(t)
+	ahead, bump := w.unrelated("notes.md"), w.Bump(To)
+	w.Enqueue(ahead)
+	w.Stop()
+	wasted := w.Deploy(w.Enqueue(bump))
+	w.Wait(5 * time.Minute)
+	ahead.Dequeue()
+	wasted.Run.Job(DeployJob).Finish(gh.Cancelled, "##[error]The operation was canceled.\n")
+	wasted.Run.Job(RecoveryJob).Skip()
+	w.Wait(time.Minute)
+	bump.Dequeue()
+	w.Start()
+	a := wantOutcomes(t, w, bump, history.Removed)[0]
+	if len(a.Groups) != 2 || a.Start() != nil || a.Lost() != 5*time.Minute+10*time.Second {
+		t.Errorf("lost %v in %+v", a.Lost(), a)
+	}
+}
+
+func TestAGroupThatIsGoneIsNotJudgedByTodaysCluster(t *testing.T) {
+	w := newWorld(t)
+	bump := w.Bump(To)
+	var late []fakegithub.Webhook
+	w.Deliver = func(webhooks []fakegithub.Webhook) { late = append(late, webhooks...) }
+	group := w.Enqueue(bump)
+	bump.Dequeue()
+	w.Cluster.Require(3)
+	w.Settle()
+	w.Hub.Send(late...)
+	w.Settle()
+	wantCheck(t, group.Check(), "")
+	if start := wantOutcomes(t, w, bump, history.Removed)[0].Start(); start != nil {
+		t.Errorf("judged as %+v", start)
+	}
 }

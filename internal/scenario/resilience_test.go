@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -23,6 +24,8 @@ import (
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/policy/history"
 )
+
+var seeds = flag.Uint64("seeds", 6, "how many ways to disturb the incident's story")
 
 // ending is all that a story leaves behind.
 type ending struct {
@@ -74,7 +77,7 @@ func TestTheEndingIsTheSameHoweverWebhooksArrive(t *testing.T) {
 	files := Platform()
 	files[config.PolicyPath] = "deploy: {recoveryJob: heal}\n"
 	want := incident(t, unstarted(t, Options{Files: files}))
-	seeds := uint64(6)
+	seeds := *seeds
 	if testing.Short() {
 		seeds = 2
 	}
