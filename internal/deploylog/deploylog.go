@@ -42,7 +42,8 @@ func Read(log io.Reader) (history.Diagnosis, error) {
 	buffer, held := make([]byte, longestLine), 0
 	for first := true; ; first = false {
 		n, err := fill(log, buffer[held:])
-		if err != nil && !errors.Is(err, io.EOF) {
+		last := errors.Is(err, io.EOF)
+		if err != nil && !last {
 			return Unreadable("it could not be read to its end"), fmt.Errorf("reading the log: %w", err)
 		}
 		block := buffer[:held+n]
@@ -50,14 +51,14 @@ func Read(log io.Reader) (history.Diagnosis, error) {
 			return Unreadable("it is an archive"), ErrArchive
 		}
 		whole := len(block)
-		if end := bytes.LastIndexAny(block, "\r\n"); err == nil && end >= 0 {
+		if end := bytes.LastIndexAny(block, "\r\n"); !last && end >= 0 {
 			whole = end + 1
 		}
 		job.readBlock(block[:whole])
 		if len(job.roll.drains) > mostDrains {
 			return Unreadable("it holds too many drains"), ErrTooLong
 		}
-		if err != nil {
+		if last {
 			return job.diagnosis(), nil
 		}
 		held = copy(buffer, block[whole:])

@@ -1,6 +1,9 @@
 package report
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,7 +34,7 @@ func (t Terminal) Assessment(as policy.Assessment) error {
 		joinSome("\n", Bold.Render(headline), t.Hang("  ", uncoded(versions(as)))),
 		Columns([]string{"TURN", "NODE", "ROLE", "PODS", "VERDICT"}, rows),
 		t.Findings(as.Findings),
-		t.chain(as.Chain),
+		t.chain(as),
 		joinSome("\n", t.Hang(Faint.Render("Not checked: "), policy.Join(as.NotChecked, "; ")), observed),
 		reminder,
 	)
@@ -48,18 +51,26 @@ func (t Terminal) Findings(findings []policy.Finding) string {
 	})...)
 }
 
-func (t Terminal) chain(chain []policy.Limit) string {
-	var rows [][]string
+// chain leaves out a mend that a finding has just given as its remedy.
+func (t Terminal) chain(as policy.Assessment) string {
+	if len(as.Chain) == 0 {
+		return ""
+	}
+	const layout = "%-27s  %-7s  "
+	lines := []string{Faint.Render(fmt.Sprintf("  "+layout+"FROM", "TIMEOUT CHAIN", "LENGTH"))}
 	var mends []string
-	for _, limit := range chain {
+	for _, limit := range as.Chain {
 		verdict := policy.Ready
 		if limit.Mend != "" {
 			verdict = policy.Risky
+		}
+		if !slices.ContainsFunc(as.Findings, func(f policy.Finding) bool { return f.Remedy == limit.Mend }) {
 			mends = append(mends, t.Hang("  "+Signed(verdict, ""), sentence(limit.Mend)))
 		}
-		rows = append(rows, []string{Signed(verdict, string(limit.Link)), length(limit), t.audience.Plain(limit.Origin)})
+		label := colours[verdict].Render(fmt.Sprintf("  "+layout, signs[verdict]+" "+string(limit.Link), length(limit)))
+		lines = append(lines, cmp.Or(t.Hang(label, limit.Origin), label))
 	}
-	return joinSome("\n", Columns([]string{"TIMEOUT CHAIN", "LENGTH", "FROM"}, rows), joinSome("\n", mends...))
+	return joinSome("\n", append(lines, mends...)...)
 }
 
 // uncoded drops backticks from text that is too short to need them in a terminal.

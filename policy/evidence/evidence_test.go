@@ -56,10 +56,10 @@ func (s *story) attempt(pull int, took time.Duration, change ...func(*history.At
 }
 
 // roll follows a merge, and has one turn.
-func (s *story) roll(pull int, change ...func(*history.Roll, *history.Turn)) *story {
+func (s *story) roll(change ...func(*history.Roll, *history.Turn)) *story {
 	s.now = s.now.AddDate(0, 0, 1)
 	at := func(minutes time.Duration) time.Time { return s.now.Add(minutes * minute) }
-	roll := history.Roll{Pull: pull, AfterMerge: true, Target: "v1.13.9", Started: s.now, Ended: at(12), Result: history.RollFinished}
+	roll := history.Roll{Pull: 1, AfterMerge: true, Target: "v1.13.9", Started: s.now, Ended: at(12), Result: history.RollFinished}
 	turn := history.Turn{Node: "w1", From: "v1.13.8", To: "v1.13.9", Cordoned: s.now, Emptied: at(2), Restarted: at(3), Ready: at(4), Uncordoned: at(4), Resynced: at(11)}
 	for _, apply := range change {
 		apply(&roll, &turn)
@@ -89,8 +89,8 @@ func TestMeasures(t *testing.T) {
 		"only a stuck drain":      {newStory().attempt(1, 10*minute), DrainTime, NoEvidence, "cut off after 10m"},
 		"a whole roll":            {newStory().attempt(1, 10*minute).attempt(1, 412*time.Second), DrainTime, Met, "worst drain took 6m52s"},
 		"too few rolls":           {newStory().attempt(1, minute).with(func(f *Facts) { f.RollsWanted = 2 }), DrainTime, NoEvidence, "of 2 wanted"},
-		"a roll after the merge":  {newStory().roll(1), DrainTime, Met, "re-sync took 7m"},
-		"a drain that was missed": {newStory().roll(1, func(_ *history.Roll, t *history.Turn) { t.DrainUnwatched = true }), DrainTime, NoEvidence, ""},
+		"a roll after the merge":  {newStory().roll(), DrainTime, Met, "re-sync took 7m"},
+		"a drain that was missed": {newStory().roll(func(_ *history.Roll, t *history.Turn) { t.DrainUnwatched = true }), DrainTime, NoEvidence, ""},
 
 		"the default":           {newStory().attempt(1, minute), TimeoutMargin, NotMet, "default of 10m"},
 		"zero is not set":       {newStory().timeout(0, "why").attempt(1, minute), TimeoutMargin, NotMet, "default of 10m"},
@@ -127,9 +127,9 @@ func TestMeasures(t *testing.T) {
 		},
 		"nodes not read":              {newStory().attempt(1, minute).with(func(f *Facts) { f.Cluster = Cluster{} }), SingleAttempt, NoEvidence, "not been read"},
 		"what happened stays so":      {newStory().attempt(1, minute).attempt(2, 10*minute), SingleAttempt, Met, "1 failed attempt"},
-		"with no queue":               {newStory().roll(1), SingleAttempt, Met, ""},
-		"with no queue, second time":  {newStory().roll(1, stalled).roll(1), SingleAttempt, NotMet, "took 2 attempts"},
-		"left cordoned shows no fail": {newStory().roll(1, stalled), FailsPromptly, NoEvidence, ""},
+		"with no queue":               {newStory().roll(), SingleAttempt, Met, ""},
+		"with no queue, second time":  {newStory().roll(stalled).roll(), SingleAttempt, NotMet, "took 2 attempts"},
+		"left cordoned shows no fail": {newStory().roll(stalled), FailsPromptly, NoEvidence, ""},
 	} {
 		got := Judge(c.story.Facts, []policy.Text{"item"}, map[int]Measure{1: c.measure}).Criteria[0]
 		if got.State != c.state || !strings.Contains(got.Value.Plain(), c.says) || (got.Settle == "") != (c.state == Met) {
@@ -158,7 +158,7 @@ func TestOnlyPeopleMapItems(t *testing.T) {
 func TestChanges(t *testing.T) {
 	s := newStory()
 	before := Judge(s.Facts, nil, nil)
-	after := Judge(s.roll(1).Facts, nil, nil)
+	after := Judge(s.roll().Facts, nil, nil)
 	if changes := after.Changes(before.States()); len(changes) != 2 || changes[0].Measure != DrainTime || changes[0].Was != NoEvidence {
 		t.Errorf("%+v", changes)
 	}

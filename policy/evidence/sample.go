@@ -43,23 +43,14 @@ type Timing struct {
 
 func samples(attempts []history.Attempt, rolls []history.Roll) []Sample {
 	var all []Sample
-	deployed := map[time.Time]bool{}
-	for _, attempt := range attempts {
-		for _, group := range attempt.Groups {
-			for _, run := range group.Runs {
-				if run.Role != history.Deploy {
-					continue
-				}
-				roll := history.RollDuring(rolls, run)
-				deployed[roll.Started] = true
-				if !run.Running() {
-					all = append(all, deploySample(attempt, group.Start, run, roll))
-				}
-			}
+	deployments, others := history.Deployments(attempts, rolls)
+	for _, d := range deployments {
+		if !d.Job.Running() {
+			all = append(all, deploySample(d.Attempt, d.Start, d.Job, d.Roll))
 		}
 	}
-	for _, roll := range rolls {
-		if !deployed[roll.Started] && roll.Result != history.RollRunning && recorder.IsRoll(roll) {
+	for _, roll := range others {
+		if roll.Result != history.RollRunning && recorder.IsRoll(roll) {
 			all = append(all, rollSample(roll))
 		}
 	}

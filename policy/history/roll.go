@@ -138,3 +138,28 @@ func (r Roll) Stuck() (Turn, bool) {
 	}
 	return Turn{}, false
 }
+
+// Deployment is a deploy job with its attempt, the verdict before it, and what the recorder saw of it.
+type Deployment struct {
+	Attempt Attempt
+	// Start is nil, and Roll is zero, where draingate was not there.
+	Start *Judgement
+	Job   Run
+	Roll  Roll
+}
+
+// Deployments pairs each deploy job with its roll, and returns the rolls that no job accounts for.
+func Deployments(attempts []Attempt, rolls []Roll) (deployments []Deployment, others []Roll) {
+	paired := map[time.Time]bool{}
+	for _, attempt := range attempts {
+		for _, group := range attempt.Groups {
+			for _, job := range group.Runs {
+				if job.Role == Deploy {
+					roll := RollDuring(rolls, job)
+					deployments, paired[roll.Started] = append(deployments, Deployment{attempt, group.Start, job, roll}), true
+				}
+			}
+		}
+	}
+	return deployments, slices.DeleteFunc(slices.Clone(rolls), func(roll Roll) bool { return paired[roll.Started] })
+}

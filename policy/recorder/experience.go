@@ -30,26 +30,22 @@ func Experience(attempts []history.Attempt, rolls []history.Roll) policy.Experie
 			}
 		}
 	}
-	for _, attempt := range attempts {
-		for _, group := range attempt.Groups {
-			for _, run := range group.Runs {
-				if run.Role != history.Deploy || run.Diagnosis == nil {
-					continue
-				}
-				roll := history.RollDuring(rolls, run)
-				for _, drain := range run.Diagnosis.Drains {
-					if drain.Finished && drain.Seconds != nil && !recorded[roll.Started] {
-						drains = append(drains, time.Duration(*drain.Seconds)*time.Second)
-					}
-				}
-				if group.Start == nil || !attempt.Evicted() {
-					continue
-				}
-				for _, finding := range group.Start.Findings {
-					if finding.Severity == policy.Risky && caused(finding, attempt, run, roll) {
-						e.Evicted = append(e.Evicted, finding)
-					}
-				}
+	deployments, _ := history.Deployments(attempts, rolls)
+	for _, d := range deployments {
+		if d.Job.Diagnosis == nil {
+			continue
+		}
+		for _, drain := range d.Job.Diagnosis.Drains {
+			if drain.Finished && drain.Seconds != nil && !recorded[d.Roll.Started] {
+				drains = append(drains, time.Duration(*drain.Seconds)*time.Second)
+			}
+		}
+		if d.Start == nil || !d.Attempt.Evicted() {
+			continue
+		}
+		for _, finding := range d.Start.Findings {
+			if finding.Severity == policy.Risky && caused(finding, d.Attempt, d.Job, d.Roll) {
+				e.Evicted = append(e.Evicted, finding)
 			}
 		}
 	}

@@ -46,29 +46,20 @@ func (p Prediction) Mark() Mark {
 // ended for a reason other than a drain, such as a provider's quota, tested none.
 func Predictions(attempts []history.Attempt, rolls []history.Roll) []Prediction {
 	var all []Prediction
-	deployed := map[time.Time]bool{}
-	for _, a := range attempts {
-		for _, group := range a.Groups {
-			for _, run := range group.Runs {
-				if run.Role != history.Deploy {
-					continue
-				}
-				roll := history.RollDuring(rolls, run)
-				deployed[roll.Started] = true
-				_, stalled := roll.Stuck()
-				drained := len(roll.Turns) > 0
-				if log := run.Diagnosis; log != nil && len(log.Drains) > 0 {
-					drained, stalled = true, log.InDrain() && log.Cause != history.CauseCancelled
-				}
-				if group.Start != nil && drained && (run.Succeeded() || run.Failed() && stalled) {
-					all = append(all, Prediction{run.Ended, a.Repository, a.Pull, group.Start.Verdict, run.Failed()})
-				}
-			}
+	deployments, others := history.Deployments(attempts, rolls)
+	for _, d := range deployments {
+		_, stalled := d.Roll.Stuck()
+		drained := len(d.Roll.Turns) > 0
+		if log := d.Job.Diagnosis; log != nil && len(log.Drains) > 0 {
+			drained, stalled = true, log.InDrain() && log.Cause != history.CauseCancelled
+		}
+		if d.Start != nil && drained && (d.Job.Succeeded() || d.Job.Failed() && stalled) {
+			all = append(all, Prediction{d.Job.Ended, d.Attempt.Repository, d.Attempt.Pull, d.Start.Verdict, d.Job.Failed()})
 		}
 	}
-	for _, roll := range rolls {
+	for _, roll := range others {
 		_, stuck := roll.Stuck()
-		if !deployed[roll.Started] && roll.Predicted != nil && (roll.Result == history.RollFinished || roll.Result == history.RollStalled && stuck) {
+		if roll.Predicted != nil && (roll.Result == history.RollFinished || roll.Result == history.RollStalled && stuck) {
 			all = append(all, Prediction{roll.Ended, roll.Repository, roll.Pull, roll.Predicted.Verdict, roll.Result == history.RollStalled})
 		}
 	}
