@@ -19,8 +19,8 @@ type command struct {
 	text string
 }
 
-// invocations say how each roller is started from a script.
-var invocations = map[policy.Roller]marker{
+// starts say how each roller is started from a script.
+var starts = map[policy.Roller]marker{
 	policy.KSail:    mark(`ksail.*\scluster\s+update\b`, "update"),
 	policy.Talosctl: mark(`\b(talosctl|topf|talhelper)\b.*\supgrade(\s|$)`, "upgrade"),
 	policy.Kubectl:  mark(`\bkubectl\b.*\sdrain\s`, "drain"),
@@ -32,12 +32,12 @@ var (
 )
 
 func (c command) runs(roller policy.Roller) bool {
-	invocation := invocations[roller]
-	if !invocation.in(c.text) || onlyPrints.MatchString(c.text) {
+	start := starts[roller]
+	if !start.in(c.text) || onlyPrints.MatchString(c.text) {
 		return false
 	}
 	// A quoted sentence is a message, unless it is handed to a shell or a task runner.
-	return invocation.in(quoted.ReplaceAllStringFunc(c.text, func(text string) string {
+	return start.in(quoted.ReplaceAllStringFunc(c.text, func(text string) string {
 		if strings.ContainsAny(text[:1], `"'`) && strings.Contains(text, " ") {
 			return `""`
 		}

@@ -30,6 +30,9 @@ type Job struct {
 
 // named allows for expressions, and for what GitHub adds after a matrix job and a called workflow.
 func (j Job) named(name string) bool {
+	if start, _, _ := strings.Cut(j.Name, "${{"); !strings.HasPrefix(name, start) {
+		return false
+	}
 	parts := expression.Split(j.Name, -1)
 	for i, part := range parts {
 		parts[i] = regexp.QuoteMeta(part)
@@ -38,24 +41,30 @@ func (j Job) named(name string) bool {
 	return matches && strings.TrimSpace(strings.Join(parts, "")) != ""
 }
 
-// invocation returns the step of the job that runs a roller, and the command that does.
-func (j job) invocation(roller policy.Roller) (step, command, bool) {
-	for _, s := range j.steps {
+// invocation is where a job runs a roller.
+type invocation struct {
+	step    step
+	command command
+	// config is the file that KSail is given.
+	config string
+}
+
+// invocationsIn returns the first invocation of each roller.
+func invocationsIn(steps []step) map[policy.Roller]invocation {
+	found := map[policy.Roller]invocation{}
+	for _, s := range steps {
 		for _, c := range s.commands {
-			if c.runs(roller) {
-				return s, c, true
+			for roller := range starts {
+				if _, seen := found[roller]; !seen && c.runs(roller) {
+					found[roller] = invocation{s, c, s.configOf(c)}
+				}
 			}
 		}
 	}
-	return step{}, command{}, false
+	return found
 }
 
-// deploys reports whether the job runs the pin's roller, and on no other config than the pin's.
-func (j job) deploys(p Pin) bool {
-	s, update, runs := j.invocation(p.Plan.Roller)
-	if !runs || p.Plan.Roller != policy.KSail || p.Layout == "" {
-		return runs
-	}
+func (s step) configOf(update command) string {
 	config, candidates := "ksail.yaml", []command{update}
 	if strings.Contains(update.text, ".sh") { // a wrapper, which adds the flag itself
 		candidates = append(slices.Clone(s.commands), update)
@@ -65,7 +74,16 @@ func (j job) deploys(p Pin) bool {
 			config = path.Clean(given.text())
 		}
 	}
-	return strings.Contains(config, "$") || strings.HasSuffix("/"+p.config.path, "/"+config)
+	return config
+}
+
+// deploys reports whether the job runs the pin's roller, and on no other config than the pin's.
+func (j job) deploys(p Pin) bool {
+	run, runs := j.invocations[p.Plan.Roller]
+	if !runs || p.Plan.Roller != policy.KSail || p.Layout == "" {
+		return runs
+	}
+	return strings.Contains(run.config, "$") || strings.HasSuffix("/"+p.config.path, "/"+run.config)
 }
 
 // find returns the job that the policy file names. One that no workflow has is known by that name alone.
@@ -106,10 +124,10 @@ func jobsFor(p Pin, jobs []job, named config.Deploy) Deploy {
 // applyTo gives the pin the job's timeout and the flags that it passes to the roller.
 func (j job) applyTo(p *Pin) {
 	p.Plan.JobTimeout = minutes(j.timeout)
-	if s, c, ok := j.invocation(p.Plan.Roller); ok {
-		if limit := minutes(s.timeout); limit.Set {
+	if run, ok := j.invocations[p.Plan.Roller]; ok {
+		if limit := minutes(run.step.timeout); limit.Set {
 			p.Plan.JobTimeout = limit
 		}
-		c.applyTo(p, s.scope)
+		run.command.applyTo(p, run.step.scope)
 	}
 }

@@ -3,6 +3,7 @@ package repo_test
 import (
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/draingate/draingate/config"
@@ -80,6 +81,7 @@ func TestDeployJob(t *testing.T) {
 		"named in the policy file": {
 			files{actionPath: "runs: {steps: [{run: make ship}]}", config.PolicyPath: "deploy: {job: 🚀 Deploy}"}, "deploy job=1h30m drain=10m@ksail.prod.yaml:10",
 		},
+		"too many jobs": {files{ci: "jobs: {" + strings.Repeat("j: {},", 3000) + "}"}, " job=0s drain=10m@ksail.prod.yaml:10 file-unreadable"},
 		"an action that calls itself": {
 			files{actionPath: "runs: {steps: [{uses: ./.github/actions/deploy}, {uses: ./.github/actions/deploy}]}"}, " job=0s drain=10m@ksail.prod.yaml:10 file-unreadable",
 		},

@@ -96,10 +96,8 @@ func (r Reader) readTree(ctx context.Context, s *shelf, rev string, changed []st
 		return nil, err
 	}
 	t.files = s.at(rev, all...)
-	workflows.inline(func(path string) *file { return s.files[File{rev, path}] })
-	if t.jobs = workflows.jobs; workflows.spent > maxWorkflowBytes {
-		t.excess = append(t.excess, unreadable(policy.Source{File: ".github/workflows"}, policy.Say("its jobs run more than %d MiB of actions and scripts", maxWorkflowBytes>>20)))
-	}
+	workflows.finish(func(path string) *file { return s.files[File{rev, path}] })
+	t.jobs, t.excess = workflows.jobs, workflows.excess()
 
 	t.choose(pins)
 	own := patchFolders(t.pins)

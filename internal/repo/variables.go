@@ -26,7 +26,7 @@ func variablesIn(files ...*file) variables {
 	for _, f := range files {
 		talenv := talenvPath.MatchString(f.path)
 		add := func(name string, v value) {
-			if talenv || talosVariable.MatchString(name) {
+			if (talenv || talosVariable.MatchString(name)) && len(vars[name]) < MaxPins {
 				vars[name] = append(vars[name], v)
 			}
 		}

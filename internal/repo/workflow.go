@@ -20,6 +20,7 @@ type job struct {
 	afterFailure bool
 	timeout      value
 	steps        []step
+	invocations  map[policy.Roller]invocation
 }
 
 type step struct {
@@ -34,8 +35,11 @@ var (
 	afterFailure = regexp.MustCompile(`(^|[^!])(failure|cancelled)\(\)|== *'(failure|cancelled)'`)
 )
 
-// maxWorkflowBytes bounds the scripts of all jobs, counting an action or a file each time that it is called.
-const maxWorkflowBytes = 16 << 20
+const (
+	maxJobs = 2000
+	// maxWorkflowBytes bounds the scripts of all jobs, counting an action or a file each time that it is called.
+	maxWorkflowBytes = 16 << 20
+)
 
 // workflows reads the jobs of a repository's workflows.
 type workflows struct {
@@ -50,6 +54,15 @@ func (w *workflows) afford(text string) bool {
 	const overhead = 500
 	w.spent += len(text) + overhead
 	return w.spent <= maxWorkflowBytes
+}
+
+// excess is the finding for workflows past a limit, if these are.
+func (w *workflows) excess() []policy.Finding {
+	if len(w.jobs) <= maxJobs && w.spent <= maxWorkflowBytes {
+		return nil
+	}
+	why := policy.Say("it has more than %d jobs, or they run more than %d MiB of actions and scripts", maxJobs, maxWorkflowBytes>>20)
+	return []policy.Finding{unreadable(policy.Source{File: ".github/workflows"}, why)}
 }
 
 func readWorkflows(files []*file) *workflows {
@@ -72,6 +85,9 @@ func (w *workflows) read(workflow value) {
 	on, env := workflow.get("on").canonical(), &scope{mapping: workflow.get("env")}
 	queued, called := strings.Contains(on, `"merge_group"`), strings.Contains(on, `"workflow_call"`)
 	for id, v := range workflow.get("jobs").fields {
+		if len(w.jobs) > maxJobs {
+			return
+		}
 		j := job{Job: Job{id, cmp.Or(v.get("name").text(), id), v.file.path, v.line}, timeout: v.get("timeout-minutes")}
 		j.afterFailure = afterFailure.MatchString(v.get("if").text())
 		w.flatten(&j, v, env, j.timeout)
@@ -131,9 +147,9 @@ func (w *workflows) scripts() map[string]bool {
 	return paths
 }
 
-// inline adds each script's commands to the steps that call it.
-func (w *workflows) inline(open func(path string) *file) {
-	for _, j := range w.jobs {
+// finish adds each script's commands to the steps that call it, and then finds where the rollers run.
+func (w *workflows) finish(open func(path string) *file) {
+	for n, j := range w.jobs {
 		for i, s := range j.steps {
 			for _, path := range s.scripts() {
 				if script := open(path); script != nil && w.afford(script.text) {
@@ -141,6 +157,7 @@ func (w *workflows) inline(open func(path string) *file) {
 				}
 			}
 		}
+		w.jobs[n].invocations = invocationsIn(j.steps)
 	}
 }
 

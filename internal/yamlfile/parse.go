@@ -62,7 +62,7 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 			line, _ := strconv.Atoi(parts[1]) // 0 when the parser names none
 			return nil, Problems{{line, "not valid YAML: " + parts[2]}}
 		}
-		if err := total.add(&document, 0); err != nil {
+		if err := total.add(&document, 0, 1); err != nil {
 			return nil, err
 		}
 		if root := document.Content[0]; !IsNull(root) {
@@ -74,16 +74,22 @@ func Parse(data []byte) ([]*yaml.Node, error) {
 type size struct{ values, bytes int }
 
 // add walks a document with its aliases expanded, so that every later walk is bounded.
-func (s *size) add(n *yaml.Node, depth int) error {
-	s.values, s.bytes = s.values+1, s.bytes+len(Resolve(n).Value)
+// A merged value weighs once more for each merge that Pairs must pass it through.
+func (s *size) add(n *yaml.Node, depth, weight int) error {
+	s.values, s.bytes = s.values+weight, s.bytes+len(Resolve(n).Value)
 	switch {
 	case depth > MaxDepth:
 		return Problems{{n.Line, fmt.Sprintf("values are nested more than %d deep", MaxDepth)}}
 	case s.values > MaxValues || s.bytes > MaxExpandedBytes:
 		return Problems{{n.Line, fmt.Sprintf("the file holds more than %d values or %d MiB, counting what its aliases stand for", MaxValues, MaxExpandedBytes>>20)}}
 	}
-	for _, child := range Resolve(n).Content {
-		if err := s.add(child, depth+1); err != nil {
+	children := Resolve(n).Content
+	for i, child := range children {
+		childWeight := weight
+		if i > 0 && Resolve(children[i-1]).Tag == "!!merge" {
+			childWeight++
+		}
+		if err := s.add(child, depth+1, childWeight); err != nil {
 			return err
 		}
 	}
