@@ -112,9 +112,11 @@ func (r *roll) graceFinding(e evictee, others []evictee) policy.Finding {
 	}
 }
 
+func (r *roll) drains() bool { return len(r.Turns) > 0 && r.plan.Behaviour().Drain.Enabled }
+
 // stuckRoll is how long it takes for a stuck drain of the last node to fail, or 0 if it never does.
 func (r *roll) stuckRoll() time.Duration {
-	if len(r.Turns) == 0 || r.plan.DrainLimit() == 0 {
+	if !r.drains() || r.plan.DrainLimit() == 0 {
 		return 0
 	}
 	return r.Turns[len(r.Turns)-1].Start + r.plan.DrainLimit()
@@ -139,7 +141,7 @@ func (r *roll) mendOuter(l outerLimit) policy.Text {
 	const margin, longestTimeout = 5 * time.Minute, 6 * time.Hour // GitHub's, for hosted jobs and for the queue
 	needed := max(r.Duration, r.stuckRoll())
 	switch enough := roundUp(needed+margin, margin); {
-	case needed < l.Value && r.stuckRoll() > 0:
+	case needed < l.Value && (r.stuckRoll() > 0 || !r.drains()):
 		return ""
 	case needed < l.Value:
 		return policy.Say("Set `%s`, so that a stuck drain fails first.", r.plan.Behaviour().TimeoutKey)
@@ -162,11 +164,13 @@ func rollOutlivesQueue(r *roll) []policy.Finding {
 	if len(limits) == 0 {
 		return nil
 	}
-	stuck := policy.Text("a stuck drain never fails")
-	if limit := r.plan.DrainLimit(); limit > 0 {
-		stuck = policy.Say("a stuck drain takes %s to fail, which on the last node is %s into the roll", policy.Span(limit), policy.Span(r.stuckRoll()))
+	var stuck policy.Text
+	if r.stuckRoll() > 0 {
+		stuck = policy.Say(", and a stuck drain takes %s to fail, which on the last node is %s into the roll", policy.Span(r.plan.DrainLimit()), policy.Span(r.stuckRoll()))
+	} else if r.drains() {
+		stuck = ", and a stuck drain never fails"
 	}
-	f.Message = policy.Say("The roll should take %s (%s), and %s. That does not fit %s, so the PR would be thrown out with the roll unfinished.",
+	f.Message = policy.Say("The roll should take %s (%s)%s. That does not fit %s, so the PR would be thrown out with the roll unfinished.",
 		policy.Span(r.Duration), r.paceOrigin(), stuck, policy.List(limits))
 	f.Remedy = policy.Join(slices.Compact(mends), " ")
 	f.Inputs = policy.Digest(r.plan.DrainLimit(), r.plan.JobTimeout.Value, r.plan.QueueTimeout.Value, len(r.Turns))
@@ -206,9 +210,14 @@ func (r *roll) chain() (chain []policy.Limit) {
 	} else if r.plan.DrainLimit() > 0 && r.plan.DrainLimit() == r.plan.Behaviour().NodeDeadline {
 		drainOrigin = "the deadline of the node's Job"
 	}
-	add(policy.LinkDrain, r.plan.DrainLimit(), drainOrigin, mend)
+	if r.drains() {
+		add(policy.LinkDrain, r.plan.DrainLimit(), drainOrigin, mend)
+		add(policy.LinkStuckRoll, r.stuckRoll(), "the nodes before the last, then one drain timeout", "")
+	}
 	add(policy.LinkExpectedRoll, r.Duration, r.paceOrigin(), "")
-	add(policy.LinkStuckRoll, r.stuckRoll(), "the nodes before the last, then one drain timeout", "")
+	if last := len(chain) - 1; r.drains() && (r.stuckRoll() == 0 || r.stuckRoll() > r.Duration) { // either may be the longer
+		chain[last-1], chain[last] = chain[last], chain[last-1]
+	}
 	for _, l := range r.outerLimits() {
 		add(l.link, l.Value, origin(l.Source), r.mendOuter(l))
 	}

@@ -59,7 +59,7 @@ func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 	if len(nodes) == 0 {
 		add(NothingRolls, policy.Note, "The roller's node selector matches no node.", "Check the selector, if nodes were meant to roll.")
 	} else if len(r.Turns) == 0 {
-		add(NothingRolls, policy.Note, policy.Say("No node is behind %s, so none rolls.", policy.Quote(r.plan.Target)), "Nothing.")
+		add(NothingRolls, policy.Note, policy.Say("No node is behind %s, so none rolls.", policy.Quote(r.plan.Target)), "To judge the next bump from a terminal, give `--target-version`.")
 	}
 	if !r.plan.Behaviour().Drain.Enabled {
 		add(NoDrain, policy.Note, "The roller is set not to drain, so no budget is consulted before a node restarts.", "Turn its drain on if the budgets should protect their pods.")
