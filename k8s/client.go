@@ -20,12 +20,14 @@ import (
 
 // Client reads one cluster. It only ever sends GET.
 type Client struct {
-	// Patience is how long the API server may stay silent before it counts as unreachable.
-	Patience time.Duration
+	// While it reads, it asks every Pulse whether the API server is there, and waits Patience for the answer.
+	Pulse, Patience time.Duration
 	// PageSize is how many objects one request asks for.
 	PageSize int
 
 	rest *rest.RESTClient
+	// login is how long a credential plugin may take, which may wait for a person.
+	login time.Duration
 }
 
 // Connect finds a cluster as kubectl does: in the given kubeconfig, else in
@@ -59,17 +61,16 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
 	}
-	return &Client{Patience: 10 * time.Second, PageSize: 2000, rest: client}, nil
+	return &Client{Pulse: 3 * time.Second, Patience: 10 * time.Second, PageSize: 2000, rest: client, login: 3 * time.Minute}, nil
 }
 
-// A credential plugin may wait for a person to log in.
-const loginPatience = 3 * time.Minute
+// A living API server ends a list or one of our watches within a minute.
+const longestSilence = 75 * time.Second
 
-// get returns a response's body. The request fails once the server has not begun
-// to answer within Patience, or has then been silent for longer than pause.
+// get returns a response's body. The request fails once the server has been silent for longer than pause.
 func (c *Client) get(ctx context.Context, path string, query url.Values, pause time.Duration) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancelCause(quiet(ctx))
-	silence := time.AfterFunc(loginPatience, func() { cancel(errors.New("the API server did not answer in time")) })
+	silence := time.AfterFunc(c.login, func() { cancel(errors.New("the API server did not answer in time")) })
 	body := &watchedBody{ctx: ctx, cancel: cancel, silence: silence, pause: pause}
 
 	request := c.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").MaxRetries(2)
@@ -80,7 +81,7 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, pause t
 	go func() { // a credential plugin ignores the context
 		var err error
 		body.body, err = request.Stream(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-			GetConn: func(string) { silence.Reset(c.Patience) },
+			GetConn: func(string) { silence.Reset(pause) },
 		}))
 		answered <- err
 	}()

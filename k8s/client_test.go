@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -55,6 +56,29 @@ func TestOddAnswers(t *testing.T) {
 		if got := s.Lists[cluster.Budgets.Kind]; got.Failure != c.failure || len(got.Objects) != c.objects || (cause == nil) != (c.failure == "") {
 			t.Errorf("%s: got %q with %d objects (%v), want %q with %d", name, got.Failure, len(got.Objects), cause, c.failure, c.objects)
 		}
+	}
+}
+
+func TestASlowListIsAwaitedWhileTheServerHasAPulse(t *testing.T) {
+	pulses := make(chan struct{})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("limit") == "1" {
+			select {
+			case pulses <- struct{}{}:
+			case <-r.Context().Done():
+			}
+			return
+		}
+		for range 3 {
+			<-pulses
+		}
+		fmt.Fprint(w, `{"items":[]}`)
+	}))
+	defer server.Close()
+	client := must(k8s.NewClient(&rest.Config{Host: server.URL}))
+	client.Pulse = time.Millisecond
+	if s := client.Read(t.Context(), []*cluster.Kind{cluster.Pods.Kind}, nil); !s.Read(cluster.Pods.Kind) {
+		t.Errorf("pods are %s", s.Lists[cluster.Pods.Kind].Failure)
 	}
 }
 

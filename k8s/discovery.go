@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,11 +17,11 @@ import (
 // open lists or watches a kind in all namespaces. RBAC answers 403 before anything
 // looks whether the kind exists, and 404 may concern the version alone, so
 // discovery decides what either means. Every cluster has the built-in kinds.
-func (c *Client) open(ctx context.Context, kind *cluster.Kind, query url.Values, pause time.Duration) (io.ReadCloser, error) {
+func (c *Client) open(ctx context.Context, kind *cluster.Kind, query url.Values) (io.ReadCloser, error) {
 	if kind.Group == "" {
-		return c.get(ctx, path.Join("/api", kind.Version, kind.Resource), query, pause)
+		return c.get(ctx, path.Join("/api", kind.Version, kind.Resource), query, longestSilence)
 	}
-	body, err := c.get(ctx, path.Join("/apis", kind.APIVersion(), kind.Resource), query, pause)
+	body, err := c.get(ctx, path.Join("/apis", kind.APIVersion(), kind.Resource), query, longestSilence)
 	if slices.Contains(cluster.BuiltIn, kind) || !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 		return body, err
 	}
@@ -56,7 +55,7 @@ func (c *Client) versionsOf(ctx context.Context, kind *cluster.Kind) ([]string, 
 
 // discover leaves the document empty if the cluster has no such API.
 func (c *Client) discover(ctx context.Context, api string, document any) error {
-	body, err := c.get(ctx, path.Join("/apis", api), nil, c.Patience)
+	body, err := c.get(ctx, path.Join("/apis", api), nil, longestSilence)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -40,20 +40,16 @@ func (c *Client) Read(ctx context.Context, kinds []*cluster.Kind, report func(Pr
 		}
 	}
 
-	var readers sync.WaitGroup
-	for _, kind := range kinds {
-		readers.Go(func() {
-			objects, _, err := c.list(ctx, kind, func(n int) { advance(func() { progress.Objects += n }) })
-			advance(func() {
-				s.Lists[kind] = cluster.List{Objects: objects, Failure: failureOf(err)}
-				progress.KindsDone++
-				if !s.Read(kind) {
-					progress.Err = fmt.Errorf("listing %s: %w", kind, err)
-				}
-			})
+	_ = c.whileUp(ctx, kinds, func(ctx context.Context, kind *cluster.Kind) { // each kind keeps its own error
+		objects, _, err := c.list(ctx, kind, func(n int) { advance(func() { progress.Objects += n }) })
+		advance(func() {
+			s.Lists[kind] = cluster.List{Objects: objects, Failure: failureOf(err)}
+			progress.KindsDone++
+			if !s.Read(kind) {
+				progress.Err = fmt.Errorf("listing %s: %w", kind, err)
+			}
 		})
-	}
-	readers.Wait()
+	})
 	s.At = time.Now()
 	return s
 }
@@ -77,7 +73,7 @@ func (c *Client) listPages(ctx context.Context, kind *cluster.Kind, size int, on
 	query := url.Values{"limit": {strconv.Itoa(size)}}
 	for {
 		before := objects.count
-		page, err := c.readPage(ctx, kind, query, func(raw []byte) error { return objects.add(kind, raw) })
+		page, err := c.readPage(ctx, kind, query, objects)
 		if err == nil {
 			onPage(objects.count - before)
 		}
@@ -91,8 +87,8 @@ func (c *Client) listPages(ctx context.Context, kind *cluster.Kind, size int, on
 	}
 }
 
-func (c *Client) readPage(ctx context.Context, kind *cluster.Kind, query url.Values, use func([]byte) error) (page listMeta, err error) {
-	body, err := c.open(ctx, kind, query, c.Patience)
+func (c *Client) readPage(ctx context.Context, kind *cluster.Kind, query url.Values, objects *collector) (page listMeta, err error) {
+	body, err := c.open(ctx, kind, query)
 	if err != nil {
 		return page, err
 	}
@@ -107,7 +103,7 @@ func (c *Client) readPage(ctx context.Context, kind *cluster.Kind, query url.Val
 			return json.UnmarshalDecode(dec, &page)
 		case "items":
 			isList = true
-			return values(dec, in, use)
+			return values(dec, in, func(raw []byte) error { return objects.add(kind, raw) })
 		}
 		return dec.SkipValue()
 	})

@@ -82,7 +82,7 @@ func (lw *listWatch) watch(ctx context.Context, options metav1.ListOptions) (wat
 		"allowWatchBookmarks": {"true"},
 		"resourceVersion":     {options.ResourceVersion},
 		"timeoutSeconds":      {strconv.Itoa(int(watchLength.Seconds()))},
-	}, watchLength+lw.client.Patience)
+	})
 	if err != nil {
 		lw.refusal = err // the reflector would retry some errors while the store looked current
 		return nil, errWatchEnded

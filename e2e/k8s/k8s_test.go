@@ -126,9 +126,8 @@ func TestCache(t *testing.T) {
 	c := start(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	client := connect(t, c, "bot", cluster.BuiltIn)
-	client.Patience = 5 * time.Second
+	client.Pulse = 500 * time.Millisecond
 	cache := k8s.NewCache(client, kinds, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	cache.Pulse = 500 * time.Millisecond
 	if !all(cache.Snapshot(), cluster.NotSynced) {
 		t.Errorf("before Run: %v", failures(cache.Snapshot()))
 	}
