@@ -63,6 +63,8 @@ func (d *dump) readPart(dec *jsontext.Decoder) error {
 			_ = json.Unmarshal(value, &doc.apiVersion)
 		case "kind":
 			_ = json.Unmarshal(value, &doc.kind)
+		case versionKey:
+			return checkVersion(value)
 		}
 		return nil
 	})
@@ -107,7 +109,7 @@ func (d *dump) endDocument() error {
 		return nil
 	}
 	d.documents++
-	rest, err := json.Marshal(doc.rest, lenient)
+	rest, err := json.Marshal(doc.rest, canonical)
 	if err != nil {
 		return err
 	}

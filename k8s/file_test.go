@@ -191,7 +191,7 @@ func TestBadInput(t *testing.T) {
 		"many aliases":        {yamlNode + laughs, "aliases"},
 		"long aliases":        {yamlNode + "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a, ", 1000) + "]", "aliases"},
 		"alias of itself":     {yamlNode + "a: &a [*a]", "aliases"},
-		"later snapshot":      {`{"draingateSnapshot":2,"kinds":[],"items":[]}`, "upgrade"},
+		"later snapshot":      {`{"draingateSnapshot":2,"kinds":[],"items":[7]}`, "upgrade"},
 		"snapshot and dump":   {snapshot + node, "give it alone"},
 	} {
 		if _, err := k8s.Decode(strings.NewReader(c.text), cluster.BuiltIn); err == nil || !strings.Contains(err.Error(), c.want) {

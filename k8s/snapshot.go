@@ -65,16 +65,22 @@ func byName(a, b cluster.Object) int {
 	return cmp.Or(cmp.Compare(x.Namespace, y.Namespace), cmp.Compare(x.Name, y.Name))
 }
 
+// checkVersion comes before all else in a snapshot, of which a later format may change anything.
+func checkVersion(raw []byte) error {
+	var version int
+	if json.Unmarshal(raw, &version) != nil || version < 1 || version > snapshotVersion {
+		return fmt.Errorf("the snapshot has format %.20q, and this draingate reads up to format %d: upgrade it", raw, snapshotVersion)
+	}
+	return nil
+}
+
 func decodeHeader(raw []byte) (*header, error) {
 	var h header
-	err := json.Unmarshal(raw, &h, lenient)
-	switch {
-	case h.Version > snapshotVersion:
-		return nil, fmt.Errorf("the snapshot has format %d, and this draingate reads up to format %d: upgrade it", h.Version, snapshotVersion)
-	case err != nil:
+	if err := json.Unmarshal(raw, &h, lenient); err != nil {
 		return nil, fmt.Errorf("the snapshot's header: %s", describe(err))
-	case h.Version < 1 || h.Kinds == nil:
-		return nil, errors.New("the snapshot's header lacks its format or its kinds")
+	}
+	if h.Kinds == nil {
+		return nil, errors.New("the snapshot does not say which kinds were read")
 	}
 	return &h, nil
 }
