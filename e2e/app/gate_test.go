@@ -49,12 +49,18 @@ func TestTheGate(t *testing.T) {
 		b := s.serve()
 		s.wantCheck(s.unrelated("first.md"), "success")
 		b.idle()
-		s.hub.ForgetCalls()
-		pull := s.unrelated("second.md")
-		s.wantCheck(pull, "success")
-		b.idle()
-		if calls := s.hub.Calls(); len(calls) > 4 || len(pull.BotComments()) > 0 {
-			t.Errorf("%d comments, and the calls %v", len(pull.BotComments()), calls)
+		for _, change := range []files{
+			{"second.md": "words\n"},
+			{"apps/web.yaml": web, "apps/api.yaml": web},
+			{scenario.PinFile: "# a comment\n" + scenario.Pin(scenario.From)},
+		} {
+			s.hub.ForgetCalls()
+			pull := s.repo.Open("Edit", change)
+			s.wantCheck(pull, "success", "No nodes roll")
+			b.idle()
+			if calls := s.hub.Calls(); len(calls) > 4 || len(pull.BotComments()) > 0 {
+				t.Errorf("#%d got %d comments, and cost the calls %v", pull.Number, len(pull.BotComments()), calls)
+			}
 		}
 	})
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/draingate/draingate"
 	"github.com/draingate/draingate/config"
@@ -62,6 +63,10 @@ func TestEachFaultIsNamedWithItsRemedy(t *testing.T) {
 		"not installed":       {func(p *patient) { p.repo.Uninstall() }, []string{"failed installation", "/installations/new"}},
 		"not accepted":        {func(p *patient) { p.hub.Grant("actions", "") }, []string{"failed installation", "actions: read"}},
 		"not required":        {func(p *patient) { p.repo.Require("ci") }, []string{"failed required check", "/settings/rules"}},
+		"a failed entry can merge": {func(p *patient) {
+			p.repo.EnableQueue(time.Hour)
+			p.repo.UseHeadGreen()
+		}, []string{"warning merge queue", "every queue entry"}},
 		"real names in public": {func(p *patient) {
 			p.repo.SetPrivate(false)
 			p.settings.Clusters[0].Repositories[0].RealNames = true

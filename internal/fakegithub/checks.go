@@ -129,7 +129,7 @@ func (r *Repo) unmet(sha string) (failing, pending []string) {
 func (r *Repo) suiteJSON(app int64, sha string) object {
 	suite := object{"id": app, "head_sha": sha, "head_branch": nil}
 	for _, p := range r.queue {
-		if p.group.Head == sha {
+		if p.group != nil && p.group.Head == sha {
 			suite["head_branch"] = p.group.Branch
 		}
 	}

@@ -128,30 +128,33 @@ func (r *Repo) queueNode(args map[string]any) any {
 	}
 	return object{
 		// Seconds, although the schema says minutes.
-		"configuration": object{"checkResponseTimeout": int(r.queueTimeout.Seconds()), "mergingStrategy": "ALLGREEN"},
+		"configuration": object{"checkResponseTimeout": int(r.queueTimeout.Seconds()), "mergingStrategy": r.strategy},
 		"entries":       connection(each(r.queue, (*Pull).entryNode)),
 	}
 }
 
 func (p *Pull) entryNode() object {
-	state := "MERGEABLE"
-	if failing, pending := p.repo.unmet(p.group.Head); len(failing) > 0 {
-		state = "UNMERGEABLE"
-	} else if len(pending) > 0 {
-		state = "AWAITING_CHECKS"
-	}
-	return object{
-		"position": slices.Index(p.repo.queue, p) + 1, "state": state, "enqueuedAt": p.enqueuedAt,
-		"baseCommit": object{"oid": p.group.commit.parent.sha}, "headCommit": object{"oid": p.group.Head},
+	node := object{
+		"position": slices.Index(p.repo.queue, p) + 1, "state": "QUEUED", "enqueuedAt": p.enqueuedAt,
 		"pullRequest": object{"number": p.Number, "headRefOid": p.head.sha},
+	}.nulls("baseCommit headCommit")
+	if p.group == nil {
+		return node
 	}
+	node["state"] = "AWAITING_CHECKS"
+	if failing, _ := p.repo.unmet(p.group.Head); len(failing) > 0 {
+		node["state"] = "UNMERGEABLE"
+	} else if p.passed() {
+		node["state"] = "MERGEABLE"
+	}
+	return node.with(object{"baseCommit": object{"oid": p.group.commit.parent.sha}, "headCommit": object{"oid": p.group.Head}})
 }
 
 func (r *Repo) pullNode(args map[string]any) any {
 	for _, p := range r.pulls() {
 		if p.Number == integer(args["number"]) {
 			node := object{"isMergeQueueEnabled": r.queueTimeout > 0, "mergeQueueEntry": nil, "timelineItems": connection(p.timeline)}
-			if p.group != nil {
+			if !p.enqueuedAt.IsZero() {
 				node["mergeQueueEntry"] = p.entryNode()
 			}
 			return node

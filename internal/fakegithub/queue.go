@@ -16,6 +16,8 @@ type Group struct {
 	commit       *commit
 }
 
+const allGreen, headGreen = "ALLGREEN", "HEADGREEN"
+
 // removal is one reason to leave the queue, in each of GitHub's spellings.
 type removal struct{ webhook, timeline, actor string }
 
@@ -33,6 +35,18 @@ var (
 func (r *Repo) EnableQueue(timeout time.Duration) {
 	defer r.hub.lock()()
 	r.queueTimeout = timeout
+}
+
+// LimitBuilds leaves the entries behind the first few without a group, until their turn comes.
+func (r *Repo) LimitBuilds(entries int) {
+	defer r.hub.lock()()
+	r.builds = entries
+}
+
+// UseHeadGreen lets an entry merge with a passing one behind it, whatever its own checks say.
+func (r *Repo) UseHeadGreen() {
+	defer r.hub.lock()()
+	r.strategy = headGreen
 }
 
 // Enqueue queues the pull request as Writer, if its required checks have passed, and builds its group.
@@ -58,7 +72,7 @@ func (p *Pull) Dequeue() {
 	p.leaveQueue(manually)
 }
 
-// Group is the pull request's merge group, or nil when it is not queued.
+// Group is the pull request's merge group, or nil when it has none.
 func (p *Pull) Group() *Group {
 	defer p.repo.hub.lock()()
 	return p.group
@@ -69,24 +83,42 @@ func (g *Group) Check() CheckRun { return g.repo.Check(g.Head) }
 
 // AdvanceQueue does what GitHub does some seconds after a check concludes: from the
 // front, it merges what has passed, and evicts what has failed or run out of time.
-func (r *Repo) AdvanceQueue() {
+func (r *Repo) AdvanceQueue() { r.AdvanceQueueSlowly(nil) }
+
+// AdvanceQueueSlowly calls a function in the second between an entry's removal and its merge.
+func (r *Repo) AdvanceQueueSlowly(between func()) {
 	defer r.hub.lock()()
 	for len(r.queue) > 0 {
 		p := r.queue[0]
 		group := p.group
-		failing, pending := r.unmet(group.Head)
+		failing, _ := r.unmet(group.Head)
 		switch {
+		case p.passed() || r.strategy == headGreen && slices.ContainsFunc(r.queue, (*Pull).passed):
+			if p.remove(merged); between != nil {
+				r.hub.mu.Unlock()
+				func() {
+					defer r.hub.mu.Lock()
+					between()
+				}()
+			}
+			p.merge(group.commit, queueBot)
+			r.buildGroups()
 		case len(failing) > 0:
 			p.leaveQueue(failed)
-		case len(pending) == 0:
-			p.remove(merged)
-			p.merge(group.commit, queueBot)
 		case r.hub.now().Sub(group.commit.at) >= r.queueTimeout:
 			p.leaveQueue(timedOut)
 		default:
 			return
 		}
 	}
+}
+
+func (p *Pull) passed() bool {
+	if p.group == nil {
+		return false
+	}
+	failing, pending := p.repo.unmet(p.group.Head)
+	return len(failing)+len(pending) == 0
 }
 
 func (p *Pull) leaveQueue(why removal) {
@@ -111,6 +143,9 @@ func (p *Pull) remove(why removal) {
 func (r *Repo) buildGroups() {
 	parent := r.main
 	for _, p := range slices.Clone(r.queue) {
+		if slices.Index(r.queue, p) >= r.builds {
+			return
+		}
 		if p.group == nil || p.group.commit.parent != parent {
 			p.destroyGroup("invalidated")
 			c := r.squash(parent, p.head, fmt.Sprintf("%s (#%d)", p.title, p.Number))

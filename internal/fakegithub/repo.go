@@ -25,6 +25,8 @@ type Repo struct {
 	roles              map[string]string
 	required           []gh.RequiredCheck
 	queueTimeout       time.Duration
+	builds             int
+	strategy           string
 	classic            bool
 
 	commits  map[string]*commit
@@ -51,7 +53,7 @@ func (h *Hub) NewRepo(name string, files Files) *Repo {
 
 func (h *Hub) newRepo(name string, files Files) *Repo {
 	r := &Repo{
-		Name: name, hub: h, id: h.nextID(), roles: map[string]string{Writer: "write", Reader: "read"},
+		Name: name, hub: h, id: h.nextID(), builds: 100, strategy: allGreen, roles: map[string]string{Writer: "write", Reader: "read"},
 		commits: map[string]*commit{}, trees: map[string]directory{}, statuses: map[string]map[string]string{},
 		checks: map[string][]*CheckRun{}, checkIDs: map[int64]*CheckRun{},
 	}
@@ -169,8 +171,8 @@ func listRules(r *request) reply {
 	rules := []object{{"type": "max_file_size", "parameters": object{"max_file_size": 10}}}
 	if repo.queueTimeout > 0 {
 		rules = append(rules, object{"type": "merge_queue", "parameters": object{
-			"check_response_timeout_minutes": int(repo.queueTimeout.Minutes()), "grouping_strategy": "ALLGREEN", "merge_method": "SQUASH",
-		}.fill(5, "max_entries_to_build max_entries_to_merge").fill(1, "min_entries_to_merge min_entries_to_merge_wait_minutes")})
+			"check_response_timeout_minutes": int(repo.queueTimeout.Minutes()), "grouping_strategy": repo.strategy, "merge_method": "SQUASH",
+		}.fill(repo.builds, "max_entries_to_build max_entries_to_merge").fill(1, "min_entries_to_merge min_entries_to_merge_wait_minutes")})
 	}
 	if len(repo.required) > 0 {
 		rules = append(rules, object{"type": "required_status_checks", "parameters": object{

@@ -1,0 +1,60 @@
+package scenario
+
+import (
+	"testing"
+	"time"
+
+	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/policy/history"
+)
+
+func TestAnEntryWithNoGroupYetIsQueuedAllTheSame(t *testing.T) {
+	w := newWorld(t)
+	w.Repo.LimitBuilds(1)
+	ahead, bump := w.unrelated("notes.md"), w.Bump(To)
+	first := w.Enqueue(ahead)
+	if w.Enqueue(bump) != nil {
+		t.Fatal("the second entry was built")
+	}
+	w.Cluster.Require(3)
+	w.Sweep()
+	wantOutcomes(t, w, bump, history.Queued)
+	wantCheck(t, bump.Check(), "success")
+
+	w.Repo.Report(first.Head, DeployJob, gh.Success)
+	w.AdvanceQueue()
+	wantCheck(t, bump.Group().Check(), "failure", "shop/web-budget")
+}
+
+func TestARemovalJustBeforeTheMergeIsNoEviction(t *testing.T) {
+	w := newWorld(t)
+	bump := w.Bump(To)
+	deploy := w.Deploy(w.Enqueue(bump))
+	for _, node := range Workers {
+		deploy.Upgrade(node, To, time.Minute)
+	}
+	deploy.Succeed()
+	w.Repo.AdvanceQueueSlowly(func() {
+		w.Wait(time.Second)
+		wantOutcomes(t, w, bump, history.Merged)
+		wantCheck(t, bump.Check(), "success")
+	})
+	w.Settle()
+	wantOutcomes(t, w, bump, history.Merged)
+	wantText(t, verdictComment(t, bump), "Merged")
+}
+
+func TestABlockedRollCannotRideOnTheEntryBehindIt(t *testing.T) {
+	w := newWorld(t)
+	w.Repo.UseHeadGreen()
+	bump, behind := w.Bump(To), w.unrelated("notes.md")
+	w.Repo.Report(bump.Head(), DeployJob, gh.Skipped)
+	w.check(bump.Enqueue())
+	w.Cluster.Require(3)
+	w.Repo.Report(w.Enqueue(behind).Head, DeployJob, gh.Success)
+	w.AdvanceQueue()
+	if bump.Merged() {
+		t.Fatal("the blocked roll merged")
+	}
+	wantCheck(t, behind.Group().Check(), "success")
+}
