@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -77,11 +76,14 @@ func (c *check) run() error {
 		say(c.cmd, c.runner, reason)
 	}
 	if c.plan.since != "" && !roll.Rolls() {
-		if idle, err := c.idle(roll); err != nil {
+		behind, known, err := c.behind(roll.Plan)
+		if err != nil {
 			return err
-		} else if idle {
-			return c.printIdle(roll.Plan)
 		}
+		if len(behind) == 0 { // what rolls nothing passes, even with the cluster down
+			return c.printIdle(roll.Plan, known)
+		}
+		say(c.cmd, c.runner, policy.Say("the change rolls nothing, but the deploy may: the pin is %s, with %s behind", policy.Quote(roll.Plan.Target), policy.Count(len(behind), "node")))
 	}
 
 	as, snapshot, err := c.assess(roll.Survey)
@@ -95,23 +97,16 @@ func (c *check) run() error {
 	return exitFor(as.Verdict, c.strict)
 }
 
-// idle reports whether the nodes are known to run the pin. If they do not, any deploy may roll them.
-func (c *check) idle(roll repo.Roll) (bool, error) {
-	if slices.ContainsFunc(roll.Findings, func(f policy.Finding) bool { return f.Rule == repo.FileUnreadable && f.Severity == policy.Unknown }) {
-		return false, nil
-	}
-	if roll.Plan.Target == "" {
-		return true, nil
+// behind names the nodes that do not run the pin, which any deploy may roll.
+func (c *check) behind(plan policy.Plan) (nodes []string, known bool, err error) {
+	if plan.Target == "" {
+		return nil, false, nil
 	}
 	snapshot, err := c.cluster.read(c.cmd, []*cluster.Kind{cluster.Nodes.Kind}, c.runner)
 	if err != nil || !snapshot.Read(cluster.Nodes.Kind) {
-		return false, err
+		return nil, false, err
 	}
-	behind := readiness.Behind(snapshot, roll.Plan)
-	if len(behind) > 0 {
-		say(c.cmd, c.runner, policy.Say("the change rolls nothing, but the deploy may: the pin is %s, with %s behind", policy.Quote(roll.Plan.Target), policy.Count(len(behind), "node")))
-	}
-	return len(behind) == 0, nil
+	return readiness.Behind(snapshot, plan), true, nil
 }
 
 // assess judges the roll, again and again for as long as waiting may help and is allowed.
@@ -143,13 +138,17 @@ func (c *check) assess(survey repo.Survey) (policy.Assessment, *cluster.Snapshot
 	}
 }
 
-func (c *check) printIdle(plan policy.Plan) error {
+func (c *check) printIdle(plan policy.Plan, onPin bool) error {
 	line := policy.Say("Nothing to roll: no change since %s restarts a node", policy.Quote(c.plan.since))
-	if plan.Target != "" {
+	as := policy.Assessment{Verdict: policy.Ready, Roller: cmp.Or(plan.Roller, policy.Kubectl), Target: plan.Target}
+	if onPin {
 		line += policy.Say(", and the nodes already run %s", policy.Quote(plan.Target))
+	} else {
+		as.NotChecked = []policy.Text{"whether the nodes run the pin"}
+		line += ". Not checked: " + as.NotChecked[0]
 	}
 	audience := c.runner.audience(nil)
-	return c.print(audience, policy.Assessment{Verdict: policy.Ready, Roller: cmp.Or(plan.Roller, policy.Kubectl), Target: plan.Target},
+	return c.print(audience, as,
 		func(int) string { return report.Icon(policy.Ready) + " " + audience.Markdown(line+".") },
 		func(t report.Terminal) error { return t.Print(report.Signed(policy.Ready, audience.Plain(line+"."))) })
 }

@@ -94,6 +94,9 @@ func TestTheStepBeforeTheFirstDrain(t *testing.T) {
 
 	c.StopAPIServer()
 	want(4, "Unknown")
+	pinTo(testcluster.TalosVersion)
+	want(0, "Not checked: whether the nodes run the pin")
+	pinTo("v1.13.9")
 
 	// With --wait, the step outlasts the outage.
 	waiting := step("--wait", "5m")
