@@ -61,7 +61,7 @@ func NewClient(config *rest.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
 	}
-	return &Client{Pulse: 3 * time.Second, Patience: 10 * time.Second, PageSize: 2000, rest: client, login: 3 * time.Minute}, nil
+	return &Client{Pulse: 3 * time.Second, Patience: 10 * time.Second, PageSize: 500, rest: client, login: 3 * time.Minute}, nil
 }
 
 // A living API server ends a list or one of our watches within a minute.

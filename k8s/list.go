@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/draingate/draingate/policy/cluster"
@@ -68,39 +69,62 @@ func (c *Client) list(ctx context.Context, kind *cluster.Kind, onPage func(objec
 	return objects, revision, err
 }
 
+const pagesAtOnce = 4
+
+// listPages asks for the next page as soon as one begins. The API server encodes
+// a page on one core, which is most of the time that a read takes.
 func (c *Client) listPages(ctx context.Context, kind *cluster.Kind, size int, onPage func(objects int)) ([]cluster.Object, string, error) {
-	objects := newCollector()
-	query := url.Values{"limit": {strconv.Itoa(size)}}
-	for {
-		before := objects.count
-		page, err := c.readPage(ctx, kind, query, objects)
-		if err == nil {
-			onPage(objects.count - before)
-		}
-		if err != nil || page.Continue == "" {
-			if err := cmp.Or(objects.wait(), err); err != nil {
-				return nil, "", err
+	var (
+		mu       sync.Mutex
+		all      []cluster.Object
+		revision string
+		start    func(token string)
+	)
+	readers, ctx := errgroup.WithContext(ctx)
+	slots := make(chan struct{}, pagesAtOnce)
+	start = func(token string) {
+		readers.Go(func() error {
+			slots <- struct{}{}
+			defer func() { <-slots }()
+			objects, page, err := c.readPage(ctx, kind, url.Values{"limit": {strconv.Itoa(size)}, "continue": {token}}, start)
+			if err != nil {
+				return err
 			}
-			return objects.byKind()[kind], page.Revision, nil
-		}
-		query.Set("continue", page.Continue)
+			onPage(len(objects))
+			mu.Lock()
+			defer mu.Unlock()
+			if all, revision = append(all, objects...), page.Revision; len(all) > MaxObjects {
+				return errTooManyObjects
+			}
+			return nil
+		})
 	}
+	start("")
+	if err := readers.Wait(); err != nil {
+		return nil, "", err
+	}
+	return all, revision, nil
 }
 
-func (c *Client) readPage(ctx context.Context, kind *cluster.Kind, query url.Values, objects *collector) (page listMeta, err error) {
+// readPage calls next with the token of the following page, if there is one.
+func (c *Client) readPage(ctx context.Context, kind *cluster.Kind, query url.Values, next func(token string)) (_ []cluster.Object, page listMeta, err error) {
 	body, err := c.open(ctx, kind, query)
 	if err != nil {
-		return page, err
+		return nil, page, err
 	}
 	defer body.Close()
 
-	in := &limitedReader{r: body}
+	in, objects := &limitedReader{r: body}, newCollector()
 	dec := jsontext.NewDecoder(in, lenient)
 	isList := false
 	err = members(dec, func(name string) error {
 		switch name {
 		case "metadata":
-			return json.UnmarshalDecode(dec, &page)
+			err := json.UnmarshalDecode(dec, &page)
+			if page.Continue != "" {
+				next(page.Continue)
+			}
+			return err
 		case "items":
 			isList = true
 			return values(dec, in, func(raw []byte) error { return objects.add(kind, raw) })
@@ -110,5 +134,6 @@ func (c *Client) readPage(ctx context.Context, kind *cluster.Kind, query url.Val
 	if err == nil && !isList {
 		err = fmt.Errorf("%w answer: it is not a list", errMalformed)
 	}
-	return page, err
+	err = cmp.Or(objects.wait(), err)
+	return objects.byKind()[kind], page, err
 }
