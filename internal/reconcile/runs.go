@@ -110,7 +110,7 @@ func (p *pullPass) readRuns(ctx context.Context, a history.Attempt, group *histo
 			run.Role = history.Deploy
 		}
 		if (run.Role == history.Deploy || unnamed) && (run.Failed() || a.Rolls && run.Succeeded() && run.Role == history.Deploy) {
-			if run.Diagnosis, err = p.diagnose(ctx, run, group.Runs); err != nil {
+			if run.Diagnosis, err = p.diagnose(ctx, job, group.Runs); err != nil {
 				return false, err
 			}
 			if len(run.Diagnosis.Drains) > 0 || run.Diagnosis.InDrain() {
@@ -126,14 +126,14 @@ func (p *pullPass) readRuns(ctx context.Context, a history.Attempt, group *histo
 }
 
 // diagnose reads a finished job's log, unless an earlier pass has.
-func (p *pullPass) diagnose(ctx context.Context, run history.Run, earlier []history.Run) (*history.Diagnosis, error) {
-	recent := p.Now().Sub(run.Ended) < straggling
+func (p *pullPass) diagnose(ctx context.Context, job gh.Job, earlier []history.Run) (*history.Diagnosis, error) {
+	recent := p.Now().Sub(job.CompletedAt) < straggling
 	for _, read := range earlier {
-		if d := read.Diagnosis; read.JobID == run.JobID && d != nil && (d.Reason != missingLog || !recent) {
+		if d := read.Diagnosis; read.JobID == job.ID && d != nil && (d.Reason != missingLog || !recent) {
 			return d, nil
 		}
 	}
-	log, err := p.site.github.JobLog(ctx, run.JobID)
+	log, err := p.site.github.JobLog(ctx, job.ID)
 	var d history.Diagnosis
 	if err == nil {
 		defer log.Close()
@@ -152,8 +152,21 @@ func (p *pullPass) diagnose(ctx context.Context, run history.Run, earlier []hist
 		d = deploylog.Unreadable(err.Error())
 	case err != nil:
 		return nil, err
+	case d.Cause == history.CauseCancelled:
+		return &d, p.noteTimeout(ctx, job, &d)
 	}
 	return &d, nil
+}
+
+// noteTimeout reads a cancelled job's annotations, since one that ran out of time says so only there.
+func (p *pullPass) noteTimeout(ctx context.Context, job gh.Job, d *history.Diagnosis) error {
+	messages, err := p.site.github.JobErrors(ctx, job)
+	for _, message := range messages {
+		if said, err := deploylog.Read(strings.NewReader("##[error]" + message)); err == nil && said.Cause == history.CauseJobTimeout {
+			d.Cause, d.Line = said.Cause, said.Line
+		}
+	}
+	return optional(err)
 }
 
 // readChecks notes which checks had failed on a group when it was evicted, and which had never appeared.

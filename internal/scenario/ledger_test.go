@@ -291,3 +291,13 @@ func TestAGroupThatIsGoneIsNotJudgedByTodaysCluster(t *testing.T) {
 		t.Errorf("judged as %+v", start)
 	}
 }
+
+func TestAJobsTimeoutIsReadFromItsAnnotations(t *testing.T) {
+	w := newWorld(t)
+	bump := w.Bump(To)
+	// The stand-in makes an annotation of the second line, which the log itself does not show as an error.
+	w.Deploy(w.Enqueue(bump)).Run.Job(DeployJob).Finish(gh.Cancelled, "##[error]The operation was canceled.\n"+
+		"aside ##[error]The job has exceeded the maximum execution time of 1h0m0s\n")
+	w.AdvanceQueue()
+	wantText(t, verdictComment(t, bump), "the job ran out of time")
+}
