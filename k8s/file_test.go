@@ -182,6 +182,7 @@ func TestBadInput(t *testing.T) {
 		"one page":            {`{"kind":"NodeList","apiVersion":"v1","metadata":{"continue":"x"},"items":[` + node + `]}`, "only one page"},
 		"no name":             {`{"apiVersion":"v1","kind":"Node"}`, "no metadata.name"},
 		"wrong type":          {pod(`{"nodeName":7}`), `Pod "shop/web": "spec.nodeName" holds the wrong type`},
+		"bad date":            {`{"apiVersion":"v1","kind":"Node","metadata":{"creationTimestamp":"today","name":"a"}}`, `Node "a": "metadata.creationTimestamp"`},
 		"bad quantity":        {pod(`{"overhead":{"cpu":"lots"}}`), `"spec.overhead": "cpu": quantities must match`},
 		"endless quantity":    {pod(`{"overhead":{"cpu":"1e-999999999"}}`), "out of range"},
 		"deep JSON":           {`{"a":` + strings.Repeat("[", 20_000), "exceeded max depth"},

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"path"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -26,9 +27,14 @@ func decodeObject(kind *cluster.Kind, raw []byte) (cluster.Object, error) {
 	defer sharing.Put(options)
 	object := kind.New()
 	if err := json.Unmarshal(raw, object, *options); err != nil {
-		var named cluster.Bare
+		var named struct {
+			Metadata struct {
+				Name      string `json:"name"`
+				Namespace string `json:"namespace"`
+			} `json:"metadata"`
+		}
 		_ = json.Unmarshal(raw, &named, lenient) // the name is a courtesy
-		return nil, fmt.Errorf("%w %s %q: %s", errMalformed, kind.Name, named.Ref(), describe(err))
+		return nil, fmt.Errorf("%w %s %q: %s", errMalformed, kind.Name, path.Join(named.Metadata.Namespace, named.Metadata.Name), describe(err))
 	}
 	if trimmer, ok := object.(cluster.Trimmer); ok {
 		trimmer.Trim()

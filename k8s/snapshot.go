@@ -68,8 +68,11 @@ func byName(a, b cluster.Object) int {
 // checkVersion comes before all else in a snapshot, of which a later format may change anything.
 func checkVersion(raw []byte) error {
 	var version int
-	if json.Unmarshal(raw, &version) != nil || version < 1 || version > snapshotVersion {
-		return fmt.Errorf("the snapshot has format %.20q, and this draingate reads up to format %d: upgrade it", raw, snapshotVersion)
+	if json.Unmarshal(raw, &version) != nil || version < 1 {
+		return fmt.Errorf("%s must be a format's number, such as %d, not %.20q", versionKey, snapshotVersion, raw)
+	}
+	if version > snapshotVersion {
+		return fmt.Errorf("the snapshot has format %d, and this draingate reads up to format %d: upgrade it", version, snapshotVersion)
 	}
 	return nil
 }

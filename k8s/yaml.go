@@ -63,7 +63,7 @@ func (p *yamlPart) convert() {
 	if p.json, p.err = yaml.YAMLToJSONStrict(p.text); p.err != nil {
 		// Once more in its place, so that the error counts lines from the start of the file.
 		_, err := yaml.YAMLToJSONStrict(append(bytes.Repeat([]byte("\n"), p.linesBefore), p.text...))
-		p.err = fmt.Errorf("neither JSON nor valid YAML: %.300s", cmp.Or(err, p.err))
+		p.err = fmt.Errorf("neither JSON nor valid YAML: %.300w", cmp.Or(err, p.err))
 	}
 }
 

@@ -4,6 +4,7 @@ package largecluster
 
 import (
 	"bufio"
+	"fmt"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,20 +28,20 @@ type Cluster struct {
 // Dump writes the cluster as `kubectl get -o json` does.
 func (c Cluster) Dump(w io.Writer) error {
 	out := bufio.NewWriterSize(w, 1<<20) // keeps its first error for Flush
-	out.WriteString("{\n    \"apiVersion\": \"v1\",\n    \"items\": [")
+	fmt.Fprint(out, "{\n    \"apiVersion\": \"v1\",\n    \"items\": [")
 	separator := "\n        "
 	if err := c.generate(func(object jsontext.Value) error {
 		if err := object.Indent(jsontext.WithIndentPrefix("        "), jsontext.WithIndent("    ")); err != nil {
 			return err
 		}
-		out.WriteString(separator)
+		fmt.Fprint(out, separator)
 		separator = ",\n        "
 		_, err := out.Write(object)
 		return err
 	}); err != nil {
 		return err
 	}
-	out.WriteString("\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n")
+	fmt.Fprint(out, "\n    ],\n    \"kind\": \"List\",\n    \"metadata\": {\n        \"resourceVersion\": \"\"\n    }\n}\n")
 	return out.Flush()
 }
 
