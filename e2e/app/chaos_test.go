@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -36,26 +37,21 @@ func TestEveryPullRequestEndsRightThroughKillsAndFaults(t *testing.T) {
 		b := s.newBot("", "webhooks: false\nsweepInterval: 2s\n")
 		s.endure(b)
 
-		// The first polls still have the last changes to read.
-		s.nextCalls(12)
-		for _, call := range s.nextCalls(12) {
-			if call.Write() || call.Method == http.MethodGet && call.Status == http.StatusOK {
-				t.Errorf("polling an unchanged repository cost %s", call)
+		// The first polls still have the last writes to read back. After that, none may cost anything.
+		s.hub.ForgetCalls()
+		s.eventually(func() string {
+			const window = 12
+			calls := s.hub.Calls()
+			paid := func(c fakegithub.Call) bool { return c.Method == http.MethodGet && c.Status != http.StatusNotModified }
+			if len(calls) < window || slices.ContainsFunc(calls[len(calls)-window:], paid) {
+				return fmt.Sprint("polling an unchanged repository is not conditional: ", calls)
 			}
+			return ""
+		})
+		if writes := s.hub.Writes(); len(writes) > 0 {
+			t.Errorf("polling an unchanged repository wrote %v", writes)
 		}
 	})
-}
-
-func (s stage) nextCalls(count int) []fakegithub.Call {
-	s.Helper()
-	s.hub.ForgetCalls()
-	s.eventually(func() string {
-		if len(s.hub.Calls()) < count {
-			return "the bot has stopped calling"
-		}
-		return ""
-	})
-	return s.hub.Calls()
 }
 
 // stormy strikes at random, and most often loses a write's answer. A rare fault is likelier until it has struck once.
