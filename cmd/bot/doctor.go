@@ -30,12 +30,7 @@ It takes serve's settings and changes nothing. Exits 1 if a check fails.`,
   draingate doctor --config draingate.yml --output json`,
 		Args: cobra.NoArgs,
 	}
-	set := cmd.Flags()
-	set.StringVar(&flags.Config, "config", "", "the server's settings `FILE`; flags win over it")
-	set.StringVar(&flags.Repo, "repo", "", "the repository that may see the cluster, as `OWNER/NAME`")
-	set.StringVar(&flags.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default as for kubectl, or the pod's service account)")
-	set.StringVar(&flags.Context, "context", "", "the kubeconfig context's `NAME`")
-	set.StringVar(&flags.Credentials, "credentials", "", "the `FILE` that setup wrote (default "+config.DefaultCredentials+")")
+	settingsFlags(cmd, &flags)
 	output := outputFlag(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -66,6 +61,16 @@ It takes serve's settings and changes nothing. Exits 1 if a check fails.`,
 		return err
 	}
 	return cmd
+}
+
+// settingsFlags adds the flags that say which App, repositories and clusters a server has.
+func settingsFlags(cmd *cobra.Command, flags *config.Flags) {
+	set := cmd.Flags()
+	set.StringVar(&flags.Config, "config", "", "the server's settings `FILE`; flags win over it")
+	set.StringVar(&flags.Repo, "repo", "", "the repository that may see the cluster, as `OWNER/NAME`")
+	set.StringVar(&flags.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default as for kubectl, or the pod's service account)")
+	set.StringVar(&flags.Context, "context", "", "the kubeconfig context's `NAME`")
+	set.StringVar(&flags.Credentials, "credentials", "", "the `FILE` that setup wrote (default "+config.DefaultCredentials+")")
 }
 
 func printChecks(t report.Terminal, checks []doctor.Check) error {
