@@ -26,7 +26,7 @@ type worker struct {
 func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
 	key, db := j.Args.Key, w.queue.store.DB()
 	var asked, failures int64
-	err := db.QueryRowContext(ctx, `SELECT asked, failures FROM work WHERE name = $1 AND job = $2`, key.String(), j.ID).Scan(&asked, &failures)
+	err := w.queue.store.Reads().QueryRowContext(ctx, `SELECT asked, failures FROM work WHERE name = $1 AND job = $2`, key.String(), j.ID).Scan(&asked, &failures)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil // another job has taken the key over
 	}

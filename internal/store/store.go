@@ -128,8 +128,9 @@ func (s *Store) Close() error {
 // Shared reports whether other replicas may be using the database.
 func (s *Store) Shared() bool { return s.listener != nil }
 
-// DB and Jobs are for the work queue, which keeps its own tables.
+// DB, Reads and Jobs are for the work queue, which keeps its own tables.
 func (s *Store) DB() *sql.DB                       { return s.db }
+func (s *Store) Reads() *sql.DB                    { return s.reads }
 func (s *Store) Jobs() riverdriver.Driver[*sql.Tx] { return s.jobs }
 
 // Transact commits what do did, unless it fails.
