@@ -165,15 +165,16 @@ func TestBackOff(t *testing.T) {
 		failures int64
 		err      error
 		want     time.Duration
+		counted  int64
 	}{
-		{0, errors.New("502"), firstRetry},
-		{3, errors.New("502"), 8 * firstRetry},
-		{1 << 40, errors.New("502"), slowestRetry},
-		{0, fmt.Errorf("reading: %w", limited(time.Hour)), time.Hour},
-		{0, limited(-time.Second), firstRetry},
+		{0, errors.New("502"), firstRetry, 1},
+		{3, errors.New("502"), 8 * firstRetry, 4},
+		{1 << 40, errors.New("502"), slowestRetry, 1<<40 + 1},
+		{2, fmt.Errorf("reading: %w", limited(time.Hour)), time.Hour, 2},
+		{0, limited(-time.Second), firstRetry, 1},
 	} {
-		if got := backOff(c.failures, c.err); got != c.want {
-			t.Errorf("after %d of %v: %v, want %v", c.failures, c.err, got, c.want)
+		if got, counted := backOff(c.failures, c.err); got != c.want || counted != c.counted {
+			t.Errorf("after %d of %v: %v and %d, want %v and %d", c.failures, c.err, got, counted, c.want, c.counted)
 		}
 	}
 }

@@ -45,11 +45,11 @@ func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
 		return river.JobSnooze(0) // shutting down
 	}
 
-	delay := backOff(failures, err)
-	w.queue.log.WarnContext(ctx, "work failed, and will be retried", "key", key.String(), "failures", failures+1, "in", delay, "error", err)
+	delay, failures := backOff(failures, err)
+	w.queue.log.WarnContext(ctx, "work failed, and will be retried", "key", key.String(), "failures", failures, "in", delay, "error", err)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	if _, err := db.ExecContext(ctx, `UPDATE work SET failures = failures + 1 WHERE name = $1 AND job = $2`, key.String(), j.ID); err != nil {
+	if _, err := db.ExecContext(ctx, `UPDATE work SET failures = $3 WHERE name = $1 AND job = $2`, key.String(), j.ID, failures); err != nil {
 		w.queue.log.WarnContext(ctx, "counting a failure", "key", key.String(), "error", err)
 	}
 	return river.JobSnooze(delay)
@@ -81,13 +81,14 @@ func (w *worker) finish(ctx context.Context, j *river.Job[job], asked int64) err
 	})
 }
 
-// backOff doubles the wait with each failure, unless the error knows when to come back.
-func backOff(failures int64, err error) time.Duration {
+// backOff doubles the wait with each failure, and counts this one. An error that
+// knows when to come back, as a rate limit does, does not lengthen the later waits.
+func backOff(failures int64, err error) (delay time.Duration, counted int64) {
 	var limited interface{ RetryAfter() time.Duration }
 	if errors.As(err, &limited) {
-		return max(limited.RetryAfter(), firstRetry)
+		return max(limited.RetryAfter(), firstRetry), max(failures, 1)
 	}
-	return min(firstRetry<<min(failures, 16), slowestRetry)
+	return min(firstRetry<<min(failures, 16), slowestRetry), failures + 1
 }
 
 func changed(result sql.Result, err error) (bool, error) {
