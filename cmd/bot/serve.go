@@ -27,12 +27,8 @@ GITHUB_APP_PRIVATE_KEY and GITHUB_APP_WEBHOOK_SECRET. Logs go to stderr.`,
   draingate serve --config draingate.yml --database postgres://draingate@db.example/draingate`,
 		Args: cobra.NoArgs,
 	}
+	settingsFlags(cmd, &flags)
 	usual, set := config.DefaultServer(), cmd.Flags()
-	set.StringVar(&flags.Config, "config", "", "the server's settings `FILE`; flags win over it")
-	set.StringVar(&flags.Repo, "repo", "", "the repository that may see the cluster, as `OWNER/NAME`")
-	set.StringVar(&flags.Kubeconfig, "kubeconfig", "", "the kubeconfig `FILE` (default as for kubectl, or the pod's service account)")
-	set.StringVar(&flags.Context, "context", "", "the kubeconfig context's `NAME`")
-	set.StringVar(&flags.Credentials, "credentials", "", "the `FILE` that setup wrote (default "+config.DefaultCredentials+")")
 	set.StringVar(&flags.Listen, "listen", "", "the `ADDR` for webhooks and health probes (default "+usual.Listen+")")
 	set.StringVar(&flags.AdminListen, "admin-listen", "", "the `ADDR` for the web page and metrics (default "+usual.AdminListen+")")
 	set.StringVar(&flags.Database, "database", "", "a SQLite `PATH` or a postgres:// URL (default $DRAINGATE_DATABASE, or "+usual.Database+")")
