@@ -11,7 +11,8 @@ import (
 func TestTheStory(t *testing.T) {
 	var out strings.Builder
 	var page []byte
-	err := run(&out, func(handler http.Handler) error {
+	err := run(&out, func(handler http.Handler, comments []string) error {
+		wantInReadme(t, comments[0], comments[len(comments)-1])
 		ctx, stop := context.WithCancel(t.Context())
 		return serve(ctx, handler, "127.0.0.1:0", func(address string) {
 			go func() {

@@ -26,7 +26,7 @@ func main() {
 	flag.Parse()
 	log.SetFlags(0)
 	log.SetPrefix("demo: ")
-	err := run(os.Stdout, func(page http.Handler) error {
+	err := run(os.Stdout, func(page http.Handler, _ []string) error {
 		if !*stay {
 			fmt.Println("To browse the web page afterwards: make demo ARGS=-stay")
 			return nil
@@ -40,8 +40,8 @@ func main() {
 	}
 }
 
-// run tells the story, and then hands over the bot's web page.
-func run(out io.Writer, afterwards func(page http.Handler) error) error {
+// run tells the story, and then hands over the bot's web page and the comments that were shown.
+func run(out io.Writer, afterwards func(page http.Handler, comments []string) error) error {
 	dir, err := os.MkdirTemp("", "draingate-demo-")
 	if err != nil {
 		return err
@@ -56,8 +56,9 @@ func run(out io.Writer, afterwards func(page http.Handler) error) error {
 		Begin: recorded.At.Truncate(24 * time.Hour).Add(33 * time.Hour), // nine the next morning
 	})
 	defer world.Close()
-	tell(world, screen{out, world.Hub})
-	return afterwards(world.Server.Admin)
+	var comments []string
+	tell(world, screen{out, world.Hub, &comments})
+	return afterwards(world.Server.Admin, comments)
 }
 
 func serve(ctx context.Context, page http.Handler, address string, up func(url string)) error {

@@ -21,6 +21,8 @@ const width = 110
 type screen struct {
 	out io.Writer
 	hub *fakegithub.Hub
+	// shown collects the Markdown of each comment that is shown.
+	shown *[]string
 }
 
 func (s screen) print(text string) {
@@ -39,6 +41,7 @@ func (s screen) check(pull *fakegithub.Pull) {
 // comment shows the bot's first comment, with the named sections folded.
 func (s screen) comment(issue *fakegithub.Issue, folded ...string) {
 	body := issue.BotComments()[0].Body()
+	*s.shown = append(*s.shown, body)
 	for _, rule := range plain {
 		body = rule.pattern.ReplaceAllString(body, rule.with)
 	}
