@@ -172,6 +172,19 @@ func (s *site) localVolumes(app string) {
 
 func (s *site) assess() policy.Assessment { return readiness.Assess(s.Snapshot, s.plan) }
 
+// wantFindings checks the whole list of findings, each as its rule and object.
+func (s *site) wantFindings(want ...string) {
+	s.Helper()
+	a := s.assess()
+	var got []string
+	for _, f := range a.Findings {
+		got = append(got, strings.TrimSpace(string(f.Rule)+" "+f.Object))
+	}
+	if !slices.Equal(got, want) {
+		s.Errorf("got %q, want %q:\n%s", got, want, describe(a))
+	}
+}
+
 // scenario is a cluster and its answer: "ready", or the verdict, the rule, and the first node to stall if one does.
 type scenario struct {
 	build func(*site)

@@ -47,39 +47,69 @@ func TestLonghorn(t *testing.T) {
 		return edit(longhorn.Attachments.Kind, mail, "{spec: {attachmentTickets: {extra: {type: "+kind+", nodeID: worker-2}}}}")
 	}
 	gate := func(s *site) { s.plan.StorageWait = set(10 * time.Minute) }
+	const manager = "longhorn-system/instance-manager-"
+	managerDown := func(node string) func(*site) {
+		return edit(longhorn.InstanceManagers.Kind, manager+node, "{status: {currentState: error}}")
+	}
+	pinned := edit(cluster.Pods.Kind, "shop/wiki", "{spec: {nodeSelector: {kubernetes.io/hostname: worker-3}}}")
 	large := edit(longhorn.Volumes.Kind, "", "{status: {actualSize: 53687091200}}")
 
 	run(t, func(t testing.TB) *site { return recordedSite(t, "operators/longhorn-healthy") }, map[string]scenario{
 		"budgets missing, as under the autoscaler": {all(lone, func(s *site) { s.remove(cluster.Budgets.Kind, "") }), "blocked last-replica worker-1", ""},
-		"a lone replica":                                    {lone, "blocked last-replica worker-1", "only replica"},
-		"strict-local":                                      {all(lone, drainPolicy("block-for-eviction-if-contains-last-replica"), edit(longhorn.Volumes.Kind, mail, "{spec: {dataLocality: strict-local}}")), "blocked last-replica worker-1", "strict-local"},
-		"a stopped replica may go":                          {all(lone, detached, drainPolicy("allow-if-replica-is-stopped")), "ready", ""},
-		"a running one may not":                             {all(lone, drainPolicy("allow-if-replica-is-stopped")), "blocked last-replica worker-1", ""},
-		"always-allow costs an outage":                      {all(lone, drainPolicy("always-allow")), "risky last-replica", "goes offline"},
-		"a last replica is moved":                           {all(lone, drainPolicy("block-for-eviction-if-contains-last-replica")), "risky rebuild-outpaced", "copies 4 GiB"},
-		"unless there is no disk":                           {all(lone, noRoom, drainPolicy("block-for-eviction-if-contains-last-replica")), "blocked last-replica worker-1", "cannot move"},
-		"moving every replica needs a spare node":           {drainPolicy("block-for-eviction"), "blocked last-replica worker-1", "nowhere to go"},
-		"failed replicas that will be reused":               {othersFailed, "wait last-replica worker-1", "rebuilding"},
-		"missing replicas that will be built":               {onlyOnWorker1, "wait last-replica worker-1", ""},
-		"with no disk to go to":                             {all(onlyOnWorker1, noRoom), "blocked last-replica worker-1", "no disk"},
-		"detached, so not rebuilt":                          {all(othersFailed, detached), "blocked last-replica worker-1", "detached"},
-		"but for offline rebuilding":                        {all(othersFailed, detached, setting("offline-replica-rebuilding", `{"v1":"true","v2":"false"}`)), "wait last-replica worker-1", ""},
-		"rebuilding off stops the third node":               {setting("concurrent-replica-rebuild-per-node-limit", "0"), "blocked last-replica worker-3", "switched off"},
-		"a faulted volume is salvaged":                      {faulted, "wait last-replica worker-1", "salvage"},
-		"or is not":                                         {all(faulted, setting("auto-salvage", "false")), "blocked last-replica worker-1", "all failed"},
-		"cordoned nodes cover nothing":                      {all(edit(cluster.Nodes.Kind, "worker-2", cordoned), edit(cluster.Nodes.Kind, "worker-3", cordoned)), "blocked last-replica worker-1", "cordoned"},
-		"attached by hand, under any policy":                {all(ticket("longhorn-api"), drainPolicy("always-allow")), "blocked volume-still-attached worker-2", "by hand"},
-		"detached on cordon":                                {all(ticket("longhorn-api"), setting("detach-manually-attached-volumes-when-cordoned", "true")), "ready", ""},
-		"a backup yields to the workload":                   {ticket("backup-controller"), "ready", ""},
-		"an expansion does not":                             {ticket("volume-expansion-controller"), "wait volume-still-attached worker-2", ""},
-		"a DaemonSet keeps its volume":                      {edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), "blocked volume-still-attached worker-2", "left on the node"},
-		"but not one that it shares":                        {all(edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), edit(longhorn.Volumes.Kind, mail, "{spec: {accessMode: rwx}}")), "ready", ""},
-		"the node's manager is down":                        {edit(cluster.Pods.Kind, "longhorn-system/longhorn-manager-5mhzm", crashing), "blocked operator-down worker-2", ""},
-		"large volumes are outpaced":                        {large, "risky rebuild-outpaced", "100 GiB"},
-		"a measured resync is used":                         {func(s *site) { s.plan.Experience.Resync = 25 * time.Minute }, "risky rebuild-outpaced", "25m, as measured"},
-		"an assumed speed makes a short wait a note":        {all(large, gate), "note storage-wait-expires", "assumed"},
+		"a lone replica":                                {lone, "blocked last-replica worker-1", "only replica"},
+		"strict-local":                                  {all(lone, drainPolicy("block-for-eviction-if-contains-last-replica"), edit(longhorn.Volumes.Kind, mail, "{spec: {dataLocality: strict-local}}")), "blocked last-replica worker-1", "strict-local"},
+		"a stopped replica may go":                      {all(lone, detached, drainPolicy("allow-if-replica-is-stopped")), "ready", ""},
+		"a running one may not":                         {all(lone, drainPolicy("allow-if-replica-is-stopped")), "blocked last-replica worker-1", ""},
+		"always-allow costs an outage":                  {all(lone, drainPolicy("always-allow")), "risky last-replica", "goes offline"},
+		"a last replica is moved":                       {all(lone, drainPolicy("block-for-eviction-if-contains-last-replica")), "risky rebuild-outpaced", "copies 4 GiB"},
+		"unless there is no disk":                       {all(lone, noRoom, drainPolicy("block-for-eviction-if-contains-last-replica")), "blocked last-replica worker-1", "cannot move"},
+		"moving every replica needs a spare node":       {drainPolicy("block-for-eviction"), "blocked last-replica worker-1", "nowhere to go"},
+		"failed replicas that will be reused":           {othersFailed, "wait last-replica worker-1", "rebuilding"},
+		"missing replicas that will be built":           {onlyOnWorker1, "wait last-replica worker-1", ""},
+		"with no disk to go to":                         {all(onlyOnWorker1, noRoom), "blocked last-replica worker-1", "no disk"},
+		"detached, so not rebuilt":                      {all(othersFailed, detached), "blocked last-replica worker-1", "detached"},
+		"but for offline rebuilding":                    {all(othersFailed, detached, setting("offline-replica-rebuilding", `{"v1":"true","v2":"false"}`)), "wait last-replica worker-1", ""},
+		"rebuilding off stops the third node":           {setting("concurrent-replica-rebuild-per-node-limit", "0"), "blocked last-replica worker-3", "switched off"},
+		"a faulted volume is salvaged":                  {faulted, "wait last-replica worker-1", "salvage"},
+		"or is not":                                     {all(faulted, setting("auto-salvage", "false")), "blocked last-replica worker-1", "all failed"},
+		"cordoned nodes cover nothing":                  {all(edit(cluster.Nodes.Kind, "worker-2", cordoned), edit(cluster.Nodes.Kind, "worker-3", cordoned)), "blocked last-replica worker-1", "cordoned"},
+		"attached by hand, under any policy":            {all(ticket("longhorn-api"), drainPolicy("always-allow")), "blocked volume-still-attached worker-2", "by hand"},
+		"detached on cordon":                            {all(ticket("longhorn-api"), setting("detach-manually-attached-volumes-when-cordoned", "true")), "ready", ""},
+		"a backup yields to the workload":               {ticket("backup-controller"), "ready", ""},
+		"an expansion does not":                         {ticket("volume-expansion-controller"), "wait volume-still-attached worker-2", ""},
+		"a DaemonSet keeps its volume":                  {edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), "blocked volume-still-attached worker-2", "left on the node"},
+		"but not one that it shares":                    {all(edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), edit(longhorn.Volumes.Kind, mail, "{spec: {accessMode: rwx}}")), "ready", ""},
+		"the node's manager is down":                    {edit(cluster.Pods.Kind, "longhorn-system/longhorn-manager-5mhzm", crashing), "blocked operator-down worker-2", ""},
+		"large volumes are outpaced":                    {large, "risky rebuild-outpaced", "100 GiB"},
+		"a measured resync is used":                     {func(s *site) { s.plan.Experience.Resync = 25 * time.Minute }, "risky rebuild-outpaced", "25m, as measured"},
+		"an assumed speed makes a short wait a note":    {all(large, gate), "note storage-wait-expires", "assumed"},
+		"a pinned pod's rebuild is outpaced, not stuck": {all(large, pinned), "risky rebuild-outpaced", "stops that rebuild"},
+		"and the wait between nodes mends that":         {all(large, pinned, func(s *site) { s.plan.StorageWait = set(2 * time.Hour) }), "ready", ""},
+		"best-effort data follows its pod":              {all(lone, edit(longhorn.Volumes.Kind, mail, "{spec: {dataLocality: best-effort}}")), "risky rebuild-outpaced", "copies"},
+		"Longhorn itself finds no disk":                 {all(onlyOnWorker1, edit(longhorn.Volumes.Kind, mail, `{status: {conditions: [{type: Scheduled, status: "False", lastTransitionTime: ""}]}}`)), "blocked last-replica worker-1", "no disk"},
+		"peers whose instance managers are down":        {all(managerDown("worker-2"), managerDown("worker-3")), "blocked last-replica worker-1", "down"},
+		"an instance manager that is starting":          {all(lone, edit(cluster.Pods.Kind, manager+"worker-1", justDown)), "blocked last-replica worker-1", ""},
+		"a drained node serves again after its turn":    {all(edit(cluster.Nodes.Kind, "worker-1", cordoned), func(s *site) { s.remove(cluster.Pods.Kind, manager+"worker-1") }), "ready", ""},
+		"a cordoned node's budget is not made again":    {all(lone, detached, edit(cluster.Nodes.Kind, "worker-1", cordoned), func(s *site) { s.remove(cluster.Budgets.Kind, manager+"worker-1") }), "ready", ""},
+		"deleting pods takes a last replica offline":    {all(lone, func(s *site) { s.plan.Drain.DisableEviction = new(true) }), "risky last-replica", "goes offline"},
+		"a blocker stands without Longhorn's resources": {func(s *site) {
+			delete(s.Lists, longhorn.Volumes.Kind)
+			s.budget("mail", "{minAvailable: 1}")
+		}, "blocked budget-never-allows worker-2", ""},
 		"a volume that can never be healthy fails the wait": {all(gate, edit(longhorn.Volumes.Kind, mail, "{spec: {numberOfReplicas: 4}}")), "blocked storage-wait-expires worker-1", "3 of 4"},
 	})
+}
+
+func TestEveryCauseThatHoldsAnInstanceManagerIsReported(t *testing.T) {
+	s := recordedSite(t, "operators/longhorn-healthy")
+	for _, volume := range []string{"longhorn-system/pvc-mail", "longhorn-system/pvc-wiki"} {
+		s.edit(longhorn.Attachments.Kind, volume, "{spec: {attachmentTickets: {extra: {type: longhorn-api, nodeID: worker-1}}}}")
+		s.edit(longhorn.Volumes.Kind, volume, "{spec: {numberOfReplicas: 1}}")
+		s.remove(longhorn.Replicas.Kind, volume+"-r-2")
+		s.remove(longhorn.Replicas.Kind, volume+"-r-3")
+	}
+	s.edit(longhorn.Volumes.Kind, "longhorn-system/pvc-wiki", "{spec: {dataLocality: strict-local}}")
+	s.wantFindings("volume-still-attached shop/mail", "volume-still-attached shop/wiki", "last-replica shop/mail", "last-replica shop/wiki")
 }
 
 func TestTheDatabaseIsBlamedAndNotLonghorn(t *testing.T) {

@@ -62,6 +62,11 @@ func TestCloudNativePG(t *testing.T) {
 		"a crashing replica":              {patchPod("shop/db-2", crashing), "blocked no-switchover w1", "shop/db-2 is not Ready"},
 		"a starting replica":              {patchPod("shop/db-2", justDown), "wait no-switchover w1", ""},
 		"a Pending replica waives that":   {patchPod("shop/db-2", crashing, "{status: {phase: Pending}}"), "blocked pod-not-ready w1", "shop/db may lose 1 of 2"},
+		"a finished replica is made anew": {patchPod("shop/db-2", notReady, "{status: {phase: Failed}}"), "ready", ""},
+		"an operator starting beside its remains": {func(s *site) {
+			patchPod("shop/operator", justDown)(s)
+			s.pods("ended", "w3", "{}", labels("app.kubernetes.io/name: cloudnative-pg"), notReady, "{status: {phase: Failed}}")
+		}, "wait operator-down w1", "starting"},
 		"a missing instance":              {func(s *site) { s.remove(cluster.Pods.Kind, "shop/db-2") }, "blocked no-switchover w1", "2 of its 3"},
 		"a switchover under way":          {patch("{status: {targetPrimary: db-1}}"), "wait no-switchover w1", "under way"},
 		"paused":                          {patch("{metadata: {annotations: {cnpg.io/reconciliationLoop: disabled}}}"), "blocked no-switchover w1", "paused"},
@@ -111,6 +116,20 @@ func TestZalando(t *testing.T) {
 	})
 }
 
+func TestEachAbsentOperatorIsOneFinding(t *testing.T) {
+	s := newSite(t)
+	for _, name := range []string{"db", "orders"} {
+		owned := owner("postgresql.cnpg.io/v1", "Cluster", name)
+		s.add(cnpg.Clusters.Kind, "shop/"+name, "{spec: {instances: 2}}")
+		s.pods(name, "w1 w2", "{}", owned)
+		s.budget(name, "{minAvailable: 1}", owned)
+	}
+	s.workload(cluster.StatefulSets.Kind, "pg", "w1 w2", "{}", labels("application: spilo, spilo-role: replica"))
+	s.edit(cluster.Pods.Kind, "shop/pg-0", labels("spilo-role: master"))
+	s.budget("postgres-pg-pdb", "{minAvailable: 1, selector: {matchLabels: {spilo-role: master}}}")
+	s.wantFindings("operator-down", "operator-down")
+}
+
 func TestStrimzi(t *testing.T) {
 	closed := func(s *site) { s.edit(cluster.Budgets.Kind, "shop/kafka", "{spec: {minAvailable: 3}}") }
 	cleaner := func(s *site) {
@@ -124,9 +143,14 @@ func TestStrimzi(t *testing.T) {
 		s.pods("kafka", "w1 w2 w3", "{}", owner("core.strimzi.io/v1beta2", "StrimziPodSet", "kafka"), labels("strimzi.io/name: bus-kafka"))
 		s.budget("kafka", "{minAvailable: 2}")
 	}, map[string]scenario{
-		"a broker down":                   {patchPod("shop/kafka-2", crashing), "blocked pod-not-ready w1", ""},
-		"closed, with no Drain Cleaner":   {closed, "blocked budget-never-allows w1", ""},
-		"closed, with one":                {cleaner, "ready", ""},
+		"a broker down":                 {patchPod("shop/kafka-2", crashing), "blocked pod-not-ready w1", ""},
+		"closed, with no Drain Cleaner": {closed, "blocked budget-never-allows w1", ""},
+		"closed, with one":              {cleaner, "ready", ""},
+		"with one whose webhook is not in the file": {func(s *site) {
+			cleaner(s)
+			patchPod("shop/cleaner", labels("app: strimzi-drain-cleaner"))(s)
+			delete(s.Lists, cluster.ValidatingWebhooks.Kind)
+		}, "unknown kind-missing", "webhook"},
 		"with one, and a broker starting": {func(s *site) { cleaner(s); patchPod("shop/kafka-2", justDown)(s) }, "wait pod-not-ready w1", "restart"},
 	})
 }

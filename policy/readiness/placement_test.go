@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+
 	"github.com/draingate/draingate/policy/cluster"
 )
 
@@ -154,6 +156,10 @@ func TestWebhooks(t *testing.T) {
 		"its backend comes back":        {hook("pods", "CREATE", notItself), "ready", ""},
 		"it sees evictions":             {hook("pods/*", "CREATE", notItself), "risky webhook-down", "not retried"},
 		"a bare star is no subresource": {hook("*", "CREATE", notItself), "ready", ""},
-		"it stops the uncordon":         {pinned(hook("nodes", "UPDATE", "")), "blocked webhook-down w1", "changes to the node"},
+		"nodes are not namespaced": {func(s *site) {
+			pinned(hook("nodes", "UPDATE", ""))(s)
+			cluster.ValidatingWebhooks.In(s.Snapshot)[0].Webhooks[0].Rules[0].Scope = new(admissionv1.NamespacedScope)
+		}, "ready", ""},
+		"it stops the uncordon": {pinned(hook("nodes", "UPDATE", "")), "blocked webhook-down w1", "changes to the node"},
 	})
 }

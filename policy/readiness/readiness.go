@@ -59,13 +59,9 @@ func Assess(s *cluster.Snapshot, plan policy.Plan) policy.Assessment {
 
 	r := &roll{snapshot: s, plan: plan, Result: sim.Play(s, plan, operators)}
 	r.slowest = r.evictees()
-	findings := slices.Concat(r.Findings, Inspect(plan))
+	findings := slices.Concat(r.trusted(), Inspect(plan))
 	for _, rule := range standingRules {
 		findings = append(findings, rule(r)...)
-	}
-	if slices.ContainsFunc(findings, func(f policy.Finding) bool { return f.Rule == sim.KindMissing }) {
-		// With an owner or a claim left out, a stall may be the file's doing.
-		findings = slices.DeleteFunc(findings, func(f policy.Finding) bool { return f.Severity.Stalls() || f.Rule == sim.OperatorUnknown })
 	}
 
 	severities := map[sim.Key]policy.Verdict{}

@@ -48,7 +48,8 @@ func (r *roll) evictees() []evictee {
 func roundUp(d, step time.Duration) time.Duration { return (d + step - 1).Truncate(step) }
 
 func (r *roll) outlives(e evictee) bool {
-	return r.plan.DrainLimit() > 0 && e.grace+r.plan.Experience.HandOff >= r.plan.DrainLimit()
+	// Under a second is no limit, or a slip that has its own finding.
+	return r.plan.DrainLimit() >= time.Second && e.grace+r.plan.Experience.HandOff >= r.plan.DrainLimit()
 }
 
 // mendDrain is the smallest change that lets a pod stop within the drain timeout.

@@ -1,6 +1,8 @@
 package readiness
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/draingate/draingate/policy"
@@ -45,6 +47,22 @@ func unread(s *cluster.Snapshot) (found []policy.Finding) {
 		add("The cluster shows no nodes.", "Check that draingate is pointed at the right cluster.")
 	}
 	return found
+}
+
+// trusted is the simulation's findings, less those that may come from what a file leaves out.
+func (r *roll) trusted() []policy.Finding {
+	if !slices.ContainsFunc(r.Findings, func(f policy.Finding) bool { return f.Rule == sim.KindMissing }) {
+		return r.Findings
+	}
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f policy.Finding) bool {
+		switch f.Rule {
+		case sim.OperatorUnknown:
+			return true
+		case sim.KindMissing, sim.NodeNotReady, sim.QuorumLost, sim.BudgetsOverlap: // these need no owner and no claim
+			return false
+		}
+		return r.Partial && (f.Severity.Stalls() || f.Rule == sim.PodNotReplaced)
+	})
 }
 
 func noBudgets(r *roll) []policy.Finding {

@@ -119,7 +119,7 @@ func (b *Budget) releasesUnready() bool {
 
 // Ailing returns the pods that the budget would count if they were well.
 func (b *Budget) Ailing() []*Pod {
-	return slices.DeleteFunc(slices.Clone(b.Pods), func(p *Pod) bool { return p.Healthy() || p.health == finished })
+	return slices.DeleteFunc(slices.Clone(b.Pods), func(p *Pod) bool { return p.Healthy() || p.spent() })
 }
 
 // evictable is the eviction API's decision, in its order.

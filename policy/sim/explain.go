@@ -90,7 +90,7 @@ func (w *World) closed(b *Budget) *Cause {
 	name := policy.Name(b.Ref())
 	cause := &Cause{Rule: BudgetNeverAllows, Severity: policy.Blocked, Object: b.Ref()}
 	// size is how many pods it could count if all were well.
-	size := len(slices.DeleteFunc(slices.Clone(b.Pods), func(p *Pod) bool { return p.health == finished || p.health == stuck && !p.owner.keepsIdentity }))
+	size := len(slices.DeleteFunc(slices.Clone(b.Pods), (*Pod).spent))
 	whole := max(size, b.scaleSum)
 	ailing := b.Ailing()
 
@@ -119,9 +119,10 @@ func (w *World) closed(b *Budget) *Cause {
 	case len(ailing) > 0:
 		cause = w.whyAny(ailing)
 		cause = cause.After(policy.Say("%s may lose %d of %s", name, whole-desired, policy.Count(whole, "pod")))
-		if cause.Rule != OperatorDown { // one operator is one cause, whichever budgets it keeps closed
-			cause.Object = cmp.Or(cause.Object, b.Ref())
+		if cause.Rule == OperatorDown { // one operator is one cause, whichever budgets it keeps closed
+			return cause
 		}
+		cause.Object = cmp.Or(cause.Object, b.Ref())
 	default:
 		cause.Rule = PodNotReady
 		cause.Text = policy.Say("%s needs %d of %s to stay, and only %d exist", name, desired, policy.Count(whole, "pod"), size)

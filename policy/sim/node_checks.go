@@ -18,7 +18,11 @@ var (
 // checkNode reports what is wrong with a node's turn before any pod is touched.
 func (w *World) checkNode(n *Node) {
 	if !n.ready {
-		w.Report(n, w.unready(n))
+		cause := w.unready(n)
+		if (w.roller.DrainsOnly || n.turn.Deleted) && !slices.ContainsFunc(n.Pods, func(p *Pod) bool { return !p.Stays() && p.Running() }) {
+			cause.Severity, cause.Text = policy.Note, "it is not Ready, but has nothing to evict"
+		}
+		w.Report(n, cause)
 	}
 	if n.Spec.Unschedulable && !n.turn.Deleted {
 		w.Report(n, &Cause{
@@ -39,10 +43,7 @@ func (w *World) unready(n *Node) *Cause {
 		Text:   policy.Say("%s is not Ready, so its pods cannot stop and the roll cannot see it come back", policy.Name(n.Name)),
 		Remedy: policy.Say("Repair %s, or remove it from the cluster.", policy.Name(n.Name)),
 	}
-	switch {
-	case (w.roller.DrainsOnly || n.turn != nil && n.turn.Deleted) && !slices.ContainsFunc(n.Pods, func(p *Pod) bool { return !p.Stays() && p.Running() }):
-		cause.Severity, cause.Text = policy.Note, "it is not Ready, but has nothing to evict"
-	case w.Recent(n.Status.Conditions.Get("Ready").Changed):
+	if w.Recent(n.Status.Conditions.Get("Ready").Changed) {
 		cause.Severity = policy.Wait
 		cause.Remedy = policy.Say("%s went down in the last %s. If it does not come back, repair or remove it.", policy.Name(n.Name), policy.Span(startupAllowance))
 	}

@@ -51,6 +51,8 @@ type Cause struct {
 	Clear func()
 	// Behind is a pod whose own cause is the real one.
 	Behind *Pod
+	// Also are other lasting causes that hold the same pod.
+	Also []*Cause
 }
 
 // After returns the cause as the last link of a chain.
@@ -73,6 +75,7 @@ func (w *World) Need(reason policy.Text, kinds ...*cluster.Kind) bool {
 	for _, kind := range kinds {
 		if !w.Snapshot.Read(kind) {
 			absent = append(absent, kind.String())
+			w.result.Partial = w.result.Partial || slices.Contains(cluster.BuiltIn, kind)
 		}
 	}
 	if len(absent) == 0 {
@@ -109,8 +112,9 @@ func (w *World) Down(operator string, pods []*Pod) *Cause {
 		return cause
 	}
 	cause.Object = pods[0].Workload()
-	if !pods[0].uncreated() { // asking why could lead back here
-		why := w.Why(pods[0])
+	// Asking why a pod is not created could lead back here.
+	if created := slices.DeleteFunc(slices.Clone(pods), (*Pod).uncreated); len(created) > 0 {
+		why := w.whyAny(created)
 		cause.Severity, cause.Clear, cause.Text = why.Severity, why.Clear, cause.Text+": "+why.Text
 	}
 	return cause

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,8 @@ type Result struct {
 	NotChecked []policy.Text
 	// Duration is how long the roll is expected to take if nothing stalls.
 	Duration time.Duration
+	// Partial is set when a built-in kind was needed and absent, so that pods may have been played wrongly.
+	Partial bool
 
 	// found indexes Findings.
 	found map[Key]int
@@ -38,13 +41,14 @@ type Evicted struct {
 
 // Key is what makes two findings the same.
 type Key struct {
-	Rule     policy.Rule
-	Object   string
+	Rule policy.Rule
+	// Subject is the finding's object or, where it has none, its inputs.
+	Subject  string
 	Severity policy.Verdict
 }
 
 // KeyOf returns the finding's Key.
-func KeyOf(f policy.Finding) Key { return Key{f.Rule, f.Object, f.Severity} }
+func KeyOf(f policy.Finding) Key { return Key{f.Rule, cmp.Or(f.Object, f.Inputs), f.Severity} }
 
 // Report records that a cause bears on a node, and holds the given pods there.
 func (w *World) Report(n *Node, cause *Cause, held ...*Pod) {

@@ -92,6 +92,11 @@ func (p *Pod) Pending() bool {
 // Running reports whether the pod takes up room on a node.
 func (p *Pod) Running() bool { return p.state == bound && p.health != finished }
 
+// spent reports whether the pod is only what is left of one that has ended, or that another has taken over from.
+func (p *Pod) spent() bool {
+	return p.health == finished || p.health == stuck && !p.owner.keepsIdentity
+}
+
 func (p *Pod) uncreated() bool { return p.state == wanted || p.state == refused }
 
 // Replaced reports whether the roll has already removed the snapshot's pod.
@@ -112,7 +117,7 @@ func (w *World) addPods() {
 		node := w.nodes[pod.Spec.NodeName]
 		p.health = w.healthOf(pod, node)
 		switch {
-		case pod.Terminating() && p.health != stuck, node == nil && pod.Spec.NodeName != "":
+		case pod.Terminating() && p.health != stuck, node == nil && pod.Spec.NodeName != "", p.health == finished && p.owner.stateful:
 			if !p.owner.keepsIdentity {
 				continue // about to vanish, and already replaced if it ever will be
 			}
@@ -242,6 +247,15 @@ func (w *World) Delete(p *Pod) {
 		w.waiting = append(w.waiting, p)
 	} else if p.owner.job && p.health != finished {
 		w.failJob(p.owner)
+	}
+}
+
+// Recreate replaces a finished pod, as an operator does whose pods are meant to run for ever.
+func (w *World) Recreate(p *Pod) {
+	p.put(nil, gone)
+	p.change(func() { p.state, p.health, p.nextHealth = wanted, fine, fine })
+	if !slices.Contains(w.waiting, p) {
+		w.waiting = append(w.waiting, p)
 	}
 }
 

@@ -139,10 +139,13 @@ func (w *World) waitOut(held []*Pod) bool {
 	}
 	for _, p := range held {
 		cause := causes[p]
-		if real := causes[cause.Behind]; real != nil {
-			cause = real
+		for hops := 0; causes[cause.Behind] != nil && hops < len(held); hops++ { // two pods may blame each other
+			cause = causes[cause.Behind]
 		}
 		w.Report(p.On, cause, p)
+		for _, also := range causes[p].Also {
+			w.Report(p.On, also, p)
+		}
 		p.listed = false
 	}
 	return false

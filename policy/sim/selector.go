@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -65,7 +67,10 @@ func (x *podIndex) find(namespace string, selector labels.Selector) []*Pod {
 }
 
 // Labelled returns the pods, in any namespace, that the snapshot shows with a label.
-func (w *World) Labelled(key, value string) []*Pod { return w.index.labelled(everywhere, key, value) }
+// It leaves out the finished pods that node restarts leave behind.
+func (w *World) Labelled(key, value string) []*Pod {
+	return slices.DeleteFunc(slices.Clone(w.index.labelled(everywhere, key, value)), (*Pod).spent)
+}
 
 // selectorOf treats an absent or unparsable selector as matching nothing, as eviction does.
 func selectorOf(selector *metav1.LabelSelector) labels.Selector {

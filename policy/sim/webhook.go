@@ -18,12 +18,13 @@ var WebhookDown = policy.NewRule("webhook-down")
 type request struct {
 	operation             admissionv1.OperationType
 	resource, subresource string
+	scope                 admissionv1.ScopeType
 }
 
 var (
-	createPod  = request{admissionv1.Create, "pods", ""}
-	evictPod   = request{admissionv1.Create, "pods", "eviction"}
-	updateNode = request{admissionv1.Update, "nodes", ""}
+	createPod  = request{admissionv1.Create, "pods", "", admissionv1.NamespacedScope}
+	evictPod   = request{admissionv1.Create, "pods", "eviction", admissionv1.NamespacedScope}
+	updateNode = request{admissionv1.Update, "nodes", "", admissionv1.ClusterScope}
 )
 
 // webhook refuses the requests that it sees whenever none of its backends is Ready.
@@ -74,7 +75,8 @@ func (w *World) Backends(hook cluster.Webhook) (pods []*Pod, located bool) {
 }
 
 func (r request) matches(rule admissionv1.RuleWithOperations) bool {
-	return slices.ContainsFunc(rule.Operations, func(o admissionv1.OperationType) bool { return o == r.operation || o == admissionv1.OperationAll }) &&
+	return (rule.Scope == nil || *rule.Scope == r.scope || *rule.Scope == admissionv1.AllScopes) &&
+		slices.ContainsFunc(rule.Operations, func(o admissionv1.OperationType) bool { return o == r.operation || o == admissionv1.OperationAll }) &&
 		slices.ContainsFunc(rule.APIGroups, func(group string) bool { return group == "" || group == "*" }) &&
 		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
 			resource, subresource, _ := strings.Cut(pattern, "/")

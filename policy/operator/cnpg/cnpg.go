@@ -82,6 +82,9 @@ func start(w *sim.World) sim.Controller {
 		}
 		d.instances, d.missing, c.databases[p] = append(d.instances, p), d.missing-1, d
 		p.Modelled, p.Uncreated = true, func() *sim.Cause { return c.idle(d) }
+		if p.Finished() {
+			w.Recreate(p)
+		}
 	}
 	if len(c.databases) == 0 {
 		return nil

@@ -1,37 +1,42 @@
 package longhorn
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/sim"
 )
 
-// attachedTo is the first half of the release test, which holds under every drain policy.
-func (c *controller) attachedTo(h *host) func() *sim.Cause {
-	for _, v := range h.ticketed {
-		for _, t := range v.tickets {
-			if t.NodeID == h.Name && c.holds(t, v) {
-				return func() *sim.Cause { return ticketCause(v, t) }
+// attachments is the first half of the release test, which holds under every drain policy.
+// It yields a way to explain each thing that keeps a volume attached to the host.
+func (c *controller) attachments(h *host) iter.Seq[func() *sim.Cause] {
+	return func(yield func(func() *sim.Cause) bool) {
+		for _, v := range h.ticketed {
+			for _, t := range v.tickets {
+				if t.NodeID == h.Name && c.holds(t, v) && !yield(func() *sim.Cause { return ticketCause(v, t) }) {
+					return
+				}
 			}
 		}
-	}
-	for _, p := range h.Pods {
-		if len(c.used[p]) > 0 && p.Running() {
-			return func() *sim.Cause { return userCause(c.used[p][0], p) }
-		}
-	}
-	if len(h.orphans) > 0 {
-		return func() *sim.Cause {
-			slices.Sort(h.orphans)
-			return &sim.Cause{
-				Rule: VolumeAttached, Severity: policy.Blocked, Object: h.instanceManagers[0].Ref(),
-				Text:   policy.Say("its instance manager still runs the engine %s, which belongs to no volume", policy.Names(h.orphans)),
-				Remedy: "Clean the orphaned instance up from Longhorn's Orphan Resources page.",
+		for _, p := range h.Pods {
+			if len(c.used[p]) > 0 && p.Running() && !yield(func() *sim.Cause { return userCause(c.used[p][0], p) }) {
+				return
 			}
 		}
+		if len(h.orphans) > 0 {
+			yield(h.orphanCause)
+		}
 	}
-	return nil
+}
+
+func (h *host) orphanCause() *sim.Cause {
+	slices.Sort(h.orphans)
+	return &sim.Cause{
+		Rule: VolumeAttached, Severity: policy.Blocked, Object: h.instanceManagers[0].Ref(),
+		Text:   policy.Say("its instance manager still runs the engine %s, which belongs to no volume", policy.Names(h.orphans)),
+		Remedy: "Clean the orphaned instance up from Longhorn's Orphan Resources page.",
+	}
 }
 
 // holds reports whether a ticket keeps its volume on a cordoned node.

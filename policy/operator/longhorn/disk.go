@@ -13,6 +13,8 @@ type disk struct {
 	tags []string
 	// open is set when the disk is ready and takes replicas.
 	open bool
+	// full is set when Longhorn puts no new replica on it.
+	full bool
 	// unused is what may still be written; unpromised is what may still be scheduled.
 	unused, unpromised int64
 }
@@ -28,7 +30,7 @@ func (c *controller) addDisks() {
 		for _, name := range slices.Sorted(maps.Keys(node.Spec.Disks)) {
 			spec, status := node.Spec.Disks[name], node.Status.Disks[name]
 			h.disks = append(h.disks, &disk{
-				id: status.DiskUUID, tags: spec.Tags, open: spec.accepts() && status.Conditions.True("Ready"),
+				id: status.DiskUUID, tags: spec.Tags, open: spec.accepts() && status.Conditions.holds("Ready"), full: status.Conditions.fails("Schedulable"),
 				unused:     status.StorageAvailable - status.StorageMaximum/100*minimal,
 				unpromised: (status.StorageMaximum-spec.StorageReserved)/100*overProvisioning - status.StorageScheduled,
 			})
@@ -39,7 +41,7 @@ func (c *controller) addDisks() {
 func (p Placement) accepts() bool { return p.AllowScheduling && !p.EvictionRequested }
 
 func (h *host) takesReplicas() bool {
-	return h.Open() && h.storage != nil && h.storage.Spec.accepts() && h.storage.Status.Conditions.True("Ready")
+	return h.Open() && h.storage != nil && h.storage.Spec.accepts() && h.storage.Status.Conditions.holds("Ready")
 }
 
 // reusable reports whether Longhorn would rebuild the replica where it is.
@@ -48,13 +50,16 @@ func (r *replica) reusable() bool {
 	if r.state == rebuilding {
 		return r.host.Open()
 	}
-	return r.state == failed && r.Spec.RebuildRetryCount < maxRetries && r.host.takesReplicas() &&
-		slices.ContainsFunc(r.host.disks, func(d *disk) bool { return d.id == r.Spec.DiskID && d.open && d.unused > 0 })
+	return r.state == failed && r.Spec.RebuildRetryCount < maxRetries && r.host.takesReplicas() && r.onUsableDisk()
+}
+
+func (r *replica) onUsableDisk() bool {
+	return slices.ContainsFunc(r.host.disks, func(d *disk) bool { return d.id == r.Spec.DiskID && d.open && d.unused > 0 })
 }
 
 // diskFor finds room for a new replica of the volume.
 func (c *controller) diskFor(v *volume) (*host, *disk) {
-	if v.Spec.DataLocality == "strict-local" {
+	if v.Spec.DataLocality == "strict-local" || v.barred {
 		return nil, nil
 	}
 	mayShare := c.either(v.Spec.ReplicaSoftAntiAffinity, "replica-soft-anti-affinity")
@@ -64,7 +69,7 @@ func (c *controller) diskFor(v *volume) (*host, *disk) {
 			continue
 		}
 		for _, d := range h.disks {
-			if d.open && hasAll(d.tags, v.Spec.DiskSelector) && d.unused > v.Status.ActualSize && d.unpromised >= v.Spec.Size {
+			if d.open && !d.full && hasAll(d.tags, v.Spec.DiskSelector) && d.unused > v.Status.ActualSize && d.unpromised >= v.Spec.Size {
 				return h, d
 			}
 		}

@@ -2,6 +2,7 @@ package longhorn
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/draingate/draingate/policy/cluster"
 )
@@ -35,10 +36,11 @@ type Volume struct {
 		OfflineRebuilding       string   `json:"offlineRebuilding,omitempty"`
 	} `json:"spec"`
 	Status struct {
-		State         string `json:"state,omitempty"`
-		Robustness    string `json:"robustness,omitempty"`
-		CurrentNodeID string `json:"currentNodeID,omitempty"`
-		ActualSize    int64  `json:"actualSize,omitzero"`
+		State         string     `json:"state,omitempty"`
+		Robustness    string     `json:"robustness,omitempty"`
+		CurrentNodeID string     `json:"currentNodeID,omitempty"`
+		ActualSize    int64      `json:"actualSize,omitzero"`
+		Conditions    Conditions `json:"conditions,omitempty"`
 		Kubernetes    struct {
 			Namespace string `json:"namespace,omitempty"`
 			PVCName   string `json:"pvcName,omitempty"`
@@ -115,16 +117,28 @@ type Node struct {
 		} `json:"disks,omitempty"`
 	} `json:"spec"`
 	Status struct {
-		Conditions cluster.Conditions `json:"conditions,omitempty"`
+		Conditions Conditions `json:"conditions,omitempty"`
 		Disks      map[string]struct {
-			Conditions       cluster.Conditions `json:"conditions,omitempty"`
-			DiskUUID         string             `json:"diskUUID,omitempty"`
-			StorageAvailable int64              `json:"storageAvailable,omitzero"`
-			StorageMaximum   int64              `json:"storageMaximum,omitzero"`
-			StorageScheduled int64              `json:"storageScheduled,omitzero"`
+			Conditions       Conditions `json:"conditions,omitempty"`
+			DiskUUID         string     `json:"diskUUID,omitempty"`
+			StorageAvailable int64      `json:"storageAvailable,omitzero"`
+			StorageMaximum   int64      `json:"storageMaximum,omitzero"`
+			StorageScheduled int64      `json:"storageScheduled,omitzero"`
 		} `json:"diskStatus,omitempty"`
 	} `json:"status"`
 }
+
+// Conditions leave out their times, which Longhorn may write as "".
+type Conditions []Condition
+
+// Condition is one of Conditions.
+type Condition struct {
+	Type   string `json:"type"`
+	Status string `json:"status"`
+}
+
+func (cs Conditions) holds(name string) bool { return slices.Contains(cs, Condition{name, "True"}) }
+func (cs Conditions) fails(name string) bool { return slices.Contains(cs, Condition{name, "False"}) }
 
 // Placement says which replicas a node or a disk takes.
 type Placement struct {

@@ -64,7 +64,9 @@ type controller struct {
 type host struct {
 	*sim.Node
 	instanceManagers, managers []*sim.Pod
-	replicas                   []*replica
+	// running is set when an instance manager is up, as one is after any restart.
+	running  bool
+	replicas []*replica
 	// ticketed are the volumes that something other than a pod attaches here.
 	ticketed []*volume
 	// orphans are engines that run here and belong to no volume.
@@ -75,6 +77,8 @@ type host struct {
 	detached []*volume
 	// lost are the volumes whose replica failed with its restart.
 	lost []*volume
+	// stalled is set once its drain is known not to finish.
+	stalled bool
 }
 
 func start(w *sim.World) sim.Controller {
@@ -82,11 +86,15 @@ func start(w *sim.World) sim.Controller {
 	if len(managers) == 0 {
 		return nil
 	}
+	released := map[*sim.Pod]bool{}
 	for _, p := range managers {
-		p.Modelled, p.Home = true, p.On
+		p.Modelled, p.Home = true, w.Node(p.Spec.NodeName)
+		// The budget follows the release test, whether or not it is in place just now. Only on a cordoned node is it never made again.
+		released[p] = p.Home != nil && p.Home.Cordoned
 		for _, b := range p.Budgets() {
-			// Whether Longhorn has the budget in place just now says nothing: it follows the release test.
-			b.Off = b.Off || b.Name == p.Name
+			if b.Name == p.Name {
+				b.Off, released[p] = true, false
+			}
 		}
 	}
 	if !complete(w, managers[0]) {
@@ -104,10 +112,11 @@ func start(w *sim.World) sim.Controller {
 		c.byIndex = append(c.byIndex, c.hosts[n])
 	}
 	for _, p := range managers {
-		if h := c.hosts[p.On]; h != nil {
-			p.Guarded, h.instanceManagers = p.Healthy(), append(h.instanceManagers, p)
+		if h := c.hosts[p.Home]; h != nil {
+			p.Guarded, h.instanceManagers = !released[p], append(h.instanceManagers, p)
 		}
 	}
+	c.addInstanceManagers()
 	for _, p := range w.Labelled("app", "longhorn-manager") {
 		if h := c.hosts[p.On]; h != nil {
 			c.managed, h.managers = true, append(h.managers, p)
@@ -117,6 +126,22 @@ func start(w *sim.World) sim.Controller {
 	c.addDisks()
 	c.addVolumes()
 	return c
+}
+
+func (c *controller) addInstanceManagers() {
+	engines := Engines.ByRef(c.w.Snapshot)
+	for _, manager := range InstanceManagers.In(c.w.Snapshot) {
+		h := c.host(manager.Spec.NodeID)
+		if h == nil {
+			continue
+		}
+		h.running = h.running || manager.Status.CurrentState == "running" && sim.Any(h.instanceManagers)
+		for name := range manager.Status.Engines {
+			if engines[manager.Sibling(name)] == nil {
+				h.orphans = append(h.orphans, name)
+			}
+		}
+	}
 }
 
 // complete reports whether the snapshot has every kind that Longhorn's objects call for.
@@ -149,10 +174,25 @@ func (c *controller) Reconcile() (changed bool) {
 }
 
 func (c *controller) Explain(p *sim.Pod) *sim.Cause {
-	if h := c.hosts[p.On]; p.Guarded && slices.Contains(h.instanceManagers, p) {
-		return c.obstacle(h)()
+	h := c.hosts[p.On]
+	if !p.Guarded || !slices.Contains(h.instanceManagers, p) {
+		return nil
 	}
-	return nil
+	cause := c.obstacle(h)()
+	if cause.Clear == nil {
+		h.stalled, cause.Also = true, c.lasting(h)
+	}
+	return cause
+}
+
+// lasting is everything that a person must change before the host is released. The release test stops at the first.
+func (c *controller) lasting(h *host) []*sim.Cause {
+	var causes []*sim.Cause
+	for explain := range c.attachments(h) {
+		causes = append(causes, explain())
+	}
+	causes = append(causes, c.strandedOn(h, c.sortHeld(h).stranded)...)
+	return slices.DeleteFunc(causes, func(cause *sim.Cause) bool { return cause.Clear != nil || cause.Behind != nil })
 }
 
 // obstacle is the release test. It is run often and explained seldom, so it returns a way to explain, or nil.
@@ -162,11 +202,11 @@ func (c *controller) obstacle(h *host) func() *sim.Cause {
 			return c.w.Down("the node's longhorn-manager", h.managers).After("only Longhorn can release the instance manager's budget")
 		}
 	}
-	if explain := c.attachedTo(h); explain != nil {
+	for explain := range c.attachments(h) {
 		return explain
 	}
-	if held := c.heldReplicas(h); len(held) > 0 {
-		return func() *sim.Cause { return c.explainReplicas(h, held) }
+	if slices.ContainsFunc(h.replicas, c.held) {
+		return func() *sim.Cause { return c.explainReplicas(h) }
 	}
 	return nil
 }

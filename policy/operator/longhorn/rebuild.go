@@ -43,6 +43,11 @@ func (c *controller) rebuildsNow(v *volume) bool {
 	return v.attached() || c.either(v.Spec.OfflineRebuilding, "offline-replica-rebuilding")
 }
 
+// interrupted reports whether the volume was rebuilding until this drain took its pod away. Waiting first would have mended it.
+func (c *controller) interrupted(v *volume) bool {
+	return !c.rebuildsNow(v) && slices.ContainsFunc(c.w.Draining, func(n *sim.Node) bool { return slices.Contains(c.hosts[n].detached, v) })
+}
+
 // cannotRebuild says why Longhorn is not going to give the volume another replica, or is empty.
 func (c *controller) cannotRebuild(v *volume) policy.Text {
 	switch {
@@ -50,7 +55,7 @@ func (c *controller) cannotRebuild(v *volume) policy.Text {
 		return "there is no healthy replica to copy"
 	case c.rebuildsDisabled():
 		return "rebuilding is switched off"
-	case !c.rebuildsNow(v):
+	case !c.rebuildsNow(v) && !c.interrupted(v):
 		return "a detached volume is not rebuilt"
 	case slices.ContainsFunc(v.replicas, (*replica).reusable):
 		return ""
@@ -65,7 +70,7 @@ func (c *controller) rebuildRemedy(v *volume) policy.Text {
 	switch {
 	case c.rebuildsDisabled():
 		return "Set Longhorn's `concurrent-replica-rebuild-per-node-limit` above 0."
-	case v.short() && !c.rebuildsNow(v):
+	case v.short() && !c.rebuildsNow(v) && !c.interrupted(v):
 		return "Attach the volume until it has rebuilt, or turn on Longhorn's `offline-replica-rebuilding`."
 	}
 	return "Make room for a replica on another node: free or add a disk, or allow scheduling on it."
@@ -111,6 +116,9 @@ func (c *controller) Cordoned(n *sim.Node) {
 		return !v.short()
 	})
 	for _, p := range n.Pods {
+		if !p.Running() {
+			continue
+		}
 		for _, v := range c.used[p] {
 			h.detached = append(h.detached, v)
 			if v.after != nil {
@@ -123,12 +131,13 @@ func (c *controller) Cordoned(n *sim.Node) {
 // Restarted fails the node's replicas of attached volumes, which then rebuild.
 func (c *controller) Restarted(n *sim.Node) {
 	h := c.hosts[n]
+	h.running = true
 	var lost, offline []*volume
 	for _, r := range slices.Clone(h.replicas) {
 		v := r.volume
 		if r.state == healthy && !v.covered(h) {
 			// The last copy cannot fall behind. If it went while in use, or for good, that is worth saying.
-			if (n.Deleted || v.attached()) && !slices.ContainsFunc(h.instanceManagers, func(p *sim.Pod) bool { return p.Guarded }) {
+			if (n.Deleted || v.attached()) && !h.stalled {
 				offline = append(offline, v)
 			}
 			continue
@@ -209,11 +218,15 @@ func (c *controller) outpaced(volumes []*volume) *sim.Cause {
 	if key := plan.Behaviour().StorageWaitKey; key != "" {
 		remedy = policy.Say("Have the roller wait between nodes until Longhorn is healthy: set `%s`, allowing %s.", key, policy.Span(comfortable(took)))
 	}
+	var aborted policy.Text
+	if i := slices.IndexFunc(volumes, c.interrupted); i >= 0 {
+		aborted = policy.Say("; the pod of %s has no other node, so its eviction stops that rebuild until the drain has failed", named(volumes[i:i+1]))
+	}
 	return &sim.Cause{
 		Rule: RebuildOutpaced, Severity: policy.Risky, Object: slowest.Namespace, Remedy: remedy, Source: plan.StorageWait.Source,
 		Inputs: policy.Digest(plan.DrainLimit(), plan.StorageWait.Value),
-		Text: policy.Say("by its turn it holds the only healthy replica of %s, so its drain must wait, %s, for %s to rebuild %s: %s",
-			policy.Count(len(volumes), "volume"), limit, earlier, bytes(dataOf(lost)), c.estimate(took)),
+		Text: policy.Say("by its turn it holds the only healthy replica of %s, so its drain must wait, %s, for %s to rebuild %s: %s%s",
+			policy.Count(len(volumes), "volume"), limit, earlier, bytes(dataOf(lost)), c.estimate(took), aborted),
 		Clear: func() {
 			c.w.Clock = max(c.w.Clock, slowest.rebuiltAt)
 			c.rebuild(volumes...)

@@ -8,45 +8,50 @@ import (
 	"github.com/draingate/draingate/policy/sim"
 )
 
-// heldReplicas is the second half of the release test: the replicas that the drain policy will not give up.
-func (c *controller) heldReplicas(h *host) (held []*replica) {
-	drainPolicy := c.settings["node-drain-policy"]
+// held is the second half of the release test: whether the drain policy will not give the replica up.
+func (c *controller) held(r *replica) bool {
+	drainPolicy, v := c.settings["node-drain-policy"], r.volume
+	switch {
+	case drainPolicy == evictAll:
+		return true
+	case drainPolicy == alwaysAllow, r.state == rebuilding, v.covered(r.host):
+		return false
+	}
+	stopped := r.state == failed || !v.attached() || slices.Contains(r.host.detached, v)
+	return drainPolicy != allowStopped || !stopped
+}
+
+// heldVolumes are the volumes of a host's held replicas, by what will relieve them.
+type heldVolumes struct{ behind, outpaced, moved, salvaged, stranded []*volume }
+
+func (c *controller) sortHeld(h *host) (held heldVolumes) {
 	for _, r := range h.replicas {
-		v := r.volume
+		if !c.held(r) {
+			continue
+		}
+		v, group := r.volume, &held.stranded
+		mends := !v.covered(h) && c.cannotRebuild(v) == "" && v.short()
 		switch {
-		case drainPolicy == alwaysAllow:
-		case drainPolicy == evictAll:
-			held = append(held, r)
-		case r.state == rebuilding, v.covered(h):
-		case drainPolicy == allowStopped && (r.state == failed || !v.attached() || slices.Contains(h.detached, v)):
-		default:
-			held = append(held, r)
+		case mends && !slices.ContainsFunc(v.healthyAtFirst, func(other *host) bool { return other != h }):
+			group = &held.behind
+		case mends:
+			group = &held.outpaced
+		case c.salvageable(v):
+			group = &held.salvaged
+		case c.wantsToMove(r) && c.movable(r):
+			group = &held.moved
+		}
+		if !slices.Contains(*group, v) {
+			*group = append(*group, v)
 		}
 	}
 	return held
 }
 
 // explainReplicas takes what time mends first, so that the lasting causes are what is left.
-func (c *controller) explainReplicas(h *host, held []*replica) *sim.Cause {
-	drainPolicy := c.settings["node-drain-policy"]
-	var behind, outpaced, moved, salvaged, stranded []*volume
-	for _, r := range held {
-		v := r.volume
-		mends := !v.covered(h) && c.cannotRebuild(v) == "" && v.short()
-		switch {
-		case mends && !slices.ContainsFunc(v.healthyAtFirst, func(other *host) bool { return other != h }):
-			behind = append(behind, v)
-		case mends:
-			outpaced = append(outpaced, v)
-		case c.salvageable(v):
-			salvaged = append(salvaged, v)
-		case (drainPolicy == evictAll || drainPolicy == evictIfLast) && c.movable(r):
-			moved = append(moved, v)
-		default:
-			stranded = append(stranded, v)
-		}
-	}
-	switch {
+func (c *controller) explainReplicas(h *host) *sim.Cause {
+	held := c.sortHeld(h)
+	switch behind, salvaged := held.behind, held.salvaged; {
 	case len(behind) > 0:
 		return &sim.Cause{
 			Rule: LastReplica, Severity: policy.Wait, Object: behind[0].label(), Clear: func() { c.rebuild(behind...) },
@@ -59,16 +64,16 @@ func (c *controller) explainReplicas(h *host, held []*replica) *sim.Cause {
 			Text:   policy.Say("every replica of %s has failed, and Longhorn has yet to salvage them", named(salvaged)),
 			Remedy: "Wait for the salvage.",
 		}
-	case len(outpaced) > 0:
-		return c.outpaced(outpaced)
-	case len(moved) > 0:
-		return c.evicting(h, moved)
+	case len(held.outpaced) > 0:
+		return c.outpaced(held.outpaced)
+	case len(held.moved) > 0:
+		return c.evicting(h, held.moved)
 	}
-	return c.strandedOn(h, stranded)
+	return c.strandedOn(h, held.stranded)[0]
 }
 
-// strandedOn explains replicas that nothing will relieve. Volumes with the first one's reason share a finding.
-func (c *controller) strandedOn(h *host, volumes []*volume) *sim.Cause {
+// strandedOn explains replicas that nothing will relieve. Volumes with the same reason share a finding.
+func (c *controller) strandedOn(h *host, volumes []*volume) (causes []*sim.Cause) {
 	reason := func(v *volume) (policy.Text, policy.Text) {
 		drainPolicy := c.settings["node-drain-policy"]
 		switch {
@@ -78,7 +83,7 @@ func (c *controller) strandedOn(h *host, volumes []*volume) *sim.Cause {
 			return "it holds the only replica of %s, which `strict-local` keeps from having another", "Move the data to a volume with two or more replicas."
 		case drainPolicy == evictAll && v.covered(h):
 			return "Longhorn's drain policy moves every replica off the node, and that of %s has nowhere to go", "Add a storage node, or room on one that holds no replica of the volume."
-		case v.short():
+		case v.short() && c.cannotRebuild(v) != "":
 			return "it holds the only healthy replica of %s, and " + c.cannotRebuild(v), c.rebuildRemedy(v)
 		case v.count(healthy) > 1:
 			return "it holds the only usable replica of %s: the others are on this node too, or on one that is cordoned or down",
@@ -88,15 +93,30 @@ func (c *controller) strandedOn(h *host, volumes []*volume) *sim.Cause {
 		}
 		return "it holds the only replica of %s, which Longhorn will not give up", "Give the volume a second replica, and attach it until that is built."
 	}
-	text, remedy := reason(volumes[0])
-	alike := slices.DeleteFunc(volumes, func(v *volume) bool {
-		other, _ := reason(v)
-		return other != text
-	})
-	return &sim.Cause{
-		Rule: LastReplica, Severity: policy.Blocked, Object: alike[0].label(), Text: policy.Say(string(text), named(alike)), Remedy: remedy,
-		Inputs: policy.Digest(text, alike[0].Spec.NumberOfReplicas),
+	for len(volumes) > 0 {
+		text, remedy := reason(volumes[0])
+		var alike, others []*volume
+		for _, v := range volumes {
+			if its, _ := reason(v); its == text {
+				alike = append(alike, v)
+			} else {
+				others = append(others, v)
+			}
+		}
+		volumes, causes = others, append(causes, &sim.Cause{
+			Rule: LastReplica, Severity: policy.Blocked, Object: alike[0].label(), Text: policy.Say(string(text), named(alike)), Remedy: remedy,
+			Inputs: policy.Digest(text, alike[0].Spec.NumberOfReplicas),
+		})
 	}
+	return causes
+}
+
+// wantsToMove reports whether Longhorn tries to take the replica off its cordoned node: by its
+// drain policy, or to keep the data beside a pod that has gone elsewhere.
+func (c *controller) wantsToMove(r *replica) bool {
+	drainPolicy, user := c.settings["node-drain-policy"], c.hosts[r.volume.node()]
+	return drainPolicy == evictAll || drainPolicy == evictIfLast ||
+		r.volume.Spec.DataLocality == "best-effort" && user != nil && user.takesReplicas()
 }
 
 // movable reports whether Longhorn can take the replica off its node.
@@ -134,7 +154,7 @@ func lastToFail(v *volume) []*replica {
 		return t
 	}
 	candidates := slices.DeleteFunc(slices.Clone(v.replicas), func(r *replica) bool {
-		return r.state != failed || r.Spec.HealthyAt == "" || !r.host.Ready() || r.host.storage == nil || !r.host.storage.Spec.accepts()
+		return r.state != failed || r.Spec.HealthyAt == "" || !r.host.Ready() || r.host.storage == nil || !r.host.storage.Spec.accepts() || !r.onUsableDisk()
 	})
 	if len(candidates) == 0 {
 		return nil

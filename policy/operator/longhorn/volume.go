@@ -20,6 +20,8 @@ type volume struct {
 	tickets []Ticket
 	// healthyAtFirst are the hosts that had a healthy replica before the roll.
 	healthyAtFirst []*host
+	// barred is set when Longhorn finds no disk for another replica, for a reason that is not modelled here.
+	barred bool
 	// rebuiltAt is when the rebuild that the roll caused ends, and after names the host whose restart caused it.
 	rebuiltAt time.Duration
 	after     *host
@@ -98,17 +100,11 @@ func (c *controller) addVolumes() {
 			}
 		}
 	}
-	engines := Engines.ByRef(s)
-	for _, manager := range InstanceManagers.In(s) {
-		for name := range manager.Status.Engines {
-			if h := c.host(manager.Spec.NodeID); h != nil && engines[manager.Sibling(name)] == nil {
-				h.orphans = append(h.orphans, name)
-			}
-		}
-	}
 	for _, v := range c.volumes {
 		if v.short() {
 			c.degraded = append(c.degraded, v)
+			_, d := c.diskFor(v)
+			v.barred = d != nil && v.Status.Conditions.fails("Scheduled")
 		}
 	}
 }
@@ -148,7 +144,7 @@ func (v *volume) count(state replicaState) (n int) {
 func (v *volume) short() bool { return v.count(healthy) < v.Spec.NumberOfReplicas }
 
 // serves reports whether the host's replicas can stand in for another node's.
-func (h *host) serves() bool { return h.Open() && sim.Any(h.instanceManagers) }
+func (h *host) serves() bool { return h.Open() && h.running }
 
 // covered reports whether a healthy replica outside the host would keep the volume going.
 func (v *volume) covered(h *host) bool {

@@ -31,6 +31,10 @@ func start(w *sim.World) sim.Controller {
 			p.Modelled, byName[name] = true, append(byName[name], p)
 		}
 	}
+	if cleaner := w.Labelled("app", "strimzi-drain-cleaner"); len(cleaner) > 0 && len(byName) > 0 &&
+		!w.Need(policy.Say("%s acts through a webhook", policy.Name(cleaner[0].Ref())), cluster.ValidatingWebhooks.Kind) {
+		return nil
+	}
 	for _, set := range cluster.ValidatingWebhooks.In(w.Snapshot) {
 		if set.Name != "strimzi-drain-cleaner" || len(set.Webhooks) == 0 {
 			continue
