@@ -61,6 +61,8 @@ type Behaviour struct {
 
 	// TimeoutKey is the setting for the drain timeout. It is empty when the timeout is fixed.
 	TimeoutKey string
+	// InSeconds is set when that setting takes a number of seconds and no unit.
+	InSeconds bool
 	// Unset and Zero are the drain timeouts that then apply. 0 is no limit.
 	Unset, Zero time.Duration
 	// Min and Max bound what the roller accepts, where it checks.
@@ -139,12 +141,12 @@ var behaviours = map[rollerMode]Behaviour{
 	},
 	{Rancher, ""}: {
 		AfterMerge: true, Drain: thorough,
-		TimeoutKey: "upgrade_strategy.node_drain_input.timeout", Unset: 2 * time.Minute, Min: time.Second, Max: 3 * time.Hour,
+		TimeoutKey: "upgrade_strategy.node_drain_input.timeout", InSeconds: true, Unset: 2 * time.Minute, Min: time.Second, Max: 3 * time.Hour,
 		OnExpiry: "gives up that try",
 	},
 	{Rancher, Provisioning}: {
 		AfterMerge: true, Drain: thorough,
-		TimeoutKey: "spec.rkeConfig.upgradeStrategy.workerDrainOptions.timeout", Unset: 10 * time.Minute, Zero: 10 * time.Minute,
+		TimeoutKey: "spec.rkeConfig.upgradeStrategy.workerDrainOptions.timeout", InSeconds: true, Unset: 10 * time.Minute, Zero: 10 * time.Minute,
 		OnExpiry: "tries again with the node still cordoned",
 	},
 }

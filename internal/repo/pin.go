@@ -2,6 +2,7 @@ package repo
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -91,6 +92,9 @@ func (p *Pin) pinVersion(v value) {
 // timeout reads one of the roller's durations, in which a bare number counts in units.
 func (p *Pin) timeout(v value, unit time.Duration) policy.Setting {
 	s, ok := v.setting(unit)
+	if _, err := strconv.Atoi(v.text()); s.Set && unit == time.Second && err != nil { // these keys take no unit
+		s, ok = policy.Setting{Source: s.Source}, false
+	}
 	if !ok {
 		form := "a duration with its unit, such as `40m`"
 		if unit == time.Second {

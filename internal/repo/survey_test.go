@@ -104,8 +104,14 @@ func TestLayouts(t *testing.T) {
 			files{"cp.yaml": "apiVersion: controlplane.cluster.x-k8s.io/v1alpha3\nkind: TalosControlPlane\nspec:\n  version: v1.18.1\n  infrastructureTemplate: {name: a}"},
 			"cp.yaml:5 kubectl 10m",
 		},
-		"RKE1":               {files{"cluster.yml": "upgrade_strategy:\n  node_drain_input:\n    timeout: 600"}, "cluster.yml:3 rancher 10m"},
-		"RKE1 with 0":        {files{"cluster.yml": "upgrade_strategy:\n  node_drain_input:\n    timeout: 0"}, "cluster.yml:3 rancher 0s"},
+		"RKE1":                    {files{"cluster.yml": "upgrade_strategy:\n  node_drain_input:\n    timeout: 600"}, "cluster.yml:3 rancher 10m"},
+		"RKE1 with 0":             {files{"cluster.yml": "upgrade_strategy:\n  node_drain_input:\n    timeout: 0"}, "cluster.yml:3 rancher 0s"},
+		"RKE1 with a unit":        {files{"cluster.yml": "upgrade_strategy:\n  node_drain_input:\n    timeout: 40m"}, "cluster.yml:3 rancher 2m; unknown drain-timeout-invalid"},
+		"RKE1 with its drain off": {files{"cluster.yml": "upgrade_strategy:\n  drain: false\n  node_drain_input: {timeout: 60}"}, "cluster.yml:3 rancher undrained"},
+		"Rancher's provisioning that drains only control planes": {
+			files{"c.yaml": "apiVersion: provisioning.cattle.io/v1\nkind: Cluster\nspec:\n  rkeConfig:\n    upgradeStrategy:\n      workerDrainOptions: {enabled: false, timeout: 120}\n      controlPlaneDrainOptions: {enabled: true, timeout: 300}"},
+			"c.yaml:7 rancher 5m",
+		},
 		"RKE1 with no block": {files{"cluster.yml": "nodes:\n  - address: a\n    role: [etcd, controlplane]"}, "cluster.yml:1 rancher 2m"},
 		"Rancher's provisioning with 0": {
 			files{"c.yaml": "apiVersion: provisioning.cattle.io/v1\nkind: Cluster\nspec:\n  rkeConfig:\n    upgradeStrategy:\n      workerDrainOptions: {timeout: 0}"},

@@ -48,6 +48,7 @@ func TestLonghorn(t *testing.T) {
 	}
 	gate := func(s *site) { s.plan.StorageWait = set(10 * time.Minute) }
 	const manager = "longhorn-system/instance-manager-"
+	const starting = `{status: {conditions: [{type: Ready, status: "False", lastTransitionTime: "2036-01-01T00:00:00Z"}]}}`
 	managerDown := func(node string) func(*site) {
 		return edit(longhorn.InstanceManagers.Kind, manager+node, "{status: {currentState: error}}")
 	}
@@ -88,7 +89,8 @@ func TestLonghorn(t *testing.T) {
 		"best-effort data follows its pod":              {all(lone, edit(longhorn.Volumes.Kind, mail, "{spec: {dataLocality: best-effort}}")), "risky rebuild-outpaced", "copies"},
 		"Longhorn itself finds no disk":                 {all(onlyOnWorker1, edit(longhorn.Volumes.Kind, mail, `{status: {conditions: [{type: Scheduled, status: "False", lastTransitionTime: ""}]}}`)), "blocked last-replica worker-1", "no disk"},
 		"peers whose instance managers are down":        {all(managerDown("worker-2"), managerDown("worker-3")), "blocked last-replica worker-1", "down"},
-		"an instance manager that is starting":          {all(lone, edit(cluster.Pods.Kind, manager+"worker-1", justDown)), "blocked last-replica worker-1", ""},
+		"or only starting":                              {all(edit(cluster.Pods.Kind, manager+"worker-2", starting), edit(cluster.Pods.Kind, manager+"worker-3", starting)), "wait last-replica worker-1", "has started"},
+		"an instance manager that is starting":          {all(lone, edit(cluster.Pods.Kind, manager+"worker-1", starting)), "blocked last-replica worker-1", ""},
 		"a drained node serves again after its turn":    {all(edit(cluster.Nodes.Kind, "worker-1", cordoned), func(s *site) { s.remove(cluster.Pods.Kind, manager+"worker-1") }), "ready", ""},
 		"a cordoned node's budget is not made again":    {all(lone, detached, edit(cluster.Nodes.Kind, "worker-1", cordoned), func(s *site) { s.remove(cluster.Budgets.Kind, manager+"worker-1") }), "ready", ""},
 		"deleting pods takes a last replica offline":    {all(lone, func(s *site) { s.plan.Drain.DisableEviction = new(true) }), "risky last-replica", "goes offline"},
@@ -110,6 +112,12 @@ func TestEveryCauseThatHoldsAnInstanceManagerIsReported(t *testing.T) {
 	}
 	s.edit(longhorn.Volumes.Kind, "longhorn-system/pvc-wiki", "{spec: {dataLocality: strict-local}}")
 	s.wantFindings("volume-still-attached shop/mail", "volume-still-attached shop/wiki", "last-replica shop/mail", "last-replica shop/wiki")
+}
+
+func TestAStalledNodeIsNoSpareNode(t *testing.T) {
+	s := recordedSite(t, "operators/longhorn-healthy")
+	s.edit(longhorn.Settings.Kind, "longhorn-system/node-drain-policy", "{value: block-for-eviction}")
+	s.wantFindings("last-replica shop/mail")
 }
 
 func TestTheDatabaseIsBlamedAndNotLonghorn(t *testing.T) {

@@ -59,16 +59,20 @@ func TestCloudNativePG(t *testing.T) {
 		"one instance":                    {single(""), "blocked no-switchover w1", "second instance"},
 		"one instance with no budget":     {single("enablePDB: false"), "ready", ""},
 		"one instance in a window":        {single("nodeMaintenanceWindow: {inProgress: true}"), "ready", ""},
-		"a crashing replica":              {patchPod("shop/db-2", crashing), "blocked no-switchover w1", "shop/db-2 is not Ready"},
-		"a starting replica":              {patchPod("shop/db-2", justDown), "wait no-switchover w1", ""},
+		"a crashing replica":              {patchPod("shop/db-2", crashing), "blocked pod-not-ready w1", "shop/db-2 is not Ready"},
+		"a starting replica":              {patchPod("shop/db-2", justDown), "wait pod-not-ready w1", ""},
 		"a Pending replica waives that":   {patchPod("shop/db-2", crashing, "{status: {phase: Pending}}"), "blocked pod-not-ready w1", "shop/db may lose 1 of 2"},
 		"a finished replica is made anew": {patchPod("shop/db-2", notReady, "{status: {phase: Failed}}"), "ready", ""},
 		"an operator starting beside its remains": {func(s *site) {
 			patchPod("shop/operator", justDown)(s)
 			s.pods("ended", "w3", "{}", labels("app.kubernetes.io/name: cloudnative-pg"), notReady, "{status: {phase: Failed}}")
 		}, "wait operator-down w1", "starting"},
-		"a missing instance":              {func(s *site) { s.remove(cluster.Pods.Kind, "shop/db-2") }, "blocked no-switchover w1", "2 of its 3"},
-		"a switchover under way":          {patch("{status: {targetPrimary: db-1}}"), "wait no-switchover w1", "under way"},
+		"a missing instance":     {func(s *site) { s.remove(cluster.Pods.Kind, "shop/db-2") }, "blocked no-switchover w1", "2 of its 3"},
+		"a switchover under way": {patch("{status: {targetPrimary: db-1}}"), "wait no-switchover w1", "under way"},
+		"one that has no primary just now": {func(s *site) {
+			patch("{status: {targetPrimary: db-1}}")(s)
+			patchPod("shop/db-0", labels("cnpg.io/instanceRole: unhealthy"))(s)
+		}, "wait no-switchover w2", "under way"},
 		"paused":                          {patch("{metadata: {annotations: {cnpg.io/reconciliationLoop: disabled}}}"), "blocked no-switchover w1", "paused"},
 		"no operator":                     {noOperator, "blocked operator-down w1", ""},
 		"an operator that the drain ends": {func(s *site) { s.localVolumes("operator") }, "blocked operator-down w1", "fits nowhere"},
@@ -80,7 +84,21 @@ func TestCloudNativePG(t *testing.T) {
 	})
 }
 
+func TestACrashingReplicaIsOneFinding(t *testing.T) {
+	s := recordedSite(t, "operators/cnpg-three-instances")
+	s.plan.DrainTimeout = set(time.Hour)
+	s.edit(cluster.Pods.Kind, "shop/orders-2", crashing)
+	s.wantFindings("pod-not-ready shop/orders")
+}
+
 func TestRook(t *testing.T) {
+	monitorIs := func(state string) func(*site) {
+		return func(s *site) {
+			s.deployment("mon", "w1 w2 w3", "{}")
+			s.edit(cluster.Pods.Kind, "shop/mon-2", state)
+			s.budget("rook-ceph-mon-pdb", "{maxUnavailable: 0, selector: {matchLabels: {app: mon}}}")
+		}
+	}
 	recovering := func(s *site) {
 		s.remove(cluster.Budgets.Kind, "")
 		s.budget("rook-ceph-osd-host-w2", "{maxUnavailable: 0, selector: {matchLabels: {host: w2}}}")
@@ -92,8 +110,10 @@ func TestRook(t *testing.T) {
 		}
 		s.budget("rook-ceph-osd", oneMayGo, owner("ceph.rook.io/v1", "CephCluster", "ceph"))
 	}, map[string]scenario{
-		"recovering":  {recovering, "wait ceph-recovering w2", ""},
-		"an OSD down": {patchPod("shop/w3a", crashing), "blocked pod-not-ready w1", "shop/w3a"},
+		"a monitor starting": {monitorIs(justDown), "wait ceph-recovering w1", "shop/mon-2"},
+		"a monitor crashing": {monitorIs(crashing), "blocked ceph-recovering w1", "shop/mon-2"},
+		"recovering":         {recovering, "wait ceph-recovering w2", ""},
+		"an OSD down":        {patchPod("shop/w3a", crashing), "blocked pod-not-ready w1", "shop/w3a"},
 		"down, and the other domains closed": {func(s *site) {
 			recovering(s)
 			patchPod("shop/w3a", crashing)(s)

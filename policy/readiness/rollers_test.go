@@ -34,7 +34,7 @@ func TestNodes(t *testing.T) {
 		"three, two at a time": {func(s *site) {
 			s.controlPlanes("c1", "c2", "c3")
 			s.plan = policy.Plan{Roller: policy.Tuppr, Parallel: 2}
-		}, "blocked quorum-lost c2", ""},
+		}, "risky quorum-lost", ""},
 		"a pod stuck terminating":     {terminating(policy.Kubectl, longAgo), "blocked pod-stuck-terminating w2", "example.com/hold"},
 		"which KSail stops awaiting":  {terminating(policy.KSail, longAgo), "ready", ""},
 		"a pod that is just stopping": {terminating(policy.Kubectl, `{deletionTimestamp: "2026-09-01T12:00:20Z", deletionGracePeriodSeconds: 30}`), "ready", ""},

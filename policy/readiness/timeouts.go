@@ -2,6 +2,7 @@ package readiness
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -59,7 +60,14 @@ func (r *roll) mendDrain(e evictee) policy.Text {
 		return policy.Say("This roller's drain timeout is fixed. If %s needs more than %s to stop, move it before the roll.", policy.Name(e.workload), policy.Span(r.plan.DrainLimit()))
 	}
 	enough := roundUp(e.grace+room, time.Minute)
-	mend := policy.Say("Set `%s` to %s, which leaves room for the storage hand-off: %.0f s + %.0f min = %[2]s.", roller.TimeoutKey, policy.Span(enough), e.grace.Seconds(), room.Minutes())
+	if roller.Max > 0 && enough > roller.Max {
+		return policy.Say("This roller's drain timeout is at most %s. If %s needs that long to stop, move it before the roll.", policy.Span(roller.Max), policy.Name(e.workload))
+	}
+	value := policy.Span(enough)
+	if roller.InSeconds {
+		value = fmt.Sprintf("%.0f", enough.Seconds())
+	}
+	mend := policy.Say("Set `%s` to %s, which leaves room for the storage hand-off: %.0f s + %.0f min = %s.", roller.TimeoutKey, value, e.grace.Seconds(), room.Minutes(), policy.Span(enough))
 	if roller.NodeDeadline > 0 && roller.NodeDeadline <= enough {
 		mend += " Raise `spec.jobActiveDeadlineSecs` above that."
 	}

@@ -85,9 +85,17 @@ func TestTimeoutChain(t *testing.T) {
 		"a measured roll does not fit the job": {func(s *site) {
 			s.plan.JobTimeout, s.plan.Experience.Restart = set(30*time.Minute), 10*time.Minute
 		}, "risky roll-outlives-queue", "should take 33m"},
-		"KSail's 0":                  {timeout(policy.KSail, "", set(0)), invalid, "gets 10m"},
-		"kubectl's 0":                {timeout(policy.Kubectl, "", set(0)), invalid, "never fails"},
-		"RKE1's 0":                   {timeout(policy.Rancher, "", set(0)), "blocked drain-timeout-invalid", "1 to 10800"},
+		"KSail's 0":   {timeout(policy.KSail, "", set(0)), invalid, "gets 10m"},
+		"kubectl's 0": {timeout(policy.Kubectl, "", set(0)), invalid, "never fails"},
+		"RKE1's 0":    {timeout(policy.Rancher, "", set(0)), "blocked drain-timeout-invalid", "1 to 10800"},
+		"Rancher's remedy is in seconds": {func(s *site) {
+			pod("{terminationGracePeriodSeconds: 1800}")(s)
+			s.plan.Roller = policy.Rancher
+		}, "risky grace-outlives-drain", "to 2400,"},
+		"and within its range": {func(s *site) {
+			pod("{terminationGracePeriodSeconds: 18000}")(s)
+			s.plan.Roller = policy.Rancher
+		}, "risky grace-outlives-drain", "at most 3h"},
 		"RKE1's most":                {timeout(policy.Rancher, "", set(10800*time.Second)), "ready", ""},
 		"more than that":             {timeout(policy.Rancher, "", set(10801*time.Second)), "blocked drain-timeout-invalid", "unset it is 120"},
 		"RKE2's 0":                   {timeout(policy.Rancher, policy.Provisioning, set(0)), invalid, "gets 10m"},

@@ -78,6 +78,8 @@ func (w *World) checkQuorum(n *Node) {
 	case members == 1:
 		cause.Severity, cause.Text = policy.Risky, "it is the only control plane, so the Kubernetes API is down while it restarts"
 		cause.Remedy = "Run three control planes, or accept the outage in the policy file."
+	case len(down) == 0 && members > 2: // they all come back, so this is an outage and no stall
+		cause.Severity, cause.Remedy = policy.Risky, "Roll the control planes one at a time."
 	case len(down) > 0:
 		why := w.unready(down[0])
 		if cause.Remedy = why.Remedy; why.Severity == policy.Wait {

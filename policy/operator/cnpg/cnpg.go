@@ -91,6 +91,7 @@ func start(w *sim.World) sim.Controller {
 	}
 	c.operator = operatorPods(w)
 	for _, d := range byCluster {
+		c.completeRoles(d)
 		c.applyWindow(d)
 	}
 	w.Skip("whether each CloudNativePG replica is streaming from its primary")

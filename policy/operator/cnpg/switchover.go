@@ -1,6 +1,7 @@
 package cnpg
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/draingate/draingate/policy"
@@ -15,14 +16,32 @@ func (c *controller) Reconcile() (changed bool) {
 	for p := range c.w.Leaving() {
 		if d := c.databases[p]; d != nil && isPrimary(p) && c.obstacle(d, p) == nil {
 			successor := sim.Pick(c.w, d.successors(p))
-			for _, key := range roleLabels {
-				c.w.Relabel(p, key, "replica")
-				c.w.Relabel(successor, key, "primary")
-			}
+			c.assign(p, "replica")
+			c.assign(successor, "primary")
 			changed = true
 		}
 	}
 	return changed
+}
+
+func (c *controller) assign(p *sim.Pod, role string) {
+	for _, key := range roleLabels {
+		c.w.Relabel(p, key, role)
+	}
+}
+
+// completeRoles gives each instance the role that it is about to have, when a change of primary has left none labelled.
+func (c *controller) completeRoles(d *database) {
+	if !d.switching || slices.ContainsFunc(d.instances, isPrimary) {
+		return
+	}
+	for _, p := range d.instances {
+		if p.Name == d.Status.TargetPrimary {
+			c.assign(p, "primary")
+		} else {
+			c.assign(p, "replica")
+		}
+	}
 }
 
 func (c *controller) Explain(p *sim.Pod) *sim.Cause {
@@ -32,7 +51,8 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	}
 	cause := c.obstacle(d, p).After(policy.Say("it runs the primary of %s, whose budget opens only after a switchover", policy.Name(d.Ref())))
 	if cause.Rule != sim.OperatorDown {
-		cause.Rule, cause.Object, cause.Inputs = NoSwitchover, d.Ref(), policy.Digest(d.Spec.Instances, d.Annotations, cause.Inputs)
+		// An unwell instance keeps its own rule, since it closes the replicas' budget too, and is one cause.
+		cause.Object, cause.Inputs = cmp.Or(cause.Object, d.Ref()), policy.Digest(d.Spec.Instances, d.Annotations, cause.Inputs)
 	}
 	return cause
 }
@@ -67,7 +87,7 @@ func (c *controller) obstacle(d *database, primary *sim.Pod) *sim.Cause {
 	}
 	if d.switching {
 		return &sim.Cause{
-			Severity: policy.Wait, Text: "a change of primary is already under way", Remedy: "Wait for it to finish.",
+			Rule: NoSwitchover, Severity: policy.Wait, Text: "a change of primary is already under way", Remedy: "Wait for it to finish.",
 			Clear: func() { d.switching = false },
 		}
 	}

@@ -65,7 +65,7 @@ func (c *controller) diskFor(v *volume) (*host, *disk) {
 	mayShare := c.either(v.Spec.ReplicaSoftAntiAffinity, "replica-soft-anti-affinity")
 	for _, h := range c.byIndex {
 		if !h.takesReplicas() || !hasAll(h.storage.Spec.Tags, v.Spec.NodeSelector) ||
-			!mayShare && slices.ContainsFunc(v.replicas, func(r *replica) bool { return r.host == h && r.state != failed }) {
+			!mayShare && slices.ContainsFunc(v.replicas, func(r *replica) bool { return r.host == h && (r.state != failed || r.reusable()) }) {
 			continue
 		}
 		for _, d := range h.disks {

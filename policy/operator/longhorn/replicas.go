@@ -69,7 +69,29 @@ func (c *controller) explainReplicas(h *host) *sim.Cause {
 	case len(held.moved) > 0:
 		return c.evicting(h, held.moved)
 	}
+	if cause := c.peerStarting(held.stranded); cause != nil {
+		return cause
+	}
 	return c.strandedOn(h, held.stranded)[0]
+}
+
+// peerStarting finds a node whose replicas will count again as soon as its instance manager is up.
+func (c *controller) peerStarting(volumes []*volume) *sim.Cause {
+	for _, v := range volumes {
+		for _, r := range v.replicas {
+			if r.state != healthy || r.host.running || !r.host.Open() {
+				continue
+			}
+			if why := c.w.Down("the instance manager", r.host.instanceManagers); why != nil && why.Clear != nil {
+				return &sim.Cause{
+					Rule: LastReplica, Severity: policy.Wait, Object: v.label(), Clear: func() { r.host.running = true },
+					Text:   policy.Say("it holds the only usable replica of %s until the instance manager on %s has started", named([]*volume{v}), policy.Name(r.host.Name)),
+					Remedy: "Wait for it to become Ready.",
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // strandedOn explains replicas that nothing will relieve. Volumes with the same reason share a finding.

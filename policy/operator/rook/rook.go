@@ -17,7 +17,7 @@ var Operator = sim.Operator{Start: start}
 // CephRecovering is a failure domain that Rook keeps closed while Ceph recovers.
 var CephRecovering = policy.NewRule("ceph-recovering")
 
-const restingBudget = "rook-ceph-osd"
+const restingBudget, monitorBudget = "rook-ceph-osd", "rook-ceph-mon-pdb"
 
 type controller struct {
 	sim.Idle
@@ -64,10 +64,16 @@ func (c *controller) Restarted(*sim.Node) {
 
 func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	budgets := p.Budgets()
-	if len(budgets) == 0 || !strings.HasPrefix(budgets[0].Name, restingBudget) {
+	if len(budgets) == 0 {
 		return nil
 	}
-	b := budgets[0]
+	b, daemons, state := budgets[0], c.osds, policy.Text("its placement groups are still recovering")
+	switch allowance := b.Spec.MaxUnavailable; {
+	case b.Name == monitorBudget && allowance != nil && allowance.String() == "0": // Rook takes off one for each monitor that is down
+		daemons, state = b.Pods, "a monitor is out of quorum"
+	case !strings.HasPrefix(b.Name, restingBudget):
+		return nil
+	}
 	link := policy.Say("Rook keeps %s closed until Ceph is healthy", policy.Name(b.Ref()))
 	if down := c.w.Down("the Rook operator", c.operator); down != nil {
 		return down.After(link)
@@ -75,9 +81,9 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	if b.Name == restingBudget {
 		return nil // an OSD elsewhere is down, as the budget's own arithmetic tells
 	}
-	cause := &sim.Cause{Severity: policy.Wait, Text: "its placement groups are still recovering", Remedy: "Wait for Ceph to recover.", Clear: func() { b.Off = true }}
-	if osd := sim.Unwell(slices.DeleteFunc(slices.Clone(c.osds), (*sim.Pod).Replaced)); osd != nil {
-		cause = c.w.Why(osd)
+	cause := &sim.Cause{Severity: policy.Wait, Text: state, Remedy: "Wait for Ceph to recover.", Clear: func() { b.Off = true }}
+	if daemon := sim.Unwell(slices.DeleteFunc(slices.Clone(daemons), func(p *sim.Pod) bool { return p.Replaced() || p.Finished() })); daemon != nil {
+		cause = c.w.Why(daemon)
 	}
 	cause.Rule, cause.Object = CephRecovering, b.Namespace
 	return cause.After(link)
