@@ -204,9 +204,9 @@ func TestAForkCannotPoseAsAMergeGroup(t *testing.T) {
 
 // Octokit's example payloads are not ours to ship, so they are read only where they are at hand.
 func TestOctokitsExamples(t *testing.T) {
-	files, _ := filepath.Glob(filepath.Join(os.Getenv("DRAINGATE_WEBHOOK_EXAMPLES"), "*.json"))
+	files, _ := filepath.Glob(filepath.Join("..", "..", "shared", "data", "webhooks", "*.json"))
 	if len(files) == 0 {
-		t.Skip("set DRAINGATE_WEBHOOK_EXAMPLES to a directory of EVENT.ACTION.json files")
+		t.Skip("the example payloads are not beside the checkout")
 	}
 	kinds := map[string]queue.Kind{
 		"check_run.requested_action": queue.Rerun, "check_run.rerequested": queue.Rerun, "check_suite.rerequested": queue.Rerun,

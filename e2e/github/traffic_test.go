@@ -117,7 +117,8 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 
 	command := pr.Say(fakegithub.Writer, "/drain-check")
 	check(client.React(ctx, command.ID, gh.Eyes))
-	must(client.Comment(ctx, command.ID))
+	hub.FailOnce(fakegithub.NotFound, "/compare/")
+	must(client.Changes(ctx, must(client.Pull(ctx, pr.Number))))
 	for range 2 {
 		must(client.ReplaceComment(ctx, pr.Number, nil, gh.Draft{Key: "verdict", Body: "Blocked"}))
 	}

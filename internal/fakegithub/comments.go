@@ -133,11 +133,8 @@ func (r *request) commentsSince(comments []*Comment) reply {
 	return ok(page(r, where(comments, func(c *Comment) bool { return !c.updatedAt.Before(since) }), (*Comment).json))
 }
 
-func getCommentOrComments(r *request) reply {
-	if c := r.comment(); c != nil && r.PathValue("number") == "comments" {
-		return ok(c.json())
-	}
-	if i := r.issue(); i != nil && r.PathValue("id") == "comments" {
+func listComments(r *request) reply {
+	if i := r.issue(); i != nil {
 		return r.commentsSince(i.comments)
 	}
 	return notFound

@@ -52,6 +52,29 @@ func (h *Hub) Watch(watch func(call Call, answer []byte)) {
 	h.watch = watch
 }
 
+// Omit leaves the fields of these names out of every REST answer, at any depth.
+func (h *Hub) Omit(fields ...string) {
+	defer h.lock()()
+	h.omitted = fields
+}
+
+// without copies a value, less some of its fields.
+func without(value any, fields []string) any {
+	switch value := value.(type) {
+	case []object:
+		return each(value, func(o object) any { return without(o, fields) })
+	case object:
+		kept := object{}
+		for name, inner := range value {
+			if !slices.Contains(fields, name) {
+				kept[name] = without(inner, fields)
+			}
+		}
+		return kept
+	}
+	return value
+}
+
 // Fault is a way for a call to go wrong.
 type Fault int
 
@@ -72,6 +95,12 @@ const (
 	Hang
 	// LostAnswer applies the call and then drops the connection.
 	LostAnswer
+	// NotFound is a 404, as from a server that lacks the endpoint.
+	NotFound
+	// Unsupported is a 501 or, from GraphQL, the error for a field that the schema lacks.
+	Unsupported
+	// NotAccessible is the 403 for a missing permission.
+	NotAccessible
 )
 
 // Inject has a function choose each call's fault. Calls arrive concurrently. Nil ends the faults.
@@ -119,6 +148,15 @@ func (f Fault) answer(r *request) (answer reply, struck bool) {
 func (f Fault) refusal(r *request) reply {
 	const secondary, primary = "You have exceeded a secondary rate limit.", "API rate limit exceeded for installation."
 	switch f {
+	case NotFound:
+		return notFound
+	case NotAccessible:
+		return forbidden
+	case Unsupported:
+		if r.URL.Path == graphQLPath {
+			return ok(object{"errors": []object{{"message": "Field 'mergeQueue' doesn't exist on type 'Repository'"}}})
+		}
+		return refuse(http.StatusNotImplemented, "Not Implemented")
 	case Forbidden:
 		return refuse(http.StatusForbidden, "Forbidden")
 	case SecondaryLimit:

@@ -69,9 +69,10 @@ type Hub struct {
 	installedAt time.Time
 	allowance   allowance
 
-	calls  []Call
-	faults func(Call) Fault
-	watch  func(Call, []byte)
+	calls   []Call
+	faults  func(Call) Fault
+	omitted []string
+	watch   func(Call, []byte)
 
 	outbox     []Webhook
 	emitted    int

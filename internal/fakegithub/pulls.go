@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// Pull is a pull request into Main.
+// Pull is a pull request, into Main unless it is retargeted.
 type Pull struct {
 	*Issue
-	branch      string
-	fork        bool
-	head, base  *commit
-	mergeCommit *commit
-	mergedAt    time.Time
+	branch, onto string
+	fork         bool
+	head, base   *commit
+	mergeCommit  *commit
+	mergedAt     time.Time
 
 	group      *Group
 	enqueuedAt time.Time
@@ -30,7 +30,28 @@ func (r *Repo) OpenFromFork(title string, change Files) *Pull {
 
 func (r *Repo) open(author string, fork bool, title string, change Files) *Pull {
 	defer r.hub.lock()()
-	p := &Pull{Issue: r.newIssue(author, title, ""), fork: fork, head: r.commit(r.main, title, change), base: r.main}
+	return r.openAt(author, fork, title, r.commit(r.main, title, change), Main)
+}
+
+// Twin opens a second pull request for the same commit, onto a branch.
+func (p *Pull) Twin(fork bool, onto string) *Pull {
+	defer p.repo.hub.lock()()
+	return p.repo.openAt(Reader, fork, p.title, p.head, onto)
+}
+
+// Branch is the name of its head branch.
+func (p *Pull) Branch() string { return p.branch }
+
+// Retarget changes the base branch.
+func (p *Pull) Retarget(onto string) {
+	defer p.repo.hub.lock()()
+	from := object{"ref": object{"from": p.onto}, "sha": object{"from": p.base.sha}}
+	p.onto, p.base = onto, p.repo.branch(onto)
+	p.changed("edited", Writer, object{"changes": object{"base": from}})
+}
+
+func (r *Repo) openAt(author string, fork bool, title string, head *commit, onto string) *Pull {
+	p := &Pull{Issue: r.newIssue(author, title, ""), fork: fork, head: head, onto: onto, base: r.branch(onto)}
 	p.pull, p.branch = p, fmt.Sprint("change/", p.Number)
 	p.changed("opened", author, nil)
 	return p
@@ -121,7 +142,7 @@ func (p *Pull) json() object {
 	}
 	address := r.api("/pulls/", p.Number)
 	o := p.sharedJSON().with(object{
-		"url": address, "head": side(&source, p.branch, p.head), "base": side(r, Main, p.base),
+		"url": address, "head": side(&source, p.branch, p.head), "base": side(r, p.onto, p.base),
 		"merged": p.mergeCommit != nil, "merged_at": orNull(p.mergedAt), "merge_commit_sha": hash("test merge", p.head.sha), "mergeable_state": "unknown",
 		"_links": object{}.fill(object{"href": address}, "self html issue comments review_comments review_comment commits statuses"),
 	}).
@@ -148,6 +169,15 @@ func getPull(r *request) reply {
 		return ok(i.pull.json())
 	}
 	return notFound
+}
+
+func listPullFiles(r *request) reply {
+	i := r.issue()
+	if i == nil || i.pull == nil {
+		return notFound
+	}
+	files := r.repo.diffJSON(mergeBase(i.pull.base, i.pull.head), i.pull.head)
+	return ok(page(r, files[:min(len(files), pullFiles)], func(o object) object { return o }))
 }
 
 func listPulls(r *request) reply {

@@ -11,7 +11,7 @@ import (
 	"github.com/draingate/draingate/internal/gh"
 )
 
-// Main is every repository's default branch, and the base of every pull request.
+// Main is every repository's default branch.
 const Main = "main"
 
 // Repo is a repository.

@@ -80,6 +80,7 @@ func (h *Hub) routes() http.Handler {
 
 		{"GET ~/pulls", "pull_requests", listPulls},
 		{"GET ~/pulls/{number}", "pull_requests", getPull},
+		{"GET ~/pulls/{number}/files", "pull_requests", listPullFiles},
 		{"GET ~/commits/{sha}/pulls", "pull_requests", listPullsOfCommit},
 
 		{"GET ~/commits/{sha}/status", "statuses", getStatus},
@@ -93,8 +94,7 @@ func (h *Hub) routes() http.Handler {
 		{"GET ~/issues/{number}", "issues", getIssue},
 		{"PATCH ~/issues/{number}", "issues", updateIssue},
 		{"GET ~/issues/comments", "issues", listRecentComments},
-		// ServeMux cannot tell /issues/comments/{id} from /issues/{number}/comments.
-		{"GET ~/issues/{number}/{id}", "issues", getCommentOrComments},
+		{"GET ~/issues/{number}/comments", "issues", listComments},
 		{"POST ~/issues/{number}/comments", "metadata", createComment},
 		{"PATCH ~/issues/comments/{id}", "metadata", updateComment},
 		{"DELETE ~/issues/comments/{id}", "metadata", deleteComment},
@@ -171,6 +171,9 @@ func (h *Hub) answer(r *request, needs string, handle func(*request) reply) repl
 		return Exhausted.refusal(r)
 	}
 	answer := handle(r)
+	if len(h.omitted) > 0 && r.URL.Path != graphQLPath {
+		answer.body = without(answer.body, h.omitted)
+	}
 	if r.Method == http.MethodGet && answer.status == http.StatusOK {
 		answer.body = answer.bytes()
 		etag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(answer.bytes()))

@@ -39,17 +39,6 @@ type Job struct {
 	CheckURL    string     `json:"check_run_url"`
 	StartedAt   time.Time  `json:"started_at"`
 	CompletedAt time.Time  `json:"completed_at"`
-	Steps       []Step     `json:"steps"`
-}
-
-// Step is a step of a job. A composite action is one step, and a forgiven failure may read as a success.
-type Step struct {
-	Number      int        `json:"number"`
-	Name        string     `json:"name"`
-	Status      string     `json:"status"`
-	Conclusion  Conclusion `json:"conclusion"`
-	StartedAt   time.Time  `json:"started_at"`
-	CompletedAt time.Time  `json:"completed_at"`
 }
 
 // Runs lists the runs on a commit, such as a merge group's head, oldest first.

@@ -3,7 +3,7 @@ package gh
 import (
 	"cmp"
 	"context"
-	"errors"
+
 	"net/http"
 	"net/url"
 	"slices"
@@ -120,7 +120,7 @@ func (r *Repo) Checks(ctx context.Context, sha string) ([]CheckRun, error) {
 	}
 	type page struct{ Statuses []status }
 	statuses, err := listIn(ctx, r, r.path("commits", sha, "status"), nil, func(p page) []status { return p.Statuses })
-	if err != nil && !errors.Is(err, ErrNotFound) && !errors.Is(err, ErrForbidden) {
+	if err != nil && !Unavailable(err) {
 		return nil, failed(err, "listing the statuses on %s in %s", sha, r.name)
 	}
 	for _, s := range statuses {
@@ -137,7 +137,9 @@ func (r *Repo) Checks(ctx context.Context, sha string) ([]CheckRun, error) {
 // OwnCheck is the App's check on a commit, or nil if there is none.
 func (r *Repo) OwnCheck(ctx context.Context, sha string) (*CheckRun, error) {
 	runs, err := r.checkRuns(ctx, sha, url.Values{"check_name": {CheckName}, "app_id": {strconv.FormatInt(r.app.ID(), 10)}})
-	if i := slices.IndexFunc(runs, func(run CheckRun) bool { return run.Name == CheckName && run.AppID == r.app.ID() }); i >= 0 {
+	// A run's App may be null, and then the query's filter is all there is to go by.
+	ours := func(run CheckRun) bool { return run.Name == CheckName && cmp.Or(run.AppID, r.app.ID()) == r.app.ID() }
+	if i := slices.IndexFunc(runs, ours); i >= 0 {
 		return &runs[i], nil
 	}
 	return nil, err

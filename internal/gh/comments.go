@@ -43,7 +43,11 @@ type commentJSON struct {
 func (r *Repo) mine(author userJSON, via int64) bool {
 	r.app.mu.Lock()
 	defer r.app.mu.Unlock()
-	return author.Login == r.app.byRepo[r.name].installation.Slug+"[bot]" || author.Type == "Bot" && via == r.app.ID()
+	slug := r.app.byRepo[r.name].installation.Slug
+	if slug == "" && via == 0 { // any App's may be ours; to take none for that would repeat every comment
+		return strings.HasSuffix(author.Login, "[bot]")
+	}
+	return author.Login == slug+"[bot]" || author.Type == "Bot" && via == r.app.ID()
 }
 
 func (r *Repo) comment(j commentJSON) Comment {
@@ -54,19 +58,14 @@ func (r *Repo) comment(j commentJSON) Comment {
 	}
 }
 
-// Comment reads one comment as it is now.
-func (r *Repo) Comment(ctx context.Context, id int64) (Comment, error) {
-	var j commentJSON
-	if err := r.get(ctx, r.path("issues/comments", id), &j); err != nil {
-		return Comment{}, failed(err, "reading comment %d in %s", id, r.name)
-	}
-	return r.comment(j), nil
-}
-
 // Comments lists the comments on an issue or a pull request, oldest first.
 func (r *Repo) Comments(ctx context.Context, number int) ([]Comment, error) {
 	all, err := list[commentJSON](ctx, r, r.path("issues", number, "comments"), nil)
-	return convert(all, r.comment), failed(err, "listing the comments on %s#%d", r.name, number)
+	comments := convert(all, r.comment)
+	for i := range comments {
+		comments[i].Number = number
+	}
+	return comments, failed(err, "listing the comments on %s#%d", r.name, number)
 }
 
 // RecentComments lists the whole repository's comments written or edited since a time, oldest first.
@@ -146,10 +145,8 @@ type Reaction string
 
 // The reactions that answer a command.
 const (
-	Eyes       Reaction = "eyes"
-	ThumbsUp   Reaction = "+1"
-	ThumbsDown Reaction = "-1"
-	Confused   Reaction = "confused"
+	Eyes     Reaction = "eyes"
+	Confused Reaction = "confused"
 )
 
 // React adds the App's reaction to a comment. GitHub keeps one of each kind, however often it is sent.

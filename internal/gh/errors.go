@@ -19,7 +19,14 @@ var (
 	ErrUnauthorized = errors.New("credentials refused")
 	ErrNotInstalled = errors.New("the App is not installed there")
 	ErrTooLarge     = errors.New("too large")
+	// ErrUnsupported is a call or a GraphQL field that this GitHub does not serve, as on an older Enterprise Server.
+	ErrUnsupported = errors.New("not supported")
 )
+
+// Unavailable reports whether GitHub has refused a read in a way that no retry would change.
+func Unavailable(err error) bool {
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrForbidden) || errors.Is(err, ErrUnsupported)
+}
 
 // StatusError is GitHub's refusal of a request.
 type StatusError struct {
@@ -38,17 +45,26 @@ func (e *StatusError) Error() string {
 // when it throttles, so one with any other message must not be given up on.
 var lasting = regexp.MustCompile(`(?i)not accessible|\blocked|archived|disabled|upgrade to|must have`)
 
+// passing is what GraphQL says, with status 200, where REST would answer 5xx.
+var passing = regexp.MustCompile(`(?i)went wrong|time[d ]*out|in time|try again|internal|temporar`)
+
 // Is matches the Err variables.
 func (e *StatusError) Is(target error) bool {
-	if e.Status == http.StatusForbidden && !lasting.MatchString(e.Message) {
-		return false
+	switch e.Status {
+	case http.StatusOK:
+		return target == ErrUnsupported && !passing.MatchString(e.Message)
+	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusUnprocessableEntity, http.StatusNotImplemented:
+		return target == ErrUnsupported
+	case http.StatusUnauthorized:
+		return target == ErrUnauthorized
+	case http.StatusForbidden:
+		return target == ErrForbidden && lasting.MatchString(e.Message)
+	case http.StatusNotFound:
+		return target == ErrNotFound
+	case http.StatusGone:
+		return target == ErrGone
 	}
-	return target == map[int]error{
-		http.StatusUnauthorized: ErrUnauthorized,
-		http.StatusForbidden:    ErrForbidden,
-		http.StatusNotFound:     ErrNotFound,
-		http.StatusGone:         ErrGone,
-	}[e.Status]
+	return false
 }
 
 // RateLimitError says when to try again. Until then, calls fail without reaching GitHub.

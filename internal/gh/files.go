@@ -160,11 +160,11 @@ func (r *Repo) readOne(ctx context.Context, f repo.File) (*content, error) {
 		return &content{}, err
 	}
 	var j struct {
-		Type, Encoding string
-		Content        []byte
+		Encoding string
+		Content  []byte // empty for a submodule or a dangling link
 	}
-	if err := json.Unmarshal(raw, &j); err != nil || j.Type != "file" {
-		return &content{}, err
+	if err := json.Unmarshal(raw, &j); err != nil {
+		return nil, err
 	}
 	if j.Encoding == "none" { // over 1 MB, so only served raw
 		var data bytes.Buffer

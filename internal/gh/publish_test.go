@@ -125,7 +125,7 @@ func TestCommands(t *testing.T) {
 	w.Advance(time.Minute)
 	command := w.repo.Open("Bump", nil).Say(fakegithub.Writer, "/drain-check")
 	recent := must(w.client.RecentComments(t.Context(), w.Now()))
-	equal(t, "recent comments", recent, []gh.Comment{must(w.client.Comment(t.Context(), command.ID))})
+	equal(t, "recent comments", recent, must(w.client.Comments(t.Context(), 2)))
 	equal(t, "where it is", []any{recent[0].Number, recent[0].OnPull, recent[0].Mine}, []any{2, true, false})
 
 	w.ForgetCalls()

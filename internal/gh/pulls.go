@@ -41,7 +41,7 @@ func (r *Repo) Repository(ctx context.Context) (Repository, error) {
 	return j.value(), failed(err, "reading %s", r.name)
 }
 
-// Pull is a pull request. Its files come from Compare(BaseBranch, Head), and its stays in the queue from QueueHistory.
+// Pull is a pull request. Its files come from Changes, and its stays in the queue from QueueHistory.
 type Pull struct {
 	Number                   int
 	Title, Body, Author, URL string
@@ -98,7 +98,11 @@ func (j pullJSON) value() Pull {
 func (r *Repo) Pull(ctx context.Context, number int) (Pull, error) {
 	var j pullJSON
 	err := r.get(ctx, r.path("pulls", number), &j)
-	return j.value(), failed(err, "reading %s#%d", r.name, number)
+	pull := j.value()
+	if err == nil && pull.Repository.DefaultBranch == "" {
+		pull.Repository, err = r.Repository(ctx)
+	}
+	return pull, failed(err, "reading %s#%d", r.name, number)
 }
 
 // OpenPulls lists the open pull requests, oldest first.

@@ -32,7 +32,7 @@ func rules[Parameters any](ctx context.Context, r *Repo, branch, kind string) ([
 		Type       string
 		Parameters json.RawMessage
 	}](ctx, r, r.path("rules/branches", branch), nil)
-	if errors.Is(err, ErrNotFound) || errors.Is(err, ErrForbidden) {
+	if Unavailable(err) {
 		return nil, nil // the plan or the server has no rulesets
 	}
 	var found []Parameters
@@ -105,7 +105,7 @@ func (r *Repo) RequiredChecks(ctx context.Context, branch string) ([]RequiredChe
 			} `json:"required_status_checks"`
 		}
 	}
-	if err := r.get(ctx, r.path("branches", branch), &j); err != nil && !errors.Is(err, ErrNotFound) {
+	if err := r.get(ctx, r.path("branches", branch), &j); err != nil && !Unavailable(err) {
 		return nil, failed(err, "reading the protection of %s in %s", branch, r.name)
 	}
 	for _, check := range j.Protection.Required.Checks {

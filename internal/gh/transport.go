@@ -174,8 +174,8 @@ func (t *transport) refusal(resource string, got answer) error {
 	case refusal.Status == http.StatusTooManyRequests,
 		limited && (refusal.Status == http.StatusForbidden || refusal.Status == http.StatusOK && len(said.Errors) > 0):
 		return t.limits.refused(got.header)
-	case refusal.Status < http.StatusBadRequest:
-		return nil // githubv4 reports any other GraphQL error
+	case refusal.Status < http.StatusBadRequest && len(said.Errors) == 0:
+		return nil
 	case resource == tokens:
 		t.revoked.Store(refusal.Status < http.StatusInternalServerError)
 		// Not wrapped: a missing installation must never read as a missing file.
@@ -187,8 +187,9 @@ func (t *transport) refusal(resource string, got answer) error {
 }
 
 var graphQLStatus = map[string]int{
-	"RATE_LIMITED": http.StatusTooManyRequests,
-	"RATE_LIMIT":   http.StatusTooManyRequests,
-	"NOT_FOUND":    http.StatusNotFound,
-	"FORBIDDEN":    http.StatusForbidden,
+	"RATE_LIMITED":        http.StatusTooManyRequests,
+	"RATE_LIMIT":          http.StatusTooManyRequests,
+	"NOT_FOUND":           http.StatusNotFound,
+	"FORBIDDEN":           http.StatusForbidden,
+	"SERVICE_UNAVAILABLE": http.StatusServiceUnavailable,
 }

@@ -2,9 +2,9 @@ package reconcile
 
 import (
 	"context"
-	"errors"
+
 	"fmt"
-	"slices"
+
 	"strings"
 	"unicode"
 
@@ -79,7 +79,7 @@ func commands(ctx context.Context, s site, comments []gh.Comment, after int64) (
 
 // answer acknowledges a command, and replies unless reply is empty. Repeating it adds nothing.
 func (r *Reconciler) answer(ctx context.Context, s site, c command, reaction gh.Reaction, reply string) error {
-	err := s.github.React(ctx, c.ID, reaction)
+	err := r.unlessRefused(ctx, s.github.React(ctx, c.ID, reaction))
 	if err == nil && reply != "" {
 		_, err = s.github.PublishComment(ctx, c.Number, gh.Draft{Key: fmt.Sprint("reply-", c.ID), Body: reply, CreateOnly: true})
 	}
@@ -89,17 +89,4 @@ func (r *Reconciler) answer(ctx context.Context, s site, c command, reaction gh.
 // notUnderstood replies to a command that has no meaning where it was given.
 func (r *Reconciler) notUnderstood(ctx context.Context, s site, c command) error {
 	return r.answer(ctx, s, c, gh.Confused, report.Help("That is not a command here. These are:"))
-}
-
-// unlessRefused lets a pass go on past a locked conversation or a deleted comment, which no retry would mend.
-func (r *Reconciler) unlessRefused(ctx context.Context, err error) error {
-	if isAny(err, gh.ErrForbidden, gh.ErrNotFound, gh.ErrGone) {
-		r.Log.WarnContext(ctx, "GitHub refused a write", "error", err)
-		return nil
-	}
-	return err
-}
-
-func isAny(err error, targets ...error) bool {
-	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

@@ -126,8 +126,8 @@ func (p *issuePass) readPin(ctx context.Context) error {
 	if p.record.Pin.Head == p.trunk.head {
 		return nil
 	}
-	found, err := p.trunk.Survey(ctx, p.trunk.head)
-	if err != nil {
+	found, listed, err := p.trunk.pinned(ctx)
+	if err != nil || !listed {
 		return err
 	}
 	if p.record.Pin = (pinRecord{Head: p.trunk.head}); len(found.Pins) > 0 {

@@ -66,7 +66,7 @@ func (p *issuePass) earlierBumps(ctx context.Context) ([]int, error) {
 		return nil, err
 	}
 	open, err := github.OpenPulls(ctx)
-	if err != nil {
+	if optional(err) != nil {
 		return nil, err
 	}
 

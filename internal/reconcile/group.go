@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,7 +51,7 @@ func (r *Reconciler) group(ctx context.Context, s site, key queue.Key) error {
 		return err
 	}
 	if g.record = before; before.Head == "" {
-		g.record = groupRecord{Head: key.Head, Seen: r.Now()}
+		g.record = groupRecord{Head: key.Head, Parent: branch.Parent, Seen: r.Now()}
 	}
 	// A pass stands, and most of a group's events come after it.
 	if !before.answered() || !before.Ruling.State.Passes() || g.rerun {
@@ -67,7 +68,11 @@ func (r *Reconciler) group(ctx context.Context, s site, key queue.Key) error {
 
 // answer rules on the group and publishes that. The ruling is stored first, so that a retry cannot reach another.
 func (g *groupPass) answer(ctx context.Context, id string) (err error) {
-	if g.pull, err = g.site.github.Pull(ctx, g.key.Number); err != nil {
+	if g.pull, err = g.site.github.Pull(ctx, g.key.Number); gh.Unavailable(err) { // the commit says what rolls
+		g.pull.Open = true
+		g.pull.Repository, err = g.site.github.Repository(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	shown := g.record.Shown
@@ -104,8 +109,7 @@ func (g *groupPass) answer(ctx context.Context, id string) (err error) {
 // rule updates the record. It leaves it without a ruling if the group is gone, or must wait for the one ahead.
 func (g *groupPass) rule(ctx context.Context) error {
 	g.timers.forget(g.key)
-	// Against the branch, not the parent: the commit would deploy every entry ahead as well.
-	diff, err := g.site.github.Compare(ctx, g.branch.Base, g.key.Head)
+	diff, err := g.diff(ctx)
 	if errors.Is(err, gh.ErrNotFound) && !g.pull.Open {
 		g.gone = true
 		return nil
@@ -126,7 +130,7 @@ func (g *groupPass) rule(ctx context.Context) error {
 		return err
 	}
 
-	queued, err := g.site.github.QueueHistory(ctx, g.key.Number)
+	queued, err := g.queueHistory(ctx)
 	if err != nil {
 		return err
 	}
@@ -134,12 +138,13 @@ func (g *groupPass) rule(ctx context.Context) error {
 		return g.concludeLate(ctx, t)
 	}
 	own := whole
-	if g.branch.Parent != diff.MergeBase {
+	if g.branch.Parent != diff.MergeBase && g.branch.Parent != g.pull.Head {
+		// Only the branch's prefix is documented, so its suffix may name no commit.
 		ownDiff, err := g.site.github.Compare(ctx, g.branch.Parent, g.key.Head)
-		if err != nil {
-			return err
+		if err == nil {
+			own, err = change(ctx, t, ownDiff, g.key.Head)
 		}
-		if own, err = change(ctx, t, ownDiff, g.key.Head); err != nil {
+		if optional(err) != nil {
 			return err
 		}
 		if followed, err := g.follow(ctx, own.Rolls()); err != nil || followed {
@@ -148,6 +153,34 @@ func (g *groupPass) rule(ctx context.Context) error {
 	}
 	g.record.Rolls, g.record.From, g.record.To = own.Rolls(), own.From, own.Plan.Target
 	return g.judge(ctx, t, whole, queued)
+}
+
+// diff is against the branch, not the parent: the commit would deploy every entry ahead as well.
+func (g *groupPass) diff(ctx context.Context) (gh.Diff, error) {
+	diff, err := g.site.github.Compare(ctx, g.branch.Base, g.key.Head)
+	if !g.pull.Open || g.pull.Head == "" || !diff.Partial && !gh.Unavailable(err) {
+		return diff, err
+	}
+	// With no entry ahead, it changes the files that its pull request does.
+	own, ownErr := g.site.github.Changes(ctx, g.pull)
+	if ownErr != nil || own.Base != g.branch.Parent {
+		return diff, cmp.Or(ownErr, err)
+	}
+	own.MergeBase = own.Base
+	return own, nil
+}
+
+// queueHistory is empty where it cannot be read. Only a pull request that has been queued before waits for it, since it may call for a hold.
+func (g *groupPass) queueHistory(ctx context.Context) (gh.QueueHistory, error) {
+	queued, unread := g.site.github.QueueHistory(ctx, g.key.Number)
+	if optional(unread) == nil {
+		return queued, nil
+	}
+	judged, err := groups.List(ctx, g.Store, g.site.commit(g.key.Number, ""))
+	if err == nil && slices.ContainsFunc(judged, func(other groupRecord) bool { return other.Head != g.key.Head }) {
+		err = unread
+	}
+	return queued, err
 }
 
 // left reports whether GitHub shows that the group is no more. Today's cluster says nothing of such a group's roll.
@@ -175,46 +208,11 @@ func (g *groupPass) concludeLate(ctx context.Context, t trunk) error {
 	return err
 }
 
-// follow notes the rolling pull requests ahead. A group with no roll of its own takes their ruling, or waits for it.
-func (g *groupPass) follow(ctx context.Context, rolls bool) (followed bool, err error) {
-	entries, err := g.site.github.Queue(ctx, g.branch.Base)
-	i := slices.IndexFunc(entries, func(e gh.QueueEntry) bool { return e.Head == g.branch.Parent })
-	if err != nil || i < 0 {
-		return false, err
-	}
-	ahead, _, err := groups.Get(ctx, g.Store, g.site.commit(entries[i].Pull, entries[i].Head))
-	if err != nil {
-		return false, err
-	}
-	if g.record.Ahead = ahead.Ahead; ahead.Rolls {
-		g.record.Ahead = append(g.record.Ahead, entries[i].Pull)
-	}
-	if ahead.Ruling.State == "" {
-		return true, g.Queue.Add(ctx, g.site.groupKey(g.branch.Base, entries[i])) // which then wakes this one
-	}
-	if rolls || len(g.record.Ahead) == 0 {
-		return false, nil
-	}
-	g.record.Ruling = ahead.Ruling
-	g.record.Ruling.Ahead = g.record.Ahead[len(g.record.Ahead)-1]
-	g.noteStart(judgementOf(g.record.Ruling, g.Now()))
-	return true, nil
-}
-
 // noteStart keeps the first moment of each ruling, so that a pass which learns nothing leaves the ledger alone.
 func (g *groupPass) noteStart(start *history.Judgement) {
 	if g.record.Start == nil || g.record.Shown != gist(g.record.Ruling) {
 		g.record.Start = start
 	}
-}
-
-func (g *groupPass) wakeBehind(ctx context.Context) error {
-	entries, err := g.site.github.Queue(ctx, g.branch.Base)
-	i := slices.IndexFunc(entries, func(e gh.QueueEntry) bool { return e.Base == g.key.Head && e.Head != "" })
-	if err != nil || i < 0 {
-		return err
-	}
-	return g.Queue.Add(ctx, g.site.groupKey(g.branch.Base, entries[i]))
 }
 
 // judge weighs all that the group would deploy against the cluster.
@@ -272,40 +270,4 @@ func (g *groupPass) judge(ctx context.Context, t trunk, whole repo.Roll, queued 
 		g.record.OutOfService = gate.Survey(seen.Snapshot).OutOfService()
 	}
 	return nil
-}
-
-// deploy is the group's deploy job once that has started. Where no such job is
-// known but the nodes are rolling, the group's workflows together stand for it.
-func (g *groupPass) deploy(ctx context.Context, t trunk, rolling bool) (history.Run, error) {
-	runs, jobs, err := groupJobs(ctx, g.site, g.key.Head)
-	if err != nil || len(runs) == 0 {
-		return history.Run{}, err
-	}
-	pinned, err := g.survey(ctx, g.site, t)
-	if err != nil {
-		return history.Run{}, err
-	}
-	var deploys []history.Run
-	known := false
-	for _, job := range jobs {
-		run := runOf(job, pinned.Deploy)
-		known = known || run.Role == history.Deploy
-		if run.Role == history.Deploy && !run.Started.IsZero() && job.Conclusion != gh.Skipped {
-			// A re-run replaces the job of the same name. A matrix has several names.
-			deploys = append(slices.DeleteFunc(deploys, func(earlier history.Run) bool { return earlier.Name == run.Name }), run)
-		}
-	}
-	if !known && rolling {
-		for _, run := range runs {
-			if run.Conclusion != gh.Skipped {
-				deploys = append(deploys, history.Run{Role: history.Deploy, Conclusion: string(run.Conclusion)})
-			}
-		}
-	}
-	for _, decides := range []func(history.Run) bool{history.Run.Failed, history.Run.Running, history.Run.Succeeded} {
-		if i := slices.IndexFunc(deploys, decides); i >= 0 {
-			return deploys[i], nil
-		}
-	}
-	return history.Run{}, nil
 }

@@ -69,7 +69,7 @@ func (r *Reconciler) issue(ctx context.Context, s site, number int) error {
 	}
 	p := &issuePass{Reconciler: r, site: s}
 	var err error
-	if p.issue, err = s.github.Issue(ctx, number); isAny(err, gh.ErrNotFound, gh.ErrGone) && !errors.Is(err, gh.ErrNotInstalled) {
+	if p.issue, err = s.github.Issue(ctx, number); isAny(err, gh.ErrNotFound, gh.ErrGone) {
 		r.Log.WarnContext(ctx, "no such issue", "repository", s.name, "issue", number)
 		return errors.Join(r.Store.Cite(ctx, s.item(number), nil, nil), issues.Delete(ctx, r.Store, s.item(number)))
 	}

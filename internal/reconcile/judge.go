@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/policy"
@@ -119,7 +118,7 @@ type brief struct {
 
 // brief gathers what is known of a roll onto a base branch. Group is its merge group's head, if it has one.
 func (r *Reconciler) brief(ctx context.Context, s site, t trunk, roll repo.Roll, base, group string, snapshot *cluster.Snapshot) (brief, error) {
-	if err := queueTimeout(ctx, s, base, &roll.Plan); err != nil {
+	if err := r.queueTimeout(ctx, s, base, &roll.Plan); err != nil {
 		return brief{}, err
 	}
 	p, err := r.past(ctx, s.cluster)
@@ -133,19 +132,22 @@ func (r *Reconciler) brief(ctx context.Context, s site, t trunk, roll repo.Roll,
 	return b, err
 }
 
-// queueTimeout puts GitHub's limit in a plan, in place of the policy file's.
-func queueTimeout(ctx context.Context, s site, branch string, plan *policy.Plan) error {
-	rule, err := s.github.QueueRule(ctx, branch)
-	if err == nil && rule.Timeout > 0 {
-		plan.QueueTimeout = policy.Setting{Value: rule.Timeout, Set: true, Source: policy.Source{Key: "the merge queue's status check timeout"}}
-	}
-	return optional(err)
-}
+// queueTimeouts has each branch's as last read, so that a verdict neither waits for GitHub's rules nor wavers with them.
+var queueTimeouts = store.State[time.Duration]{Kind: "queue-timeout"}
 
-// optional forgives a read that the App may lack the right to, where there is a way on without it.
-func optional(err error) error {
-	if isAny(err, gh.ErrForbidden, gh.ErrNotFound) {
-		return nil
+// queueTimeout puts GitHub's limit in a plan, in place of the policy file's.
+func (r *Reconciler) queueTimeout(ctx context.Context, s site, branch string, plan *policy.Plan) error {
+	timeout, _, err := queueTimeouts.Get(ctx, r.Store, s.id()+branch)
+	if err != nil {
+		return err
+	}
+	if rule, unread := s.github.QueueRule(ctx, branch); optional(unread) != nil {
+		r.Log.WarnContext(ctx, "cannot read the merge queue's timeout", "error", unread)
+	} else if rule.Timeout != timeout {
+		timeout, err = rule.Timeout, queueTimeouts.Put(ctx, r.Store, s.id()+branch, rule.Timeout, r.Now())
+	}
+	if timeout > 0 {
+		plan.QueueTimeout = policy.Setting{Value: timeout, Set: true, Source: policy.Source{Key: "the merge queue's status check timeout"}}
 	}
 	return err
 }

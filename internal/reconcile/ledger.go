@@ -28,16 +28,22 @@ func (p *pullPass) keepLedger(ctx context.Context) error {
 	if p.pull.Open && p.newHead() && !p.record.Rolls && len(stored)+len(judged) == 0 {
 		return nil
 	}
+	p.attempts = stored
 	queued, err := p.site.github.QueueHistory(ctx, p.pull.Number)
-	if err != nil && p.record.Rolls {
-		return err // its check must be left alone if it is queued
+	switch p.recalled = gh.Unavailable(err); {
+	case p.recalled:
+		queued = p.recall(stored, judged)
+	case err != nil && p.record.Rolls && len(stored)+len(judged) > 0:
+		return err // it may be queued, and then its check must be left alone
+	case err != nil:
+		p.unfinished = err
 	}
-	if p.entry = queued.Entry; err == nil && len(queued.Events) > 0 {
-		err = p.rebuildLedger(ctx, queued, stored, judged)
+	if p.entry = queued.Entry; len(queued.Events) == 0 {
+		return nil
 	}
 	// A log that will not download must keep neither an override nor an unrelated pull request from its check.
-	if p.ledgerErr = err; err != nil || len(queued.Events) == 0 {
-		p.attempts = stored
+	if err := p.rebuildLedger(ctx, queued, stored, judged); err != nil {
+		p.attempts, p.ledgerBehind, p.unfinished = stored, true, err
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/internal/report"
-	"github.com/draingate/draingate/policy"
+
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/history"
@@ -30,18 +30,25 @@ type pullPass struct {
 	// entry is nil unless it is in the merge queue.
 	entry    *gh.QueueEntry
 	attempts []history.Attempt
-	// ledgerErr says why attempts may be out of date. The pass goes on, and is then tried again.
-	ledgerErr error
+	// recalled is set when GitHub does not show the queue, so that entry may be out of date.
+	recalled bool
+	// ledgerBehind is set when the end of an attempt, which may call for a hold, could not be read.
+	ledgerBehind bool
+	// unfinished is what failed without keeping the check back. The pass goes on, and is then tried again.
+	unfinished error
 	// group is that of its entry, once that has been judged.
 	group groupRecord
-	// look sums up what the cluster contributes to the check, and is nil if nothing.
+	// rivals are the other open pull requests' claims on its head. unchecked is set if that can have no check yet.
+	rivals    []claim
+	unchecked bool
+	// look rules on it against a snapshot, and is nil if the cluster plays no part. seen is the snapshot of this pass.
 	look func(*cluster.Snapshot) gate.Ruling
 	seen sighting
 }
 
 func (r *Reconciler) pull(ctx context.Context, s site, number int) error {
 	pull, err := s.github.Pull(ctx, number)
-	if errors.Is(err, gh.ErrNotFound) && !errors.Is(err, gh.ErrNotInstalled) {
+	if errors.Is(err, gh.ErrNotFound) {
 		return nil
 	}
 	if err != nil {
@@ -52,12 +59,12 @@ func (r *Reconciler) pull(ctx context.Context, s site, number int) error {
 		return err
 	}
 	p.before = p.record
-	for _, step := range []func(context.Context) error{p.readChange, p.keepLedger, p.obey, p.followGroup, p.check, p.comment, p.finish} {
+	for _, step := range []func(context.Context) error{p.readChange, p.keepLedger, p.obey, p.followGroup, p.claim, p.check, p.comment, p.finish} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	return p.ledgerErr
+	return p.unfinished
 }
 
 func (p *pullPass) newHead() bool { return p.before.Head != p.pull.Head }
@@ -70,15 +77,16 @@ func (p *pullPass) audience() report.Audience {
 
 // readChange finds out whether the pull request rolls nodes.
 func (p *pullPass) readChange(ctx context.Context) (err error) {
-	base := p.pull.BaseBranch
-	if !p.pull.Open {
-		base = p.pull.Base // the branch may hold the change by now, or be gone
-	}
 	// GitHub may have dropped the commits of one that closed long ago.
-	if p.diff, err = p.site.github.Compare(ctx, base, p.pull.Head); err != nil && (p.pull.Open || !errors.Is(err, gh.ErrNotFound)) {
+	if p.diff, err = p.site.github.Changes(ctx, p.pull); err != nil && (p.pull.Open || !gh.Unavailable(err)) {
 		return err
 	}
-	if p.trunk, err = p.trunkUnder(ctx, p.site, p.pull.Repository, base, p.diff); err != nil {
+	if p.pull.Open {
+		p.trunk, err = p.trunkUnder(ctx, p.site, p.pull.Repository, p.pull.BaseBranch, p.diff)
+	} else {
+		p.trunk, err = p.Reconciler.trunk(ctx, p.site, p.pull.Repository)
+	}
+	if err != nil {
 		return err
 	}
 	if p.roll, err = change(ctx, p.trunk, p.diff, p.pull.Head); err != nil {
@@ -92,20 +100,6 @@ func (p *pullPass) readChange(ctx context.Context) (err error) {
 		p.record.Pushes = append(slices.Clone(p.record.Pushes[max(len(p.record.Pushes)-remembered, 0):]), p.pull.UpdatedAt)
 	}
 	return nil
-}
-
-// change says whether a commit rolls nodes.
-func change(ctx context.Context, t trunk, diff gh.Diff, head string) (repo.Roll, error) {
-	roll, err := t.Compare(ctx, diff.MergeBase, head, diff.Files)
-	if !isAny(err, gh.ErrTooLarge, repo.ErrTooManyFiles) {
-		return roll, err
-	}
-	// No retry would help, and a check that says so can at least be overridden.
-	roll.Reasons = []policy.Text{"it is too large to read, so it may"}
-	roll.Findings = []policy.Finding{{
-		Rule: repo.FileUnreadable, Severity: policy.Unknown, Message: policy.Quote(err.Error()), Remedy: "Split the change, or override the check",
-	}}
-	return roll, nil
 }
 
 // followGroup notes the pull request's merge group, and wakes it if it is waiting for an answer.
@@ -130,7 +124,7 @@ func (p *pullPass) followGroup(ctx context.Context) (err error) {
 
 // finish stores the record, after telling whatever depends on it.
 func (p *pullPass) finish(ctx context.Context) error {
-	if p.pull.Merged && p.roll.Rolls() {
+	if p.pull.Merged && p.roll.Rolls() && p.pull.BaseBranch == p.pull.Repository.DefaultBranch {
 		if err := p.expectRoll(ctx); err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"strconv"
 
 	"github.com/draingate/draingate/internal/gh"
@@ -15,7 +16,8 @@ import (
 // check publishes the check on the head commit.
 func (p *pullPass) check(ctx context.Context) error {
 	// Failing a queued pull request's own check might eject it in the middle of its roll.
-	if !p.pull.Open || p.entry != nil && !p.newHead() {
+	queued := p.entry != nil && (!p.recalled || !p.record.Asked)
+	if !p.pull.Open || queued && !p.newHead() {
 		return nil
 	}
 	id := p.site.commit(p.pull.Number, p.pull.Head)
@@ -24,12 +26,11 @@ func (p *pullPass) check(ctx context.Context) error {
 		return err
 	}
 	p.record.Asked = p.record.Asked || rerun
-	have, err := p.ownCheck(ctx)
-	if err != nil {
-		return err
-	}
-	if theirs, err := p.belongsToAnother(ctx, have); err != nil || theirs || p.entry != nil && have != nil {
-		return err
+	var have *gh.CheckRun
+	if p.roll.Rolls() || !p.unchecked { // the commonest case, a new commit that rolls nothing, saves this call
+		if have, err = p.site.github.OwnCheck(ctx, p.pull.Head); err != nil || queued && have != nil {
+			return err
+		}
 	}
 	ruling, err := p.rule(ctx)
 	if err != nil {
@@ -43,41 +44,26 @@ func (p *pullPass) check(ctx context.Context) error {
 		ruling.Decision = gate.Decision{State: gate.Neutral, Reason: gate.BadPolicy}
 	}
 	p.record.Ruling = ruling
-
 	want := checkFor(p.audience(), ruling, p.pull.Number)
 	want.Annotations, want.Refresh, want.Rerun = marks, p.record.Asked, rerun
-	wrote, err := p.site.github.ReplaceCheck(ctx, p.pull.Head, have, want)
-	if err != nil {
+	if err := p.write(ctx, have, want); err != nil || !rerun {
 		return err
 	}
+	return reruns.Delete(ctx, p.Store, id)
+}
+
+func (p *pullPass) write(ctx context.Context, have *gh.CheckRun, want gh.Check) error {
+	if p.outranked() {
+		return nil
+	}
+	wrote, err := p.site.github.ReplaceCheck(ctx, p.pull.Head, have, want)
 	if wrote {
-		p.logRuling(ctx, p.key(), p.pull.Head, ruling)
+		p.logRuling(ctx, p.key(), p.pull.Head, p.record.Ruling)
+	} else if err == nil {
+		return nil
 	}
-	if rerun {
-		return reruns.Delete(ctx, p.Store, id)
-	}
-	return nil
-}
-
-// ownCheck saves a call for the commonest case, a new commit that rolls nothing, which can have no check yet.
-func (p *pullPass) ownCheck(ctx context.Context) (*gh.CheckRun, error) {
-	ordinary := !p.roll.Rolls() && !p.pull.Fork && p.pull.BaseBranch == p.pull.Repository.DefaultBranch
-	if !ordinary || !p.newHead() || p.record.Checked == p.pull.Head || p.pull.UpdatedAt.Before(p.installed[p.site.cluster]) {
-		return p.site.github.OwnCheck(ctx, p.pull.Head)
-	}
-	p.record.Checked = p.pull.Head
-	return nil, openPulls.Put(ctx, p.Store, p.site.item(p.pull.Number), p.record, p.Now())
-}
-
-// belongsToAnother keeps a second pull request for the same commit, from a fork
-// or onto a side branch, from replacing the check that gates the first.
-func (p *pullPass) belongsToAnother(ctx context.Context, have *gh.CheckRun) (bool, error) {
-	if have == nil || !p.pull.Fork && p.pull.BaseBranch == p.pull.Repository.DefaultBranch {
-		return false, nil
-	}
-	number, _ := strconv.Atoi(have.ExternalID)
-	other, open, err := openPulls.Get(ctx, p.Store, p.site.item(number))
-	return open && number != p.pull.Number && other.Head == p.pull.Head, err
+	// A better claim may have come meanwhile, and a write that failed may have landed.
+	return errors.Join(err, p.wakeRivals(ctx, p.pull.Head))
 }
 
 func (p *pullPass) rule(ctx context.Context) (gate.Ruling, error) {
@@ -93,7 +79,7 @@ func (p *pullPass) rule(ctx context.Context) (gate.Ruling, error) {
 		return gate.Ruling{}, err
 	}
 	b.override, b.unticked = p.record.override(p.pull.Head), evidence.Unticked(p.pull.Body)
-	b.otherRoll = b.otherRoll || p.ledgerErr != nil // how its last attempt ended may call for a hold
+	b.otherRoll = b.otherRoll || p.ledgerBehind
 	p.look = func(snapshot *cluster.Snapshot) gate.Ruling {
 		c, ruling := b.weigh(snapshot)
 		ruling.Decision = gate.Decide(c)
@@ -124,32 +110,4 @@ func (r *Reconciler) logRuling(ctx context.Context, key queue.Key, head string, 
 		attributes = append(attributes, "verdict", ruling.Assessment.Verdict.String())
 	}
 	r.Log.InfoContext(ctx, "check published", attributes...)
-}
-
-// rerun answers the check's re-run button, by marking the commit for its pull request or group to judge afresh.
-func (r *Reconciler) rerun(ctx context.Context, s site, key queue.Key) error {
-	_, isGroup, err := groups.Get(ctx, r.Store, s.commit(key.Number, key.Head))
-	if err != nil {
-		return err
-	}
-	var keys []queue.Key
-	if isGroup && key.Branch != "" {
-		key.Kind = queue.Group
-		keys = append(keys, key)
-	}
-	open, err := openPulls.List(ctx, r.Store, s.id())
-	if err != nil {
-		return err
-	}
-	for _, pull := range open {
-		if pull.Head == key.Head {
-			keys = append(keys, s.key(queue.Pull, pull.Number))
-		}
-	}
-	for _, woken := range keys {
-		if err := reruns.Put(ctx, r.Store, s.commit(woken.Number, key.Head), true, r.Now()); err != nil {
-			return err
-		}
-	}
-	return r.Queue.Add(ctx, keys...)
 }

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/draingate/draingate/internal/gh"
@@ -10,12 +11,23 @@ import (
 	"github.com/draingate/draingate/policy/history"
 )
 
-// obey carries out the writers' new commands.
+// obey carries out the writers' new commands. The check does not wait for those that cannot be read or answered.
 func (p *pullPass) obey(ctx context.Context) error {
 	// A push that brings no comment is the common case, and saves a call. The sweep finds what this misses.
-	if p.pull.Comments == 0 || p.newHead() && p.pull.Comments == p.before.Comments && !p.record.Rolls {
+	if p.newHead() && p.pull.Comments == p.before.Comments && !p.record.Rolls {
 		return nil
 	}
+	p.record.Unheard = p.record.Unheard || p.newHead()
+	before := p.record
+	if err := p.obeyComments(ctx); err != nil {
+		p.record, p.unfinished = before, errors.Join(p.unfinished, err)
+		return nil
+	}
+	p.record.Unheard = false
+	return nil
+}
+
+func (p *pullPass) obeyComments(ctx context.Context) error {
 	comments, err := p.site.github.Comments(ctx, p.pull.Number)
 	if err != nil {
 		return err
@@ -60,8 +72,8 @@ func (p *pullPass) carryOut(ctx context.Context, c command) error {
 	}
 
 	// A comment does not say which commit it means. It can only mean this one if the
-	// head has not moved since the last look, or nothing has happened since the comment.
-	meantThisHead := !p.newHead() || !p.pull.UpdatedAt.After(c.CreatedAt)
+	// head has not moved since the comments were last read, or nothing has happened since the comment.
+	meantThisHead := !p.record.Unheard || !p.pull.UpdatedAt.After(c.CreatedAt)
 	switch {
 	case !p.pull.Open:
 		return refuse("This pull request is closed, so there is nothing to judge.")

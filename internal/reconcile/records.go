@@ -30,7 +30,7 @@ type pullRecord struct {
 	Head     string    `json:"head"`
 	Updated  time.Time `json:"updated"`
 	Comments int       `json:"comments,omitempty"`
-	// Checked is a head that may have its check, even if that pass did not finish.
+	// Checked is the head that it has a claim on, even if that pass did not finish.
 	Checked string `json:"checked,omitempty"`
 	// Pushes are when its head was seen to change.
 	Pushes []time.Time `json:"pushes,omitempty"`
@@ -48,6 +48,8 @@ type pullRecord struct {
 
 	// LastCommand is the ID of the last comment that was dealt with.
 	LastCommand int64 `json:"lastCommand,omitempty"`
+	// Unheard is set while its comments have not been read since its head changed.
+	Unheard bool `json:"unheard,omitempty"`
 	// Asked is set from a writer's command until it has been answered.
 	Asked bool `json:"asked,omitempty"`
 	// Vouched is the head that a writer last asked about.
@@ -70,8 +72,9 @@ func (p pullRecord) override(head string) *history.Override {
 }
 
 type groupRecord struct {
-	Head string    `json:"head"`
-	Seen time.Time `json:"seen"`
+	Head   string    `json:"head"`
+	Parent string    `json:"parent,omitempty"`
+	Seen   time.Time `json:"seen"`
 	// Rolls is set when it adds a roll of its own, to the version To.
 	Rolls bool   `json:"rolls,omitempty"`
 	From  string `json:"from,omitempty"`

@@ -142,7 +142,7 @@ func (p *pullPass) diagnose(ctx context.Context, job gh.Job, earlier []history.R
 	switch {
 	case errors.Is(err, gh.ErrGone):
 		d = deploylog.Unreadable("the job's log has expired")
-	case errors.Is(err, gh.ErrForbidden):
+	case isAny(err, gh.ErrForbidden, gh.ErrUnsupported):
 		d = deploylog.Unreadable("the App may not read the job's log")
 	case errors.Is(err, gh.ErrNotFound):
 		if d = deploylog.Unreadable(missingLog); recent {

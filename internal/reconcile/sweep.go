@@ -1,7 +1,9 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -37,38 +39,36 @@ func (r *Reconciler) sweep(ctx context.Context, s site) error {
 	if err != nil {
 		return err
 	}
-	// Waiting merge groups come first. A failure here must not hide the pull requests, though.
+	// Waiting merge groups come first. No part that fails may hide another's work.
 	queueErr := r.sweepQueue(ctx, s, repository.DefaultBranch)
+	terms, termsErr := r.terms(ctx, s, repository)
+	now.Terms = cmp.Or(terms, last.Terms)
+	if err := errors.Join(
+		optional(r.sweepPulls(ctx, s, last.Began, now.Terms != last.Terms && last.Terms != "")),
+		optional(r.sweepCommands(ctx, s, since)),
+		r.evidenceChanged(ctx, s),
+	); err != nil {
+		return err
+	}
+	return errors.Join(sweeps.Put(ctx, r.Store, s.id(), now, r.Now()), optional(queueErr), termsErr)
+}
 
+// terms reads the default branch, and sums up what in it and in the repository's settings bears on every pull request.
+func (r *Reconciler) terms(ctx context.Context, s site, repository gh.Repository) (string, error) {
 	t, err := r.trunk(ctx, s, repository)
 	if err != nil {
-		return err
+		return "", err
 	}
-	if _, err := r.survey(ctx, s, t); err != nil {
-		return err
-	}
+	_, surveyErr := r.survey(ctx, s, t)
 	text, err := policyFile(ctx, s, t.head)
 	if err != nil {
-		return err
+		return "", err
 	}
 	unrelated, err := r.noRoll(ctx, s, t, false)
 	if err != nil {
-		return err
+		return "", err
 	}
-	now.Terms = digest(fmt.Sprint(string(text), repository.Private, s.realNames, unrelated.Notices))
-	if err := r.sweepPulls(ctx, s, last.Began, now.Terms != last.Terms && last.Terms != ""); err != nil {
-		return err
-	}
-	if err := r.sweepCommands(ctx, s, since); err != nil {
-		return err
-	}
-	if err := r.evidenceChanged(ctx, s); err != nil {
-		return err
-	}
-	if err := sweeps.Put(ctx, r.Store, s.id(), now, r.Now()); err != nil {
-		return err
-	}
-	return queueErr
+	return digest(fmt.Sprint(string(text), repository.Private, s.realNames, unrelated.Notices)), surveyErr
 }
 
 func (r *Reconciler) sweepQueue(ctx context.Context, s site, branch string) error {
@@ -123,7 +123,7 @@ func (r *Reconciler) sweepPulls(ctx context.Context, s site, lastSweep time.Time
 	}
 	if !lastSweep.IsZero() { // one may have come and gone between two sweeps
 		closed, err := s.github.ClosedPulls(ctx)
-		if err != nil {
+		if optional(err) != nil {
 			return err
 		}
 		for _, pull := range closed {

@@ -20,8 +20,9 @@ import (
 // trunk is a repository's default branch at one commit. The policy file is read
 // there and nowhere else, so that a pull request cannot loosen its own gate.
 type trunk struct {
-	repo.Reader
-	head string
+	github repo.Source
+	head   string
+	Policy config.Policy
 	// notices say so when the policy file is broken.
 	notices []policy.Text
 }
@@ -44,6 +45,11 @@ type surveyRecord struct {
 // trunk reads the default branch's tip.
 func (r *Reconciler) trunk(ctx context.Context, s site, repository gh.Repository) (trunk, error) {
 	head, err := s.github.Tip(ctx, repository.DefaultBranch)
+	if gh.Unavailable(err) { // a comparison names its base's commit too
+		var same gh.Diff
+		same, err = s.github.Compare(ctx, repository.DefaultBranch, repository.DefaultBranch)
+		head = same.Base
+	}
 	if err != nil {
 		return trunk{}, err
 	}
@@ -67,7 +73,7 @@ func (r *Reconciler) trunkAt(ctx context.Context, s site, head string) (trunk, e
 	if err != nil {
 		return trunk{}, err
 	}
-	t := trunk{Reader: repo.Reader{Source: s.github}, head: head}
+	t := trunk{github: s.github, head: head}
 	var broken error
 	if t.Policy, broken = config.ParsePolicy(text); broken == nil {
 		if !bytes.Equal(text, valid) {
@@ -128,11 +134,13 @@ func (r *Reconciler) survey(ctx context.Context, s site, t trunk) (surveyRecord,
 	if err != nil || stored.Head == t.head {
 		return stored, err
 	}
-	found, err := t.Survey(ctx, t.head)
+	found, listed, err := t.pinned(ctx)
 	if err != nil {
 		return surveyRecord{}, err
 	}
-	stored = surveyRecord{t.head, found.Plan, found.Deploy, found.Findings}
+	if stored = (surveyRecord{t.head, found.Plan, found.Deploy, found.Findings}); !listed {
+		stored.Head = "" // so that it is read again
+	}
 	return stored, surveys.Put(ctx, r.Store, s.id(), stored, r.Now())
 }
 

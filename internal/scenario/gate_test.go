@@ -55,8 +55,13 @@ func TestWhatRollsNothingPassesSilentlyAndCheaply(t *testing.T) {
 			t.Errorf("%s took %d calls: %v", title, len(calls), calls)
 		}
 	}
-	pull := w.unrelated("notes.md")
-	wantCheck(t, w.Enqueue(pull).Check(), "success", "No nodes roll")
+	w.Hub.ForgetCalls()
+	fork := w.Repo.OpenFromFork("Edit a manifest", Files{"k8s/web.yaml": "kind: DaemonSet\n"})
+	w.Settle()
+	if calls := w.Hub.Calls(); len(calls) > 4 {
+		t.Errorf("a fork took %d calls: %v", len(calls), calls)
+	}
+	wantCheck(t, w.Enqueue(fork).Check(), "success", "No nodes roll")
 }
 
 func TestNothingIsWrittenWhenNothingChanged(t *testing.T) {
@@ -331,4 +336,16 @@ func TestARollWaitsForTheOneBeforeIt(t *testing.T) {
 	}
 	deploy.Succeed()
 	wantCheck(t, parked.Check(), "success")
+}
+
+func TestARenamedPinIsStillCompared(t *testing.T) {
+	w := newWorld(t)
+	w.Cluster.Require(3)
+	move := func(version string) *fakegithub.Pull {
+		pull := w.Repo.Open("Tidy up", Files{PinFile: fakegithub.Deleted, "clusters/ksail.yaml": Pin(version)})
+		w.Settle()
+		return pull
+	}
+	wantCheck(t, move(From).Check(), "success", "No nodes roll")
+	wantCheck(t, move(To).Check(), "failure", "shop/web-budget")
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/draingate/draingate/internal/fakegithub"
 	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/policy/history"
 )
@@ -57,4 +58,31 @@ func TestABlockedRollCannotRideOnTheEntryBehindIt(t *testing.T) {
 		t.Fatal("the blocked roll merged")
 	}
 	wantCheck(t, behind.Group().Check(), "success")
+}
+
+func TestAGroupDoesNotWaitForEverOnTheOneAhead(t *testing.T) {
+	w := newWorld(t)
+	ahead, bump, behind := w.unrelated("notes.md"), w.Bump(To), w.unrelated("more.md")
+	w.Stop()
+	first, second, third := w.Enqueue(ahead), w.Enqueue(bump), w.Enqueue(behind)
+	w.refuse(fakegithub.ServerError, "main..."+first.Head, "main..."+second.Head)
+	w.Launch()
+	w.Until("the last group is judged by itself", func() bool {
+		w.Hub.Advance(time.Second)
+		return third.Check().State() == "success"
+	})
+	w.refuse(fakegithub.ServerError, "main..."+first.Head)
+	w.Until("the roll is judged", func() bool { return second.Check().State() == "success" })
+}
+
+func TestALinterIsNoDeploy(t *testing.T) {
+	w := unstarted(t, Options{Files: Files{PinFile: Pin(From)}}).Start()
+	bump := w.Bump(To)
+	w.Repo.Report(bump.Head(), DeployJob, gh.Skipped)
+	w.check(bump.Enqueue())
+	w.Cluster.Cordon("worker-1", true)
+	w.Cluster.Require(3)
+	bump.Group().Run("lint").Job("lint").Start().Finish(gh.Success, "")
+	w.Settle()
+	wantCheck(t, bump.Group().Check(), "failure", "shop/web-budget")
 }

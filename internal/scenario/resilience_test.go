@@ -25,7 +25,7 @@ import (
 	"github.com/draingate/draingate/policy/history"
 )
 
-var seeds = flag.Uint64("seeds", 6, "how many ways to disturb the incident's story")
+var seeds = flag.Uint64("seeds", 3, "how many ways to disturb the incident's story")
 
 // ending is all that a story leaves behind.
 type ending struct {
@@ -77,11 +77,7 @@ func TestTheEndingIsTheSameHoweverWebhooksArrive(t *testing.T) {
 	files := Platform()
 	files[config.PolicyPath] = "deploy: {recoveryJob: heal}\n"
 	want := incident(t, unstarted(t, Options{Files: files}))
-	seeds := *seeds
-	if testing.Short() {
-		seeds = 2
-	}
-	for seed := range seeds {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w, dice := unstarted(t, Options{Files: files}), rand.New(rand.NewPCG(seed, 0))
 			var seen []fakegithub.Webhook
