@@ -20,7 +20,7 @@ func TestAPullIsComparedFromItsMergeBase(t *testing.T) {
 
 	pull := must(w.client.Pull(t.Context(), pr.Number))
 	equal(t, "fork, private, merge commit", []any{pull.Fork, pull.Repository.Private, pull.MergeCommit}, []any{true, true, ""})
-	equal(t, "diff", must(w.client.Compare(t.Context(), pull.BaseBranch, pull.Head)), gh.Diff{Base: tip, MergeBase: parted, Files: []string{"new.yaml", "old.yaml"}})
+	equal(t, "diff", must(w.client.Compare(t.Context(), pull.BaseBranch, pull.Head)), gh.Diff{Base: tip, MergeBase: parted, Files: []string{"new.yaml", "old.yaml"}, Written: []string{"new.yaml"}})
 	equal(t, "a branch of the repository", must(w.client.Pull(t.Context(), w.repo.Open("Bump", nil).Number)).Fork, false)
 }
 

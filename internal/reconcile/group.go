@@ -52,6 +52,9 @@ func (r *Reconciler) group(ctx context.Context, s site, key queue.Key) error {
 	}
 	if g.record = before; before.Head == "" {
 		g.record = groupRecord{Head: key.Head, Parent: branch.Parent, Seen: r.Now()}
+		if err := g.introduce(ctx); err != nil {
+			return err
+		}
 	}
 	// A pass stands, and most of a group's events come after it.
 	if !before.answered() || !before.Ruling.State.Passes() || g.rerun {
@@ -95,7 +98,7 @@ func (g *groupPass) answer(ctx context.Context, id string) (err error) {
 		g.logRuling(ctx, g.key, g.key.Head, g.record.Ruling)
 	}
 	g.record.Published, g.record.Shown = true, gist(g.record.Ruling)
-	if shown != g.record.Shown && g.record.Ruling.Reason != gate.NoRoll {
+	if shown != g.record.Shown {
 		if err := g.wakeBehind(ctx); err != nil {
 			return err
 		}

@@ -50,6 +50,7 @@ func basics(t *testing.T, w *World) {
 	w.Settle()
 	wantCheck(t, bump.Check(), "success")
 	wantNoWrites(t, w, w.Sweep)
+	wantCheck(t, w.Enqueue(docs).Check(), "success", "#1, which is ahead")
 	bump.Close()
 	w.Settle()
 	wantText(t, verdictComment(t, bump), "Closed")
@@ -64,13 +65,22 @@ func TestTheGateWorksWithoutTheReadsThatOnlyEnrichIt(t *testing.T) {
 			basics(t, w)
 		})
 	}
-	for _, part := range []string{"/graphql", "/git/trees/", "/compare/"} {
+	for _, part := range []string{"/graphql", "/git/trees/"} {
 		t.Run(part, func(t *testing.T) {
 			w := unstarted(t, Options{})
 			w.refuse(fakegithub.NotFound, part)
 			basics(t, w)
 		})
 	}
+}
+
+func TestAPullRequestsOwnListStandsInForAComparison(t *testing.T) {
+	w := newWorld(t)
+	w.refuse(fakegithub.NotFound, "/compare/")
+	bump := w.Bump(To)
+	wantCheck(t, w.Enqueue(bump).Check(), "success", "Ready")
+	bump.Dequeue()
+	wantCheck(t, w.Enqueue(w.unrelated("notes.md")).Check(), "success", "No nodes roll")
 }
 
 func TestTheGateWorksWithoutOptionalFields(t *testing.T) {
