@@ -56,6 +56,8 @@ type Behaviour struct {
 	DrainsOnly bool
 	// AfterMerge is set when the roll starts from the default branch, not in the merge queue.
 	AfterMerge bool
+	// InCluster is set when a controller does the roll, so that no merge queue waits for it.
+	InCluster bool
 
 	Drain Drain
 
@@ -119,22 +121,22 @@ var behaviours = map[rollerMode]Behaviour{
 		OnExpiry: "reboots the node anyway", RebootsAnyway: true,
 	},
 	{Tuppr, ""}: {
-		Order: OwnNodeFirstByName, AfterMerge: true, Drain: thorough, Unset: 5 * time.Minute,
+		Order: OwnNodeFirstByName, AfterMerge: true, InCluster: true, Drain: thorough, Unset: 5 * time.Minute,
 		OnExpiry:       "fails that node's upgrade and leaves it cordoned",
 		StorageWaitKey: "spec.healthChecks",
 	},
 	{Tuppr, OnNode}: {
-		Order: OwnNodeFirstByName, AfterMerge: true, Drain: onNode, Unset: 5 * time.Minute,
+		Order: OwnNodeFirstByName, AfterMerge: true, InCluster: true, Drain: onNode, Unset: 5 * time.Minute,
 		OnExpiry: "reboots the node anyway", RebootsAnyway: true,
 		StorageWaitKey: "spec.healthChecks",
 	},
 	{Tuppr, OwnDrain}: {
-		Order: OwnNodeFirstByName, AfterMerge: true, Drain: thorough, Unset: 10 * time.Minute,
+		Order: OwnNodeFirstByName, AfterMerge: true, InCluster: true, Drain: thorough, Unset: 10 * time.Minute,
 		OnExpiry:       "uncordons the node and tries again a minute later",
 		StorageWaitKey: "spec.healthChecks",
 	},
 	{SystemUpgradeController, ""}: {
-		Order: Unpredictable, AfterMerge: true,
+		Order: Unpredictable, AfterMerge: true, InCluster: true,
 		Drain:      Drain{Enabled: true, IgnoreDaemonSets: true, DeleteEmptyDir: true},
 		TimeoutKey: "spec.drain.timeout", NodeDeadline: 15 * time.Minute,
 		OnExpiry: "fails that node's Job and leaves the node cordoned",

@@ -6,6 +6,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
+	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 )
 
@@ -162,4 +163,18 @@ func TestWebhooks(t *testing.T) {
 		}, "ready", ""},
 		"it stops the uncordon": {pinned(hook("nodes", "UPDATE", "")), "blocked webhook-down w1", "changes to the node"},
 	})
+}
+
+// A real drain of this cluster stuck on its second node: the filler took the room that the first had freed.
+func TestAPodThatCannotPreemptMayBeOvertaken(t *testing.T) {
+	s := newSite(t)
+	s.remove(cluster.Nodes.Kind, "w3")
+	s.workload(cluster.StatefulSets.Kind, "api", "w1 w1", cpu("1500m"), "{spec: {priority: 100, preemptionPolicy: Never}}")
+	s.edit(cluster.Pods.Kind, "shop/api-1", `{spec: {nodeName: ""}, status: {phase: Pending, conditions: [{type: PodScheduled, status: "False"}]}}`)
+	s.deployment("filler", "w1 w2", cpu("2"))
+	s.deployment("web", "w1 w2 w2", cpu("500m"))
+	s.budget("web", "{minAvailable: 2}")
+	if a := s.assess(); a.Verdict != policy.Risky || a.Findings[0].Node != "w2" {
+		t.Error(describe(a))
+	}
 }

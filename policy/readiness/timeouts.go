@@ -139,6 +139,9 @@ type outerLimit struct {
 }
 
 func (r *roll) outerLimits() []outerLimit {
+	if r.plan.Behaviour().InCluster && !r.plan.JobTimeout.Set { // unless a deploy job is said to wait for it
+		return nil
+	}
 	return slices.DeleteFunc([]outerLimit{
 		{policy.LinkJob, r.plan.JobTimeout, "the deploy job's `timeout-minutes`"},
 		{policy.LinkQueue, r.plan.QueueTimeout, "the merge queue's check timeout"},

@@ -96,16 +96,17 @@ func TestTimeoutChain(t *testing.T) {
 			pod("{terminationGracePeriodSeconds: 18000}")(s)
 			s.plan.Roller = policy.Rancher
 		}, "risky grace-outlives-drain", "at most 3h"},
-		"RKE1's most":                {timeout(policy.Rancher, "", set(10800*time.Second)), "ready", ""},
-		"more than that":             {timeout(policy.Rancher, "", set(10801*time.Second)), "blocked drain-timeout-invalid", "unset it is 120"},
-		"RKE2's 0":                   {timeout(policy.Rancher, policy.Provisioning, set(0)), invalid, "gets 10m"},
-		"a Plan with no timeout":     {timeout(policy.SystemUpgradeController, "", policy.Setting{}), invalid, "gets 15m"},
-		"a Plan with a bare number":  {timeout(policy.SystemUpgradeController, "", set(600)), "blocked drain-timeout-invalid", "nanoseconds"},
-		"a flag above the grace":     {pod("{containers: [{args: [--graceful-shutdown-timeout=5m]}]}"), mismatch, "killed when"},
-		"a flag far below the grace": {pod("{terminationGracePeriodSeconds: 300, containers: [{args: [--graceful-shutdown-timeout, 30s]}]}"), mismatch, "gives up"},
-		"a preStop sleep counts":     {pod("{containers: [{args: [--shutdown-timeout=25], lifecycle: {preStop: {exec: {command: [sh, -c, sleep 10]}}}}]}"), mismatch, "sleep of 10s"},
-		"a Crossplane provider":      {pod("{terminationGracePeriodSeconds: 300}", labels("pkg.crossplane.io/provider: provider-opentofu")), mismatch, "after 30s"},
-		"a lone critical controller": {pod("{priority: 2000000000}"), "note slow-failover", "about 5m55s"},
+		"no queue waits for a controller": {func(s *site) { s.plan = policy.Plan{Roller: policy.Tuppr, QueueTimeout: set(5 * time.Minute)} }, "ready", ""},
+		"RKE1's most":                     {timeout(policy.Rancher, "", set(10800*time.Second)), "ready", ""},
+		"more than that":                  {timeout(policy.Rancher, "", set(10801*time.Second)), "blocked drain-timeout-invalid", "unset it is 120"},
+		"RKE2's 0":                        {timeout(policy.Rancher, policy.Provisioning, set(0)), invalid, "gets 10m"},
+		"a Plan with no timeout":          {timeout(policy.SystemUpgradeController, "", policy.Setting{}), invalid, "gets 15m"},
+		"a Plan with a bare number":       {timeout(policy.SystemUpgradeController, "", set(600)), "blocked drain-timeout-invalid", "nanoseconds"},
+		"a flag above the grace":          {pod("{containers: [{args: [--graceful-shutdown-timeout=5m]}]}"), mismatch, "killed when"},
+		"a flag far below the grace":      {pod("{terminationGracePeriodSeconds: 300, containers: [{args: [--graceful-shutdown-timeout, 30s]}]}"), mismatch, "gives up"},
+		"a preStop sleep counts":          {pod("{containers: [{args: [--shutdown-timeout=25], lifecycle: {preStop: {exec: {command: [sh, -c, sleep 10]}}}}]}"), mismatch, "sleep of 10s"},
+		"a Crossplane provider":           {pod("{terminationGracePeriodSeconds: 300}", labels("pkg.crossplane.io/provider: provider-opentofu")), mismatch, "after 30s"},
+		"a lone critical controller":      {pod("{priority: 2000000000}"), "note slow-failover", "about 5m55s"},
 		"on older Kubernetes": {func(s *site) {
 			pod("{priority: 2000000000}")(s)
 			s.edit(cluster.Nodes.Kind, "", "{status: {nodeInfo: {kubeletVersion: v1.31.2}}}")

@@ -103,7 +103,7 @@ func (w *World) createAndSchedule() (changed bool) {
 	queue := w.waiting
 	w.waiting = nil
 	shuffle(w.luck, queue)
-	slices.SortStableFunc(queue, func(a, b *Pod) int { return cmp.Compare(b.shape.priority, a.shape.priority) })
+	slices.SortStableFunc(queue, func(a, b *Pod) int { return cmp.Compare(w.precedence(b), w.precedence(a)) })
 	for _, p := range queue {
 		if p.uncreated() {
 			next := refused
@@ -122,6 +122,15 @@ func (w *World) createAndSchedule() (changed bool) {
 		}
 	}
 	return changed
+}
+
+// precedence is a pod's place in the queue. One that has been refused is backing off, and a lesser
+// pod may be tried before it. That lasts only if it cannot preempt the lesser pod afterwards.
+func (w *World) precedence(p *Pod) int32 {
+	if w.luck.erratic && p.tried.made && p.Spec.PreemptionPolicy == corev1.PreemptNever {
+		return w.scheduler.lowestPriority
+	}
+	return p.shape.priority
 }
 
 func (w *World) schedule(p *Pod) bool {
