@@ -78,6 +78,7 @@ func TestLonghorn(t *testing.T) {
 		"detached on cordon":                            {all(ticket("longhorn-api"), setting("detach-manually-attached-volumes-when-cordoned", "true")), "ready", ""},
 		"a backup yields to the workload":               {ticket("backup-controller"), "ready", ""},
 		"an expansion does not":                         {ticket("volume-expansion-controller"), "wait volume-still-attached worker-2", ""},
+		"a pod stuck terminating keeps its volume":      {edit(cluster.Pods.Kind, "shop/mail", "{metadata: {deletionTimestamp: '2026-01-01T00:00:00Z'}}"), "blocked pod-stuck-terminating worker-2", "stays attached"},
 		"a DaemonSet keeps its volume":                  {edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), "blocked volume-still-attached worker-2", "left on the node"},
 		"but not one that it shares":                    {all(edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), edit(longhorn.Volumes.Kind, mail, "{spec: {accessMode: rwx}}")), "ready", ""},
 		"the node's manager is down":                    {edit(cluster.Pods.Kind, "longhorn-system/longhorn-manager-5mhzm", crashing), "blocked operator-down worker-2", ""},

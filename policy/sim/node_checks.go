@@ -132,7 +132,7 @@ func (w *World) reportLosses() {
 		return
 	}
 	for _, p := range w.Pods {
-		if !p.Replaced() || !p.Pod.Ready() || p.Pod.Terminating() || p.Healthy() || p.Home != nil {
+		if !p.Replaced() || !p.Ready() || p.Terminating() || p.Healthy() || p.Home != nil {
 			continue
 		}
 		cause := w.Why(p)

@@ -134,7 +134,7 @@ func (q *quota) refusal(p *Pod) *Cause {
 
 // demands reports whether the quota insists on a CPU or memory value that some container leaves out.
 func (q *quota) demands(name corev1.ResourceName, spec *cluster.PodSpec) bool {
-	plain := corev1.ResourceName(name[strings.IndexByte(string(name), '.')+1:])
+	plain := name[strings.IndexByte(string(name), '.')+1:]
 	if plain != corev1.ResourceCPU && plain != corev1.ResourceMemory || q.defaulted[name] || spec.Resources != nil {
 		return false
 	}

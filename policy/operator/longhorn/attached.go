@@ -20,7 +20,7 @@ func (c *controller) attachments(h *host) iter.Seq[func() *sim.Cause] {
 			}
 		}
 		for _, p := range h.Pods {
-			if len(c.used[p]) > 0 && p.Running() && !yield(func() *sim.Cause { return userCause(c.used[p][0], p) }) {
+			if len(c.used[p]) > 0 && p.Running() && !yield(func() *sim.Cause { return c.userCause(c.used[p][0], p) }) {
 				return
 			}
 		}
@@ -70,7 +70,10 @@ func ticketCause(v *volume, t Ticket) *sim.Cause {
 }
 
 // userCause blames the pod that keeps the volume attached, since the instance manager is then only a symptom.
-func userCause(v *volume, p *sim.Pod) *sim.Cause {
+func (c *controller) userCause(v *volume, p *sim.Pod) *sim.Cause {
+	if p.Terminating() && !p.Replaced() && !p.Held() { // the drain has stopped waiting for it, but Longhorn has not
+		return c.w.Why(p).After(policy.Say("%s stays attached there until its pod has gone", named([]*volume{v})))
+	}
 	cause := &sim.Cause{
 		Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Inputs: policy.Digest(p.Workload()),
 		Text:   policy.Say("%s stays attached there, because a pod of %s is left on the node, or comes back to it", named([]*volume{v}), policy.Name(p.Workload())),

@@ -129,18 +129,23 @@ func start(w *sim.World) sim.Controller {
 }
 
 func (c *controller) addInstanceManagers() {
-	engines := Engines.ByRef(c.w.Snapshot)
+	engines, down := Engines.ByRef(c.w.Snapshot), map[string]bool{}
 	for _, manager := range InstanceManagers.In(c.w.Snapshot) {
 		h := c.host(manager.Spec.NodeID)
 		if h == nil {
 			continue
 		}
-		h.running = h.running || manager.Status.CurrentState == "running" && sim.Any(h.instanceManagers)
+		if state := manager.Status.CurrentState; state != "running" && state != "" {
+			down[manager.Name] = true
+		}
 		for name := range manager.Status.Engines {
 			if engines[manager.Sibling(name)] == nil {
 				h.orphans = append(h.orphans, name)
 			}
 		}
+	}
+	for _, h := range c.byIndex {
+		h.running = slices.ContainsFunc(h.instanceManagers, func(p *sim.Pod) bool { return p.Healthy() && !down[p.Name] })
 	}
 }
 

@@ -51,7 +51,7 @@ func (c *controller) interrupted(v *volume) bool {
 // cannotRebuild says why Longhorn is not going to give the volume another replica, or is empty.
 func (c *controller) cannotRebuild(v *volume) policy.Text {
 	switch {
-	case v.count(healthy) == 0:
+	case v.healthyReplicas() == 0:
 		return "there is no healthy replica to copy"
 	case c.rebuildsDisabled():
 		return "rebuilding is switched off"
@@ -246,7 +246,7 @@ func (c *controller) awaitHealth(h *host, took time.Duration) {
 			c.w.Report(h.Node, &sim.Cause{
 				Rule: StorageWait, Severity: policy.Blocked, Object: v.label(), Remedy: c.rebuildRemedy(v),
 				Text: policy.Say("the roller waits after it for healthy storage, but %s has %d of %s, and %s",
-					named([]*volume{v}), v.count(healthy), policy.Count(v.Spec.NumberOfReplicas, "replica"), cmp.Or(c.cannotRebuild(v), "no disk can take another")),
+					named([]*volume{v}), v.healthyReplicas(), policy.Count(v.Spec.NumberOfReplicas, "replica"), cmp.Or(c.cannotRebuild(v), "no disk can take another")),
 			})
 		}
 	}

@@ -99,7 +99,7 @@ func (c *controller) strandedOn(h *host, volumes []*volume) (causes []*sim.Cause
 	reason := func(v *volume) (policy.Text, policy.Text) {
 		drainPolicy := c.settings["node-drain-policy"]
 		switch {
-		case v.count(healthy) == 0:
+		case v.healthyReplicas() == 0:
 			return "it holds a replica of %s, whose replicas have all failed", "Salvage or restore the volume."
 		case v.Spec.DataLocality == "strict-local":
 			return "it holds the only replica of %s, which `strict-local` keeps from having another", "Move the data to a volume with two or more replicas."
@@ -107,7 +107,7 @@ func (c *controller) strandedOn(h *host, volumes []*volume) (causes []*sim.Cause
 			return "Longhorn's drain policy moves every replica off the node, and that of %s has nowhere to go", "Add a storage node, or room on one that holds no replica of the volume."
 		case v.short() && c.cannotRebuild(v) != "":
 			return "it holds the only healthy replica of %s, and " + c.cannotRebuild(v), c.rebuildRemedy(v)
-		case v.count(healthy) > 1:
+		case v.healthyReplicas() > 1:
 			return "it holds the only usable replica of %s: the others are on this node too, or on one that is cordoned or down",
 				"Bring the other replicas' nodes back into service, or add a replica on another node."
 		case drainPolicy == evictIfLast:
@@ -144,7 +144,7 @@ func (c *controller) wantsToMove(r *replica) bool {
 // movable reports whether Longhorn can take the replica off its node.
 func (c *controller) movable(r *replica) bool {
 	if r.state != healthy {
-		return r.volume.count(healthy) > 0 // it is simply cleaned up
+		return r.volume.healthyReplicas() > 0 // it is simply cleaned up
 	}
 	_, d := c.diskFor(r.volume)
 	return d != nil && !c.rebuildsDisabled()
@@ -186,7 +186,7 @@ func lastToFail(v *volume) []*replica {
 }
 
 func (c *controller) salvageable(v *volume) bool {
-	return v.Status.Robustness == "faulted" && v.count(healthy) == 0 && c.settings.on("auto-salvage") && len(lastToFail(v)) >= 2
+	return v.Status.Robustness == "faulted" && v.healthyReplicas() == 0 && c.settings.on("auto-salvage") && len(lastToFail(v)) >= 2
 }
 
 func salvage(volumes []*volume) {

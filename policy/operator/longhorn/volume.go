@@ -132,16 +132,16 @@ func (v *volume) node() *sim.Node {
 
 func (v *volume) attached() bool { return len(v.tickets) > 0 || v.node() != nil }
 
-func (v *volume) count(state replicaState) (n int) {
+func (v *volume) healthyReplicas() (n int) {
 	for _, r := range v.replicas {
-		if r.state == state {
+		if r.state == healthy {
 			n++
 		}
 	}
 	return n
 }
 
-func (v *volume) short() bool { return v.count(healthy) < v.Spec.NumberOfReplicas }
+func (v *volume) short() bool { return v.healthyReplicas() < v.Spec.NumberOfReplicas }
 
 // serves reports whether the host's replicas can stand in for another node's.
 func (h *host) serves() bool { return h.Open() && h.running }
