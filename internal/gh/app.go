@@ -54,11 +54,11 @@ type App struct {
 	options Options
 	network *http.Transport
 	cache   *cache
-	self    *session
+	self    *identity
 
 	mu            sync.Mutex
-	byRepo        map[string]*session
-	installations map[int64]*session
+	byRepo        map[string]*identity
+	installations map[int64]*identity
 }
 
 // New checks the options and calls nothing, so a server can start while GitHub is down.
@@ -74,11 +74,11 @@ func New(options Options) (*App, error) {
 		options:       options,
 		network:       http.DefaultTransport.(*http.Transport).Clone(),
 		cache:         newCache(cacheBytes),
-		byRepo:        map[string]*session{},
-		installations: map[int64]*session{},
+		byRepo:        map[string]*identity{},
+		installations: map[int64]*identity{},
 	}
 	a.network.MaxIdleConnsPerHost = maxConcurrent
-	if a.self, err = a.newSession(Installation{}); err != nil {
+	if a.self, err = a.newIdentity(Installation{}); err != nil {
 		return nil, fmt.Errorf("reading the GitHub App's private key: %w", err)
 	}
 	return a, nil
@@ -99,8 +99,8 @@ func (a *App) Repo(name string) *Repo { return &Repo{app: a, name: name} }
 // Name is "owner/name".
 func (r *Repo) Name() string { return r.name }
 
-// session holds the clients of one identity: the App itself, or one installation.
-type session struct {
+// identity holds the clients of one caller: the App itself, or one installation.
+type identity struct {
 	installation Installation
 	transport    *transport
 	rest         *github.Client
@@ -109,8 +109,8 @@ type session struct {
 	posts *rate.Limiter
 }
 
-func (a *App) newSession(in Installation) (*session, error) {
-	s := &session{
+func (a *App) newIdentity(in Installation) (*identity, error) {
+	s := &identity{
 		installation: in,
 		transport:    newTransport(a.options, a.network, a.cache, in.ID),
 		posts:        rate.NewLimiter(rate.Every(1500*time.Millisecond), 40),
@@ -131,9 +131,9 @@ func (a *App) newSession(in Installation) (*session, error) {
 	return s, nil
 }
 
-// session finds the repository's installation. One whose token GitHub has
+// identity finds the repository's installation. One whose token GitHub has
 // refused is looked up afresh, because the App may have been installed again.
-func (r *Repo) session(ctx context.Context) (*session, error) {
+func (r *Repo) identity(ctx context.Context) (*identity, error) {
 	a := r.app
 	a.mu.Lock()
 	s := a.byRepo[r.name]
@@ -148,7 +148,7 @@ func (r *Repo) session(ctx context.Context) (*session, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if s = a.installations[in.ID]; !s.usable() {
-		if s, err = a.newSession(in); err != nil {
+		if s, err = a.newIdentity(in); err != nil {
 			return nil, err
 		}
 		a.installations[in.ID] = s
@@ -157,7 +157,7 @@ func (r *Repo) session(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-func (s *session) usable() bool { return s != nil && !s.transport.revoked.Load() }
+func (s *identity) usable() bool { return s != nil && !s.transport.revoked.Load() }
 
 // Headroom lists what is left of each installation's rate limits, as last reported.
 func (a *App) Headroom() []Headroom {

@@ -50,7 +50,7 @@ func (r *Repo) Issue(ctx context.Context, number int) (Issue, error) {
 
 // OwnIssue is the App's open issue for a key, which it opens with this title and body if there is none.
 func (r *Repo) OwnIssue(ctx context.Context, key, title, body string) (Issue, error) {
-	s, err := r.session(ctx)
+	s, err := r.identity(ctx)
 	if err != nil {
 		return Issue{}, err
 	}

@@ -21,7 +21,7 @@ func (r *Repo) JobLog(ctx context.Context, job int64) (io.ReadCloser, error) {
 
 // logAddress is signed, and good for a minute.
 func (r *Repo) logAddress(ctx context.Context, job int64) (string, error) {
-	s, err := r.session(ctx)
+	s, err := r.identity(ctx)
 	if err != nil {
 		return "", err
 	}

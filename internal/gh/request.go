@@ -18,7 +18,7 @@ import (
 // that we need, and fail on a repository with a multi-select custom property.
 
 // call sends body to path, which is under the API's root, and decodes the answer into result.
-func (s *session) call(ctx context.Context, method, path string, body, result any, options ...github.RequestOption) (*github.Response, error) {
+func (s *identity) call(ctx context.Context, method, path string, body, result any, options ...github.RequestOption) (*github.Response, error) {
 	req, err := s.rest.NewRequest(method, path, body, options...)
 	if err != nil {
 		return nil, err
@@ -43,7 +43,7 @@ func (r *Repo) path(parts ...any) string {
 }
 
 func (r *Repo) call(ctx context.Context, method, path string, body, result any, options ...github.RequestOption) error {
-	s, err := r.session(ctx)
+	s, err := r.identity(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (r *Repo) get(ctx context.Context, path string, result any) error {
 
 // post creates something that notifies people, which GitHub limits most.
 func (r *Repo) post(ctx context.Context, path string, body, result any) error {
-	s, err := r.session(ctx)
+	s, err := r.identity(ctx)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func list[T any](ctx context.Context, r *Repo, path string, query url.Values) ([
 
 // listIn reads every page of a listing whose items lie inside an object.
 func listIn[Page, T any](ctx context.Context, r *Repo, path string, query url.Values, itemsOf func(Page) []T) ([]T, error) {
-	s, err := r.session(ctx)
+	s, err := r.identity(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func listIn[Page, T any](ctx context.Context, r *Repo, path string, query url.Va
 
 // query runs a GraphQL query, which can use $owner and $name besides the variables.
 func (r *Repo) query(ctx context.Context, query any, variables map[string]any) error {
-	s, err := r.session(ctx)
+	s, err := r.identity(ctx)
 	if err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func Register(ctx context.Context, options Options, code string) (Credentials, e
 	if err != nil {
 		return Credentials{}, err
 	}
-	s := session{rest: github.NewClient(&http.Client{Transport: newTransport(options, http.DefaultTransport, newCache(0), 0)})}
+	s := identity{rest: github.NewClient(&http.Client{Transport: newTransport(options, http.DefaultTransport, newCache(0), 0)})}
 	if s.rest.BaseURL, err = url.Parse(options.APIURL + "/"); err != nil {
 		return Credentials{}, err
 	}

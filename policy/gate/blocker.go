@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/operator/longhorn"
@@ -84,8 +81,7 @@ func (f FailedDrain) Blockers(s *cluster.Snapshot) []Blocker {
 // blamePod adds the budgets over a pod, and the workload that it comes from.
 func (b *Blocker) blamePod(s *cluster.Snapshot, pod *cluster.Pod) {
 	for _, budget := range cluster.Budgets.In(s) {
-		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
-		if err == nil && budget.Namespace == pod.Namespace && selector.Matches(labels.Set(pod.Labels)) {
+		if budget.Selects(pod) {
 			b.blame(s, cluster.Budgets.Kind, budget.Ref())
 		}
 	}

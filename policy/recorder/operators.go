@@ -18,8 +18,8 @@ func volumes(s *cluster.Snapshot, last map[string]Volume) map[string]Volume {
 	healthy, rebuilding := map[string][]string{}, map[string][]string{}
 	for _, replica := range longhorn.Replicas.In(s) {
 		switch spec := replica.Spec; {
-		case spec.NodeID == "" || spec.FailedAt != "" || replica.Terminating():
-		case spec.HealthyAt == "":
+		case spec.NodeID == "" || replica.Failed() || replica.Terminating():
+		case replica.Rebuilding():
 			rebuilding[spec.VolumeName] = append(rebuilding[spec.VolumeName], spec.NodeID)
 		default:
 			healthy[spec.VolumeName] = append(healthy[spec.VolumeName], spec.NodeID)

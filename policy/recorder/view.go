@@ -5,9 +5,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/history"
 )
@@ -68,11 +65,11 @@ func (t Tape) See(s *cluster.Snapshot) (View, bool) {
 		}
 	}
 	if len(drained) > 0 {
-		budgets := budgetsByNamespace(s)
+		budgets := cluster.Budgets.In(s)
 		for _, pod := range cluster.Pods.In(s) {
 			if pods, draining := drained[pod.Spec.NodeName]; draining && !pod.Stays() && !pod.Finished() {
 				drained[pod.Spec.NodeName] = append(pods, Pod{ID: pod.Ref() + "/" + pod.UID, Stayer: history.Stayer{
-					Pod: pod.Ref(), Budgets: selecting(budgets[pod.Namespace], pod), Terminating: pod.Terminating(), Storage: isStorage(pod),
+					Pod: pod.Ref(), Budgets: selecting(budgets, pod), Terminating: pod.Terminating(), Storage: isStorage(pod),
 				}})
 			}
 		}
@@ -86,26 +83,11 @@ func (t Tape) See(s *cluster.Snapshot) (View, bool) {
 	return view, true
 }
 
-type budget struct {
-	ref      string
-	selector labels.Selector
-}
-
-func budgetsByNamespace(s *cluster.Snapshot) map[string][]budget {
-	budgets := map[string][]budget{}
-	for _, b := range cluster.Budgets.In(s) {
-		if selector, err := metav1.LabelSelectorAsSelector(b.Spec.Selector); err == nil {
-			budgets[b.Namespace] = append(budgets[b.Namespace], budget{b.Ref(), selector})
-		}
-	}
-	return budgets
-}
-
-func selecting(budgets []budget, pod *cluster.Pod) []string {
+func selecting(budgets []*cluster.Budget, pod *cluster.Pod) []string {
 	var refs []string
 	for _, b := range budgets {
-		if b.selector.Matches(labels.Set(pod.Labels)) {
-			refs = append(refs, b.ref)
+		if b.Selects(pod) {
+			refs = append(refs, b.Ref())
 		}
 	}
 	slices.Sort(refs)

@@ -31,7 +31,7 @@ type Budget struct {
 func (w *World) addBudgets() {
 	for _, budget := range Sorted(cluster.Budgets.In(w.Snapshot)) {
 		b := &Budget{
-			Budget: budget, selector: selectorOf(budget.Spec.Selector), scales: map[*scale]int{},
+			Budget: budget, selector: cluster.Selector(budget.Spec.Selector), scales: map[*scale]int{},
 			unobserved: budget.Status.ObservedGeneration < budget.Generation,
 		}
 		b.Pods = w.index.find(b.Namespace, b.selector)

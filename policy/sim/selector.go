@@ -6,6 +6,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/draingate/draingate/policy/cluster"
 )
 
 // podIndex finds the pods that a selector matches without looking at every pod.
@@ -72,24 +74,12 @@ func (w *World) Labelled(key, value string) []*Pod {
 	return slices.DeleteFunc(slices.Clone(w.index.labelled(everywhere, key, value)), (*Pod).spent)
 }
 
-// selectorOf treats an absent or unparsable selector as matching nothing, as eviction does.
-func selectorOf(selector *metav1.LabelSelector) labels.Selector {
-	if selector != nil && len(selector.MatchExpressions) == 0 {
-		return labels.SelectorFromValidatedSet(selector.MatchLabels) // skips validation that the API server has done
-	}
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		return labels.Nothing()
-	}
-	return parsed
-}
-
 // selectorOrAll treats an absent selector as matching everything.
 func selectorOrAll(selector *metav1.LabelSelector) labels.Selector {
 	if selector == nil {
 		return labels.Everything()
 	}
-	return selectorOf(selector)
+	return cluster.Selector(selector)
 }
 
 func matches(selector labels.Selector, set map[string]string) bool {

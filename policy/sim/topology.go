@@ -49,7 +49,7 @@ type term struct {
 
 // selected returns the pods that an affinity term of p selects, and a key that is equal for equal terms.
 func (w *World) selected(p *Pod, t corev1.PodAffinityTerm) (key string, find func() []*Pod) {
-	selector := narrowed(narrowed(selectorOf(t.LabelSelector), p, t.MatchLabelKeys, selection.In), p, t.MismatchLabelKeys, selection.NotIn)
+	selector := narrowed(narrowed(cluster.Selector(t.LabelSelector), p, t.MatchLabelKeys, selection.In), p, t.MismatchLabelKeys, selection.NotIn)
 	namespaces := t.Namespaces
 	if len(namespaces) == 0 && t.NamespaceSelector == nil {
 		namespaces = []string{p.Namespace}
@@ -59,7 +59,7 @@ func (w *World) selected(p *Pod, t corev1.PodAffinityTerm) (key string, find fun
 		if t.NamespaceSelector == nil && len(namespaces) == 1 {
 			return w.index.find(namespaces[0], selector)
 		}
-		among := selectorOf(t.NamespaceSelector)
+		among := cluster.Selector(t.NamespaceSelector)
 		if t.NamespaceSelector != nil && !among.Empty() {
 			w.Need(policy.Say("%s selects namespaces by label", policy.Name(p.Workload())), cluster.Namespaces.Kind)
 		}
@@ -141,7 +141,7 @@ type spread struct {
 func (w *World) prepareSpread(p *Pod) {
 	s := p.shape
 	for _, c := range s.spec.Spread {
-		selector := narrowed(selectorOf(c.LabelSelector), p, c.MatchLabelKeys, selection.In)
+		selector := narrowed(cluster.Selector(c.LabelSelector), p, c.MatchLabelKeys, selection.In)
 		sp := &spread{
 			term: term{topology: w.topology(c.TopologyKey)}, maxSkew: c.MaxSkew, minDomains: 1, tolerations: s.spec.Tolerations,
 			honorTaints: c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor,

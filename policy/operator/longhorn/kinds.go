@@ -62,6 +62,12 @@ type Replica struct {
 	} `json:"spec"`
 }
 
+// Failed reports whether the replica has fallen out of its volume.
+func (r *Replica) Failed() bool { return r.Spec.FailedAt != "" }
+
+// Rebuilding reports whether the replica is still being filled.
+func (r *Replica) Rebuilding() bool { return !r.Failed() && r.Spec.HealthyAt == "" }
+
 // Engine serves a volume on the node that it is attached to.
 type Engine struct {
 	cluster.Meta `json:"metadata"`

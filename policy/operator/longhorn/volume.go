@@ -81,9 +81,9 @@ func (c *controller) addVolumes() {
 		}
 		r := &replica{Replica: object, volume: v, host: h}
 		switch {
-		case r.Spec.FailedAt != "":
+		case r.Failed():
 			r.state = failed
-		case r.Spec.HealthyAt == "":
+		case r.Rebuilding():
 			r.state = rebuilding
 		case h.serves():
 			v.healthyAtFirst = append(v.healthyAtFirst, h)
