@@ -130,11 +130,7 @@ func (c *check) assess(survey repo.Survey) (policy.Assessment, *cluster.Snapshot
 			said = why
 			fmt.Fprintf(c.cmd.ErrOrStderr(), "Waiting up to %s: %s\n", policy.Span(left), c.runner.audience(snapshot).Plain(why))
 		}
-		select {
-		case <-time.After(min(pause, left)):
-		case <-c.cmd.Context().Done():
-			return as, snapshot, nil
-		}
+		time.Sleep(min(pause, left))
 	}
 }
 

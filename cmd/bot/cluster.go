@@ -68,9 +68,6 @@ func (c *clusterFlags) read(cmd *cobra.Command, kinds []*cluster.Kind, runner ac
 		}
 	})
 	stop()
-	if cmd.Context().Err() != nil {
-		return nil, exitInterrupted
-	}
 	if cause != nil && !c.told {
 		c.told = true
 		say(cmd, runner, policy.Quote(runner.withheld(cause, "part of the cluster could not be read").Error()))

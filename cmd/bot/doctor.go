@@ -47,12 +47,9 @@ It takes serve's settings and changes nothing. Exits 1 if a check fails.`,
 			return k8s.NewCache(client, readiness.Kinds(), slog.New(slog.DiscardHandler)), nil
 		})
 		stop()
-		switch {
-		case cmd.Context().Err() != nil:
-			return exitInterrupted
-		case *output == "json":
+		if *output == "json" {
 			err = report.WriteJSON(cmd.OutOrStdout(), result)
-		default:
+		} else {
 			err = printChecks(report.Audience{}.Terminal(cmd.OutOrStdout()), result.Checks)
 		}
 		if err == nil && !result.OK {

@@ -29,8 +29,6 @@ func readInput[T any](cmd *cobra.Command, name string, parse func(io.Reader) (T,
 		defer file.Close()
 		in = file
 	}
-	// A read cannot be cancelled, and Ctrl-C must end one that waits at a terminal.
-	defer context.AfterFunc(cmd.Context(), func() { os.Exit(int(exitInterrupted)) })()
 	if result, err = parse(in); err != nil {
 		return result, fmt.Errorf("%s: %w", name, err)
 	}

@@ -18,14 +18,14 @@ import (
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
-		serveCommand(),
+		graceful(serveCommand()),
 		historyCommand(),
-		backupCommand(),
+		graceful(backupCommand()),
 		checkCommand(),
 		snapshotCommand(),
 		inspectCommand(),
 		explainCommand(),
-		setupCommand(),
+		graceful(setupCommand()),
 		doctorCommand(),
 		versionCommand(),
 	}
@@ -34,10 +34,6 @@ func commands() []*cobra.Command {
 func main() { os.Exit(run()) }
 
 func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-
 	root := &cobra.Command{
 		Use:   "draingate",
 		Short: "Say whether a rolling drain of a Kubernetes cluster will finish",
@@ -53,7 +49,7 @@ func run() int {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 
-	err := root.ExecuteContext(ctx)
+	err := root.Execute()
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
@@ -64,6 +60,17 @@ func run() int {
 		return int(exitUsage)
 	}
 	return 0
+}
+
+// graceful has a signal end the command's context, for those with something to finish or tidy up.
+// Any other command, and a second signal, end the process at once.
+func graceful(cmd *cobra.Command) *cobra.Command {
+	cmd.PreRun = func(*cobra.Command, []string) {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		context.AfterFunc(ctx, stop)
+		cmd.SetContext(ctx)
+	}
+	return cmd
 }
 
 // exitCode ends a command that has already said all there is to say. Any other error is printed, and exits 2.

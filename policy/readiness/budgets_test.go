@@ -1,6 +1,7 @@
 package readiness_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -130,7 +131,11 @@ func TestUnreadClusters(t *testing.T) {
 			s.Lists[cluster.Budgets.Kind] = cluster.List{Failure: cluster.Forbidden}
 			s.plan.Exceptions.Accepted = []policy.Exception{{Rule: "cluster-unread"}}
 		}, "unknown cluster-unread", "`list` and `watch` on `poddisruptionbudgets.policy`"},
-		"stale":          {func(s *site) { s.Lists[cluster.Pods.Kind] = cluster.List{Failure: cluster.Stale} }, "unknown cluster-unread", "out of date"},
+		"stale": {func(s *site) { s.Lists[cluster.Pods.Kind] = cluster.List{Failure: cluster.Stale} }, "unknown cluster-unread", "out of date"},
+		"too many pods on a node": {func(s *site) {
+			s.pods("web", "w1", "{}")
+			s.Lists[cluster.Pods.Kind] = cluster.List{Objects: slices.Repeat(s.Lists[cluster.Pods.Kind].Objects, 20_001)}
+		}, "unknown cluster-unread", "w1 has more than 20000 pods"},
 		"no nodes":       {func(s *site) { s.remove(cluster.Nodes.Kind, "") }, "unknown cluster-unread", "no nodes"},
 		"no ReplicaSets": {absent(cluster.ReplicaSets.Kind), "unknown kind-missing", "replicasets.apps"},
 		"no Deployments": {absent(cluster.Deployments.Kind), "unknown kind-missing", "deployments.apps"},

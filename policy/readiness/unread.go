@@ -46,7 +46,30 @@ func unread(s *cluster.Snapshot) (found []policy.Finding) {
 	if len(found) == 0 && len(s.Lists[cluster.Nodes.Kind].Objects) == 0 {
 		add("The cluster shows no nodes.", "Check that draingate is pointed at the right cluster.")
 	}
+	if crowded := crowded(s); crowded != "" {
+		add(policy.Say("%s has more than %d pods, which is past draingate's limit.", policy.Name(crowded), mostPodsTogether), "Clear away its finished pods.")
+	}
 	return found
+}
+
+// mostPodsTogether bounds the pods of one node or one controller, whose cost is their square.
+// Kubernetes keeps up to 12,500 finished pods.
+const mostPodsTogether = 20_000
+
+// crowded names the first node or controller with too many pods, or is empty.
+func crowded(s *cluster.Snapshot) (first string) {
+	if len(s.Lists[cluster.Pods.Kind].Objects) <= mostPodsTogether {
+		return ""
+	}
+	counts := map[[2]string]int{}
+	for _, pod := range cluster.Pods.In(s) {
+		for _, holder := range [][2]string{{"", pod.Spec.NodeName}, {pod.Namespace, pod.Controller().Name}} {
+			if counts[holder]++; counts[holder] > mostPodsTogether && holder[1] != "" && (first == "" || holder[1] < first) {
+				first = holder[1]
+			}
+		}
+	}
+	return first
 }
 
 // trusted is the simulation's findings, less those that may come from what a file leaves out.
