@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"sigs.k8s.io/yaml"
+
 	"github.com/draingate/draingate/internal/largecluster"
 	"github.com/draingate/draingate/internal/testcluster"
 	"github.com/draingate/draingate/k8s"
@@ -99,6 +101,24 @@ func BenchmarkFrom(b *testing.B) {
 			b.ReportMetric(float64(peak)*1024/1e6, "peak-MB")
 		})
 	}
+}
+
+// BenchmarkYAML reads the same 100 nodes as `kubectl get -o yaml` writes them.
+func BenchmarkYAML(b *testing.B) {
+	asJSON := dump(b, largecluster.Cluster{Nodes: 100, Seed: 1})
+	data, err := os.ReadFile(asJSON)
+	must(b, err)
+	data, err = yaml.JSONToYAML(data)
+	must(b, err)
+	asYAML := filepath.Join(b.TempDir(), "dump.yaml")
+	must(b, os.WriteFile(asYAML, data, 0o600))
+	var times, jsonTimes []time.Duration
+	for range 3 * b.N {
+		times = append(times, run(b, exec.Command(draingate, "check", "--from", asYAML)).took)
+		jsonTimes = append(jsonTimes, run(b, exec.Command(draingate, "check", "--from", asJSON)).took)
+	}
+	b.ReportMetric(float64(median(times)), "ns/op")
+	b.ReportMetric(float64(median(times))/float64(median(jsonTimes)), "x-json")
 }
 
 func dump(b *testing.B, c largecluster.Cluster) string {
