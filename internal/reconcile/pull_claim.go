@@ -58,36 +58,47 @@ func (p *pullPass) claim(ctx context.Context) error {
 	if !p.pull.Open {
 		return nil
 	}
-	filed, err := claims.List(ctx, p.Store, p.site.claimsOn(p.pull.Head))
+	own, filed, err := claims.Get(ctx, p.Store, p.claimName(p.pull.Head))
 	if err != nil {
 		return err
 	}
-	known := slices.Contains(filed, p.ownClaim())
-	p.unchecked = len(filed) == 0 && p.newHead() && !p.pull.UpdatedAt.Before(p.installed[p.site.cluster])
-	p.rivals = slices.DeleteFunc(filed, func(c claim) bool { return c.Pull == p.pull.Number })
-	if p.record.Checked = p.pull.Head; known {
-		return nil
+	if p.record.Checked = p.pull.Head; own != p.ownClaim() {
+		if err := p.file(ctx); err != nil {
+			return err
+		}
 	}
+	// Read only after filing: a rival that withdraws meanwhile is then either gone from this list, or wakes this one.
+	if p.rivals, err = p.rivalsOn(ctx, p.pull.Head); err != nil {
+		return err
+	}
+	p.unchecked = !filed && len(p.rivals) == 0 && p.newHead() && !p.pull.UpdatedAt.Before(p.installed[p.site.cluster])
+	return nil
+}
+
+func (p *pullPass) file(ctx context.Context) error {
 	// The record first, since it is how the claim is found again.
 	if err := openPulls.Put(ctx, p.Store, p.site.item(p.pull.Number), p.record, p.Now()); err != nil {
 		return err
 	}
-	if err := claims.Put(ctx, p.Store, p.claimName(p.pull.Head), p.ownClaim(), p.Now()); err != nil || len(p.rivals) == 0 {
+	if err := claims.Put(ctx, p.Store, p.claimName(p.pull.Head), p.ownClaim(), p.Now()); err != nil {
 		return err
 	}
 	return p.wakeRivals(ctx, p.pull.Head)
 }
 
-func (p *pullPass) wakeRivals(ctx context.Context, head string) error {
+func (p *pullPass) rivalsOn(ctx context.Context, head string) ([]claim, error) {
 	filed, err := claims.List(ctx, p.Store, p.site.claimsOn(head))
+	return slices.DeleteFunc(filed, func(c claim) bool { return c.Pull == p.pull.Number }), err
+}
+
+func (p *pullPass) wakeRivals(ctx context.Context, head string) error {
+	rivals, err := p.rivalsOn(ctx, head)
 	if err != nil {
 		return err
 	}
 	var keys []queue.Key
-	for _, c := range filed {
-		if c.Pull != p.pull.Number {
-			keys = append(keys, p.site.key(queue.Pull, c.Pull))
-		}
+	for _, rival := range rivals {
+		keys = append(keys, p.site.key(queue.Pull, rival.Pull))
 	}
 	return p.Queue.Add(ctx, keys...)
 }
