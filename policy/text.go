@@ -83,6 +83,9 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// RoundUp gives a recommended duration in whole steps.
+func RoundUp(d, step time.Duration) time.Duration { return (d + step - 1).Truncate(step) }
+
 // Span writes a duration as people put it in a config file: "40m", "5m45s", "1h".
 func Span(d time.Duration) string {
 	if d >= time.Second {

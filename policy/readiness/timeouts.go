@@ -46,8 +46,6 @@ func (r *roll) evictees() []evictee {
 	return all
 }
 
-func roundUp(d, step time.Duration) time.Duration { return (d + step - 1).Truncate(step) }
-
 func (r *roll) outlives(e evictee) bool {
 	// Under a second is no limit, or a slip that has its own finding.
 	return r.plan.DrainLimit() >= time.Second && e.grace+r.plan.Experience.HandOff >= r.plan.DrainLimit()
@@ -55,11 +53,11 @@ func (r *roll) outlives(e evictee) bool {
 
 // mendDrain is the smallest change that lets a pod stop within the drain timeout.
 func (r *roll) mendDrain(e evictee) policy.Text {
-	roller, room := r.plan.Behaviour(), max(handOffRoom, roundUp(r.plan.Experience.HandOff, time.Minute))
+	roller, room := r.plan.Behaviour(), max(handOffRoom, policy.RoundUp(r.plan.Experience.HandOff, time.Minute))
 	if roller.TimeoutKey == "" {
 		return policy.Say("This roller's drain timeout is fixed. If %s needs more than %s to stop, move it before the roll.", policy.Name(e.workload), policy.Span(r.plan.DrainLimit()))
 	}
-	enough := roundUp(e.grace+room, time.Minute)
+	enough := policy.RoundUp(e.grace+room, time.Minute)
 	if roller.Max > 0 && enough > roller.Max {
 		return policy.Say("This roller's drain timeout is at most %s. If %s needs that long to stop, move it before the roll.", policy.Span(roller.Max), policy.Name(e.workload))
 	}
@@ -152,7 +150,7 @@ func (r *roll) outerLimits() []outerLimit {
 func (r *roll) mendOuter(l outerLimit) policy.Text {
 	const margin, longestTimeout = 5 * time.Minute, 6 * time.Hour // GitHub's, for hosted jobs and for the queue
 	needed := max(r.Duration, r.stuckRoll())
-	switch enough := roundUp(needed+margin, margin); {
+	switch enough := policy.RoundUp(needed+margin, margin); {
 	case needed < l.Value && (r.stuckRoll() > 0 || !r.drains()):
 		return ""
 	case needed < l.Value:

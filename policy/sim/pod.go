@@ -241,6 +241,11 @@ func (w *World) Leaving() iter.Seq[*Pod] {
 	}
 }
 
+// Successors returns the pods that could take over from one on a draining node: healthy, and on an open node.
+func Successors(pods []*Pod) []*Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(p *Pod) bool { return !p.Healthy() || !p.On.Open() })
+}
+
 // Any reports whether one of the pods is healthy, as an operator needs one of its own to be.
 func Any(pods []*Pod) bool { return slices.ContainsFunc(pods, (*Pod).Healthy) }
 

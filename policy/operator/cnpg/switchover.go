@@ -15,7 +15,7 @@ var NoSwitchover = policy.NewRule("no-switchover")
 func (c *controller) Reconcile() (changed bool) {
 	for p := range c.w.Leaving() {
 		if d := c.databases[p]; d != nil && isPrimary(p) && c.obstacle(d, p) == nil {
-			successor := sim.Pick(c.w, d.successors(p))
+			successor := sim.Pick(c.w, sim.Successors(d.instances))
 			c.assign(p, "replica")
 			c.assign(successor, "primary")
 			changed = true
@@ -57,10 +57,6 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	return cause
 }
 
-func (d *database) successors(primary *sim.Pod) []*sim.Pod {
-	return slices.DeleteFunc(slices.Clone(d.instances), func(p *sim.Pod) bool { return p == primary || !p.Healthy() || !p.On.Open() })
-}
-
 func blocked(text, remedy policy.Text) *sim.Cause {
 	return &sim.Cause{Rule: NoSwitchover, Severity: policy.Blocked, Text: text, Remedy: remedy}
 }
@@ -91,7 +87,7 @@ func (c *controller) obstacle(d *database, primary *sim.Pod) *sim.Cause {
 			Clear: func() { d.switching = false },
 		}
 	}
-	successors := d.successors(primary)
+	successors := sim.Successors(d.instances)
 	// A Pending instance counts as failed, and the operator then stops insisting that all are Ready.
 	if len(successors) > 0 && slices.ContainsFunc(d.instances, (*sim.Pod).Pending) {
 		return nil

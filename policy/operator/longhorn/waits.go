@@ -12,7 +12,7 @@ import (
 // comfortable is twice an estimate, in round figures.
 func comfortable(took time.Duration) time.Duration {
 	const step = 5 * time.Minute
-	return max(2*step, (2*took + step - 1).Truncate(step))
+	return max(2*step, policy.RoundUp(2*took, step))
 }
 
 // outpaced is a drain that can only wait for the rebuild of the volumes.

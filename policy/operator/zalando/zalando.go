@@ -41,17 +41,13 @@ func (c *controller) isMaster(p *sim.Pod) bool {
 	return p.Labels[roleLabel] == "master" && len(c.members[p.Workload()]) > 0
 }
 
-func (c *controller) successors(master *sim.Pod) []*sim.Pod {
-	return slices.DeleteFunc(slices.Clone(c.members[master.Workload()]), func(p *sim.Pod) bool { return !p.Healthy() || !p.On.Open() })
-}
-
 func (c *controller) Reconcile() (changed bool) {
 	for p := range c.w.Leaving() {
 		if !c.isMaster(p) || c.obstacle(p) != nil {
 			continue
 		}
 		changed = true
-		if successors := c.successors(p); len(successors) > 0 {
+		if successors := sim.Successors(c.members[p.Workload()]); len(successors) > 0 {
 			c.w.Relabel(p, roleLabel, "replica")
 			c.w.Relabel(sim.Pick(c.w, successors), roleLabel, "master")
 			continue
@@ -85,7 +81,7 @@ func (c *controller) obstacle(master *sim.Pod) *sim.Cause {
 		return &sim.Cause{Severity: policy.Blocked, Text: "the operator leaves a node labelled `master=true` alone", Remedy: "Switch the database over before the roll, or remove that label."}
 	}
 	replicas := slices.DeleteFunc(slices.Clone(c.members[master.Workload()]), func(p *sim.Pod) bool { return p == master })
-	if len(replicas) == 0 || len(c.successors(master)) > 0 {
+	if len(replicas) == 0 || len(sim.Successors(replicas)) > 0 {
 		return nil
 	}
 	if unwell := sim.Unwell(replicas); unwell != nil {
