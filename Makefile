@@ -8,19 +8,19 @@ build:
 	go build -o bin/draingate ./cmd/bot
 
 demo:
-	go run ./internal/demo $(ARGS)
+	go run ./cmd/demo $(ARGS)
 
 test:
 	go test ./...
 
 e2e: tools
-	go test -tags e2e -count=1 -p 1 -timeout 45m ./e2e/...
+	go test -tags e2e -count=1 -p 1 -timeout 45m ./test/e2e/...
 
 accuracy: build tools
-	go run ./internal/accuracy $(ARGS)
+	go run ./test/accuracy $(ARGS)
 
 bench: build tools
-	go test -tags e2e -run '^$$' -bench '$(or $(BENCH),.)' -p 1 -timeout 60m ./bench/...
+	go test -tags e2e -run '^$$' -bench '$(or $(BENCH),.)' -p 1 -timeout 60m ./test/bench/...
 
 lint: tools
 	go vet -tags e2e ./...

@@ -1,4 +1,4 @@
-// Package deploy_test checks what needs no Helm. The chart is installed in e2e/install.
+// Package deploy_test checks what needs no Helm. The chart is installed in test/e2e/install.
 package deploy_test
 
 import (

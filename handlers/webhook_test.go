@@ -20,9 +20,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/draingate/draingate/handlers"
-	"github.com/draingate/draingate/internal/fakegithub"
 	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/internal/queue"
+	"github.com/draingate/draingate/test/fakegithub"
 )
 
 const platform = "acme/platform"

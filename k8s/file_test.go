@@ -15,9 +15,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"github.com/draingate/draingate/internal/largecluster"
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/test/largecluster"
 )
 
 const (

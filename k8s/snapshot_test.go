@@ -10,11 +10,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/draingate/draingate/internal/largecluster"
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/readiness"
+	"github.com/draingate/draingate/test/largecluster"
 )
 
 // Users keep such files, so this one is never written again.

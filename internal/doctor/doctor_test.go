@@ -11,9 +11,9 @@ import (
 	"github.com/draingate/draingate"
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/doctor"
-	"github.com/draingate/draingate/internal/fakegithub"
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/test/fakegithub"
 )
 
 const ksail = `apiVersion: ksail.io/v1alpha1

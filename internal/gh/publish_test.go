@@ -8,9 +8,9 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/draingate/draingate/internal/fakegithub"
 	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/internal/report"
+	"github.com/draingate/draingate/test/fakegithub"
 )
 
 func TestACheckIsWrittenOnlyAsFarAsItDiffers(t *testing.T) {

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/draingate/draingate/internal/fakegithub"
 	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/internal/repo"
+	"github.com/draingate/draingate/test/fakegithub"
 )
 
 func TestAPullIsComparedFromItsMergeBase(t *testing.T) {

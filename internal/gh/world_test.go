@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/draingate/draingate/internal/fakegithub"
 	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/test/fakegithub"
 )
 
 type files = fakegithub.Files

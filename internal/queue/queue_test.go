@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/draingate/draingate/internal/store"
-	"github.com/draingate/draingate/internal/testdb"
+	"github.com/draingate/draingate/test/testdb"
 )
 
 type work = func(context.Context, Key) error

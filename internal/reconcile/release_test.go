@@ -29,7 +29,7 @@ func readerOf[T any](state store.State[T]) reader { return reader{state.Kind, wh
 
 // A release's database never changes once it is out. The next release adds its own, with
 //
-//	go test ./internal/scenario -run OutlivesABackup -release NAME
+//	go test ./test/scenario -run OutlivesABackup -release NAME
 func TestEveryReleasesDatabaseOpensWhole(t *testing.T) {
 	readers := map[string]func(string) error{"attempt": whole[history.Attempt], "roll": whole[history.Roll], "probe": whole[history.Probe]}
 	for _, r := range []reader{

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/draingate/draingate/config"
-	"github.com/draingate/draingate/internal/fakegithub"
 	"github.com/draingate/draingate/internal/queue"
-	"github.com/draingate/draingate/internal/scenario"
 	"github.com/draingate/draingate/internal/server"
 	"github.com/draingate/draingate/internal/store"
-	"github.com/draingate/draingate/internal/testdb"
 	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/test/fakegithub"
+	"github.com/draingate/draingate/test/scenario"
+	"github.com/draingate/draingate/test/testdb"
 )
 
 func newServer(t *testing.T, hub *fakegithub.Hub, listen string) *server.Server {

@@ -15,8 +15,8 @@ import (
 
 	"github.com/draingate/draingate"
 	"github.com/draingate/draingate/config"
-	"github.com/draingate/draingate/internal/fakegithub"
 	"github.com/draingate/draingate/internal/setup"
+	"github.com/draingate/draingate/test/fakegithub"
 )
 
 type browser struct{ *testing.T }

@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/draingate/draingate/internal/store"
-	"github.com/draingate/draingate/internal/testdb"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/test/testdb"
 )
 
 var day0 = time.Date(2026, 9, 1, 0, 0, 0, 0, time.UTC)

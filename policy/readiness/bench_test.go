@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/draingate/draingate/internal/largecluster"
+	"github.com/draingate/draingate/test/largecluster"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/readiness"

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/draingate/draingate/test/testcluster"
+)
+
+// outcome is how a roll ended. With no Node, it finished.
+type outcome struct {
+	Node    string `json:"stuckOn,omitempty"`
+	Kubectl string `json:"kubectl,omitempty"`
+}
+
+func (o outcome) stuck() bool { return o.Node != "" }
+
+// roll drains and uncordons each node in turn.
+func (s *scenario) roll(ctx context.Context, c *testcluster.Cluster) (outcome, error) {
+	// kubectl asks again every 5 seconds. A controller that a quota refused backs off for longer.
+	quiet := 7 * time.Second
+	if s.hasQuota() {
+		quiet = 25 * time.Second
+	}
+	for _, node := range s.nodes {
+		refusal, err := drain(ctx, c, node.Name, quiet)
+		if err != nil || refusal != "" {
+			return outcome{node.Name, refusal}, err
+		}
+		if err := settle(ctx, c); err != nil { // a node takes longer to restart than pods take to move
+			return outcome{}, err
+		}
+		if _, err := c.Kubectl(ctx, "uncordon", node.Name); err != nil {
+			return outcome{}, err
+		}
+		if err := settle(ctx, c); err != nil {
+			return outcome{}, err
+		}
+	}
+	return outcome{}, nil
+}
+
+// dryRun is what `kubectl drain --dry-run=server` says of each node.
+func (s *scenario) dryRun(ctx context.Context, c *testcluster.Cluster) (outcome, error) {
+	for _, node := range s.nodes {
+		ctx, stop := context.WithCancel(ctx)
+		refusal, err := kubectlDrain(ctx, c, stop, node.Name, "--dry-run=server", "--timeout=20s") // some refusals it retries in silence
+		if stop(); err != nil || refusal != "" {
+			return outcome{node.Name, refusal}, err
+		}
+	}
+	return outcome{}, nil
+}
+
+// refused is the API server's answer to a pod that holds a drain.
+type refused struct{ error }
+
+// drain has no timeout, which a busy machine could trip. It is stuck when the
+// cluster has come to rest and the API server refuses every pod that is left.
+func drain(ctx context.Context, c *testcluster.Cluster, node string, quiet time.Duration) (refusal string, err error) {
+	pods, err := evictable(ctx, c, node)
+	if err != nil {
+		return "", err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		for ctx.Err() == nil {
+			if err := c.SettleFor(ctx, quiet); err != nil {
+				stop(err)
+			} else if err := lastRefusal(ctx, c, pods); err != nil {
+				stop(refused{err})
+			}
+		}
+	}()
+	refusal, err = kubectlDrain(ctx, c, func() {}, node)
+	if stuck, ok := errors.AsType[refused](context.Cause(ctx)); ok {
+		return cmp.Or(refusal, stuck.Error()), nil
+	}
+	return refusal, cmp.Or(context.Cause(ctx), err)
+}
+
+// kubectlDrain returns the last refusal of a drain that fails or is stopped, and nothing for one that finishes.
+func kubectlDrain(ctx context.Context, c *testcluster.Cluster, onRefusal func(), args ...string) (refusal string, err error) {
+	cmd := c.Command(ctx, append([]string{"drain", "--force", "--ignore-daemonsets", "--delete-emptydir-data"}, args...)...)
+	stderr, err := cmd.StderrPipe()
+	if err != nil {
+		return "", err
+	}
+	if err := cmd.Start(); err != nil {
+		return "", err
+	}
+	var last string
+	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		if last = lines.Text(); strings.Contains(last, "error when evicting") {
+			refusal = last
+			onRefusal()
+		}
+	}
+	if _, failed := errors.AsType[*exec.ExitError](cmd.Wait()); !failed {
+		return "", nil
+	}
+	if refusal == "" {
+		return "", errors.New("kubectl drain failed with no eviction refused: " + last)
+	}
+	return refusal, nil
+}
+
+func evictable(ctx context.Context, c *testcluster.Cluster, node string) ([]corev1.Pod, error) {
+	pods, err := c.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
+		owner := metav1.GetControllerOf(&pod)
+		return owner != nil && owner.Kind == "DaemonSet"
+	}), nil
+}
+
+// lastRefusal is nil unless some of the pods are still there, and none of those may be evicted.
+func lastRefusal(ctx context.Context, c *testcluster.Cluster, pods []corev1.Pod) (refusal error) {
+	for _, pod := range pods {
+		if now, err := c.Client.CoreV1().Pods(pod.Namespace).Get(ctx, pod.Name, metav1.GetOptions{}); err != nil || now.UID != pod.UID {
+			continue
+		}
+		refusal = c.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
+			Body(&policyv1.Eviction{
+				ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
+				DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}},
+			}).Do(ctx).Error()
+		if refusal == nil {
+			return nil
+		}
+	}
+	return refusal
+}

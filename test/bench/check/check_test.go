@@ -1,0 +1,162 @@
+//go:build e2e && linux
+
+// Package check_test times verdicts through the built binary, which `make bench` builds first.
+package check_test
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/readiness"
+	"github.com/draingate/draingate/test/largecluster"
+	"github.com/draingate/draingate/test/testcluster"
+)
+
+const draingate = "../../../bin/draingate"
+
+// BenchmarkLive reads 100 nodes and 3,000 pods from a real API server.
+func BenchmarkLive(b *testing.B) {
+	ctx := b.Context()
+	c := testcluster.NewWith(b, testcluster.Options{APIOnly: true})
+	must(b, largecluster.Cluster{Nodes: 100, Seed: 1}.Load(ctx, c))
+	kubeconfig, err := c.Reader(ctx, "draingate", readiness.Kinds())
+	must(b, err)
+	client, err := k8s.Connect(kubeconfig, "")
+	must(b, err)
+
+	var present []string
+	for kind, list := range client.Read(ctx, readiness.Kinds(), nil).Lists {
+		if len(list.Objects) > 0 {
+			present = append(present, kind.String())
+		}
+	}
+
+	b.Run("check", func(b *testing.B) {
+		get := []string{"get", strings.Join(present, ","), "--all-namespaces", "--output=json"}
+		// Longhorn is not running, so the budget of its instance manager would hold a dry run for ever.
+		drain := []string{"drain", "worker-0001", "--dry-run=server", "--force", "--ignore-daemonsets", "--delete-emptydir-data", "--pod-selector=!longhorn.io/component"}
+		run(b, c.Command(ctx, get...)) // fills kubectl's discovery cache
+
+		var ours, drains, gets []time.Duration
+		for range 5 * b.N {
+			ours = append(ours, run(b, exec.Command(draingate, "check", "--kubeconfig", kubeconfig)).took)
+			drains = append(drains, run(b, c.Command(ctx, drain...)).took)
+			gets = append(gets, run(b, c.Command(ctx, get...)).took)
+		}
+		b.ReportMetric(float64(median(ours)), "ns/op")
+		b.ReportMetric(float64(median(drains))/float64(median(ours)), "x-faster-than-dry-run")
+		b.ReportMetric(float64(median(gets))/float64(median(ours)), "x-faster-than-get")
+	})
+
+	b.Run("warm-cache", func(b *testing.B) {
+		cache := k8s.NewCache(client, readiness.Kinds(), slog.New(slog.DiscardHandler))
+		go cache.Run(b.Context())
+		for slices.ContainsFunc(readiness.Kinds(), func(kind *cluster.Kind) bool { return !cache.Snapshot().Read(kind) }) {
+			<-cache.Changes()
+		}
+		for b.Loop() {
+			if a := readiness.Assess(cache.Snapshot(), policy.Plan{}); a.Verdict != policy.Ready {
+				b.Fatalf("a healthy cluster is %s", a.Verdict)
+			}
+		}
+	})
+}
+
+// BenchmarkFrom reads what `kubectl get -o json` wrote. The largest file takes 4 GB of disk.
+func BenchmarkFrom(b *testing.B) {
+	small := dump(b, largecluster.Cluster{Nodes: 100, Seed: 1})
+	for _, c := range []largecluster.Cluster{{Nodes: 100}, {Nodes: 1000}, {Nodes: 1000, ManagedFields: true}, {Nodes: 5000}} {
+		name := fmt.Sprintf("nodes=%d", c.Nodes)
+		if c.ManagedFields {
+			name += ",managed-fields"
+		}
+		b.Run(name, func(b *testing.B) {
+			c.Seed = 1
+			file := dump(b, c)
+			var times, smallTimes []time.Duration
+			var peak int64
+			for b.Loop() {
+				for range 3 {
+					cost := run(b, exec.Command(draingate, "check", "--from", file))
+					times, peak = append(times, cost.took), max(peak, cost.peakKiB)
+					smallTimes = append(smallTimes, run(b, exec.Command(draingate, "check", "--from", small)).took)
+				}
+			}
+			b.ReportMetric(float64(median(times)), "ns/op")
+			b.ReportMetric(float64(median(times))/float64(median(smallTimes)), "x-100-nodes")
+			b.ReportMetric(float64(peak)*1024/1e6, "peak-MB")
+		})
+	}
+}
+
+// BenchmarkYAML reads the same 100 nodes as `kubectl get -o yaml` writes them.
+func BenchmarkYAML(b *testing.B) {
+	asJSON := dump(b, largecluster.Cluster{Nodes: 100, Seed: 1})
+	data, err := os.ReadFile(asJSON)
+	must(b, err)
+	data, err = yaml.JSONToYAML(data)
+	must(b, err)
+	asYAML := filepath.Join(b.TempDir(), "dump.yaml")
+	must(b, os.WriteFile(asYAML, data, 0o600))
+	var times, jsonTimes []time.Duration
+	for range 3 * b.N {
+		times = append(times, run(b, exec.Command(draingate, "check", "--from", asYAML)).took)
+		jsonTimes = append(jsonTimes, run(b, exec.Command(draingate, "check", "--from", asJSON)).took)
+	}
+	b.ReportMetric(float64(median(times)), "ns/op")
+	b.ReportMetric(float64(median(times))/float64(median(jsonTimes)), "x-json")
+}
+
+func dump(b *testing.B, c largecluster.Cluster) string {
+	file, err := os.Create(filepath.Join(b.TempDir(), "dump.json"))
+	must(b, err)
+	must(b, c.Dump(file))
+	must(b, file.Sync()) // or the writing would be timed with the reading
+	must(b, file.Close())
+	return file.Name()
+}
+
+type cost struct {
+	took    time.Duration
+	peakKiB int64
+}
+
+// run fails the benchmark unless the command succeeds, which for check is a passing verdict.
+func run(b *testing.B, cmd *exec.Cmd) cost {
+	// Linux starts a child's peak memory at its parent's, so this one's is made as low as it can be.
+	debug.FreeOSMemory()
+	must(b, os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
+
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	start := time.Now()
+	if err := cmd.Run(); err != nil {
+		b.Fatalf("%s: %v: %s", cmd, err, &stderr)
+	}
+	return cost{time.Since(start), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
