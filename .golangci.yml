@@ -7,12 +7,19 @@ linters:
   settings:
     depguard:
       rules:
+        product-has-no-test-support:
+          files: ["!$test", "!**/test/**", "!**/cmd/demo/**"]
+          deny:
+            - { pkg: github.com/draingate/draingate/test, desc: "test/ is for tests and the demo" }
         policy-is-pure:
           files: ["**/policy/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
             - github.com/draingate/draingate/policy
+            - cel.dev/cel-go/
+            - github.com/evanphx/json-patch/v5
+            - github.com/robfig/cron/v3
             - github.com/Masterminds/semver/v3
             - github.com/bmatcuk/doublestar/v4
             - github.com/titanous/json5

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/draingate/draingate/docs"
 	_ "github.com/draingate/draingate/internal/repo" // declares rules
 	"github.com/draingate/draingate/policy"
 	_ "github.com/draingate/draingate/policy/readiness" // declares the others
@@ -27,16 +28,15 @@ func read(t *testing.T, path string) string {
 
 func TestEveryRuleHasAnEntryWithARemedy(t *testing.T) {
 	var documented []policy.Rule
-	for _, entry := range strings.Split(read(t, "rules.md"), "\n### ")[1:] {
-		name, body, _ := strings.Cut(entry, "\n")
-		documented = append(documented, policy.Rule(name))
-		if !strings.Contains(body, "\nRemedy: ") {
-			t.Errorf("%s has no remedy", name)
+	for _, entry := range docs.Rules() {
+		documented = append(documented, entry.Rule)
+		if !strings.Contains(entry.Text, "\nRemedy: ") {
+			t.Errorf("%s has no remedy", entry.Rule)
 		}
 	}
 	slices.Sort(documented)
 	if diff := cmp.Diff(policy.Rules(), documented); diff != "" {
-		t.Errorf("rules.md (-code +docs):\n%s", diff)
+		t.Errorf("rules/ (-code +docs):\n%s", diff)
 	}
 }
 
@@ -44,7 +44,8 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.+)`), regexp.MustCompile(`[^\w -]`)
 	pages, _ := filepath.Glob("*.md")
 	top, _ := filepath.Glob("../*.md")
-	for _, page := range append(pages, top...) {
+	rules, _ := filepath.Glob("rules/*.md")
+	for _, page := range slices.Concat(pages, top, rules) {
 		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
 			target := page
 			if match[1] != "" {

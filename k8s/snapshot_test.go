@@ -42,7 +42,7 @@ func TestASnapshotKeepsTheVerdictAndNothingPrivate(t *testing.T) {
 	}
 
 	again := must(k8s.Decode(strings.NewReader(text), readiness.Kinds()))
-	if before, after := readiness.Assess(s, policy.Plan{}), readiness.Assess(again, policy.Plan{}); !reflect.DeepEqual(before, after) {
+	if before, after := readiness.Assess(policy.Inputs{Snapshot: s}), readiness.Assess(policy.Inputs{Snapshot: again}); !reflect.DeepEqual(before, after) {
 		t.Errorf("judged %+v, and then %+v", before, after)
 	}
 	for _, list := range again.Lists {

@@ -1,35 +1,6 @@
 package policy
 
-import (
-	"crypto/sha256"
-	"fmt"
-	"time"
-)
-
-// Finding is one cause, however many pods it touches.
-type Finding struct {
-	Rule     Rule    `json:"rule"`
-	Severity Verdict `json:"severity"`
-	// Node is the first node of the roll that it affects, if any.
-	Node string `json:"node,omitempty"`
-	// Object is the cluster object at fault, as "namespace/name" or "name".
-	Object  string `json:"object,omitempty"`
-	Message Text   `json:"message"`
-	Remedy  Text   `json:"remedy"`
-	// Pods are those that would hold the drain, as "namespace/name".
-	Pods []string `json:"pods,omitempty"`
-	// Source is the line of the repository to change, if the remedy lies there.
-	Source Source `json:"source,omitzero"`
-	// Inputs is a digest of the settings that cause it. It holds still while
-	// pods come and go, and changes when a person changes the cause.
-	Inputs string `json:"inputs,omitempty"`
-}
-
-// Digest makes a Finding's Inputs from plain values.
-func Digest(inputs ...any) string {
-	sum := sha256.Sum256(fmt.Appendln(nil, inputs...))
-	return fmt.Sprintf("%x", sum[:8])
-}
+import "time"
 
 // Assessment is the answer to "will this roll finish?".
 type Assessment struct {

@@ -118,7 +118,7 @@ func (c *check) assess(survey repo.Survey) (policy.Assessment, *cluster.Snapshot
 		if err != nil {
 			return policy.Assessment{}, nil, err
 		}
-		as := survey.Amend(readiness.Assess(snapshot, survey.Plan))
+		as := readiness.Assess(survey.Inputs(snapshot))
 		// A missing right does not come by waiting, but an API server that is just back refuses for a moment.
 		passing := func(f cluster.Failure) bool { return f != cluster.Forbidden || said != "" }
 		mayClear := as.Verdict == policy.Wait || as.Verdict == policy.Unknown && failed(snapshot, passing)

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,31 +34,41 @@ func documentedWorkflow() (workflow []byte, step string, err error) {
 	return nil, "", errors.Join(err, errors.New("docs/workflow.md has no draingate step"))
 }
 
-func TestManualCoversEveryCommandAndFlag(t *testing.T) {
-	page, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
+// manual is every page of docs/, run together.
+func manual(t *testing.T) (text string) {
+	t.Helper()
+	paths, _ := filepath.Glob("../../docs/*.md")
+	for _, path := range paths {
+		page, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text += string(page)
 	}
+	return text
+}
+
+func TestManualCoversEveryCommandAndFlag(t *testing.T) {
+	pages := manual(t)
 	for _, cmd := range commands() {
-		_, section, found := strings.Cut(string(page), "\n## "+cmd.Name()+"\n")
+		_, section, found := strings.Cut(pages, "\n## "+cmd.Name()+"\n")
 		section, _, _ = strings.Cut(section, "\n## ")
 		if !found {
-			t.Errorf("docs/commands.md has no section on %s", cmd.Name())
+			t.Errorf("the manual has no section on %s", cmd.Name())
 		}
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 			if flag.Name != "output" && !strings.Contains(section, "`--"+flag.Name) {
-				t.Errorf("docs/commands.md does not tell of %s --%s", cmd.Name(), flag.Name)
+				t.Errorf("the manual does not tell of %s --%s", cmd.Name(), flag.Name)
 			}
 		})
 	}
 }
 
 func TestExamplesParse(t *testing.T) {
-	page, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
+	var text string
+	for _, block := range regexp.MustCompile("(?s)```sh\n.*?```").FindAllString(manual(t), -1) {
+		text += block + "\n"
 	}
-	text := string(page)
 	for _, cmd := range commands() {
 		text += "\n" + cmd.Example
 	}

@@ -62,7 +62,7 @@ func findingsOf(survey repo.Survey) []policy.Finding {
 			}
 		}
 	}
-	return survey.Amend(policy.Assessment{Findings: found}).Findings
+	return policy.Ranked(slices.Concat(survey.Findings, found))
 }
 
 type inspection struct {

@@ -25,6 +25,7 @@ func commands() []*cobra.Command {
 		snapshotCommand(),
 		inspectCommand(),
 		explainCommand(),
+		rulesCommand(),
 		graceful(setupCommand()),
 		doctorCommand(),
 		versionCommand(),

@@ -74,8 +74,11 @@ func (r *Reconciler) Readiness(ctx context.Context, name string, snapshot *clust
 	if err != nil {
 		return policy.Assessment{}, err
 	}
-	pinned.Plan.Target, pinned.Plan.Experience = "", recorder.Experience(p.attempts, p.rolls)
-	return repo.Survey{Findings: pinned.Findings}.Amend(readiness.Assess(snapshot, pinned.Plan)), nil
+	pinned.Plan.Target = ""
+	return readiness.Assess(policy.Inputs{
+		Snapshot: snapshot, Plan: pinned.Plan, Exceptions: pinned.Exceptions, Findings: pinned.Findings,
+		Experience: recorder.Experience(p.attempts, p.rolls),
+	}), nil
 }
 
 // failure is a failed drain with what held it.
@@ -105,11 +108,12 @@ func (r *Reconciler) failure(ctx context.Context, name string, p past, snapshot 
 
 // brief is all that bears on a rolling commit but the cluster itself.
 type brief struct {
-	site      site
-	trunk     trunk
-	roll      repo.Roll
-	failure   *failure
-	otherRoll bool
+	site       site
+	trunk      trunk
+	roll       repo.Roll
+	experience policy.Experience
+	failure    *failure
+	otherRoll  bool
 	// recording is set while the recorder follows a roll, which may be between nodes.
 	recording bool
 	override  *history.Override
@@ -125,8 +129,7 @@ func (r *Reconciler) brief(ctx context.Context, s site, t trunk, roll repo.Roll,
 	if err != nil {
 		return brief{}, err
 	}
-	roll.Plan.Experience = recorder.Experience(p.attempts, p.rolls)
-	b := brief{site: s, trunk: t, roll: roll, otherRoll: p.rolling(group)}
+	b := brief{site: s, trunk: t, roll: roll, otherRoll: p.rolling(group), experience: recorder.Experience(p.attempts, p.rolls)}
 	b.recording = len(p.rolls) > 0 && p.rolls[len(p.rolls)-1].Result == history.RollRunning
 	b.failure, err = r.failure(ctx, s.cluster, p, snapshot)
 	return b, err
@@ -154,9 +157,10 @@ func (r *Reconciler) queueTimeout(ctx context.Context, s site, branch string, pl
 
 // weigh assesses the roll against a snapshot. The caller makes the decision, since a head's and a group's differ.
 func (b brief) weigh(snapshot *cluster.Snapshot) (gate.Case, gate.Ruling) {
-	rules := b.trunk.Policy
+	rules, in := b.trunk.Policy, b.roll.Inputs(snapshot)
+	in.Experience = b.experience
 	ruling := gate.Ruling{
-		Why: b.roll.Reasons, Assessment: b.roll.Amend(readiness.Assess(snapshot, b.roll.Plan)),
+		Why: b.roll.Reasons, Assessment: readiness.Assess(in),
 		Override: b.override, Unticked: b.unticked, Notices: slices.Clone(b.trunk.notices),
 	}
 	c := gate.Case{

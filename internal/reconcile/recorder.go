@@ -105,10 +105,9 @@ func (r *Reconciler) inform(ctx context.Context, c *recorder.Context, tape recor
 		// A whole roll would blame the first node that a cause stalls, which may not be this one.
 		drain := plan
 		drain.Target, drain.Selector = "", &metav1.LabelSelector{MatchLabels: cluster.Nodes.ByRef(snapshot)[node].Labels}
-		drain.Exceptions.Accepted = nil // an accepted finding explains a stall no less
-		drain.Experience = recorder.Experience(p.attempts, p.rolls)
-		drain.Experience.Evicted = nil
-		return readiness.Assess(snapshot, drain).Findings
+		experience := recorder.Experience(p.attempts, p.rolls)
+		experience.Evicted = nil
+		return readiness.Assess(policy.Inputs{Snapshot: snapshot, Plan: drain, Experience: experience}).Findings
 	}
 	return err
 }

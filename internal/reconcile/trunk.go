@@ -36,10 +36,11 @@ var (
 )
 
 type surveyRecord struct {
-	Head     string           `json:"head"`
-	Plan     policy.Plan      `json:"plan"`
-	Deploy   repo.Deploy      `json:"deploy"`
-	Findings []policy.Finding `json:"findings,omitempty"`
+	Head       string            `json:"head"`
+	Plan       policy.Plan       `json:"plan"`
+	Deploy     repo.Deploy       `json:"deploy"`
+	Findings   []policy.Finding  `json:"findings,omitempty"`
+	Exceptions policy.Exceptions `json:"exceptions,omitzero"`
 }
 
 // trunk reads the default branch's tip.
@@ -138,7 +139,7 @@ func (r *Reconciler) survey(ctx context.Context, s site, t trunk) (surveyRecord,
 	if err != nil {
 		return surveyRecord{}, err
 	}
-	if stored = (surveyRecord{t.head, found.Plan, found.Deploy, found.Findings}); !listed {
+	if stored = (surveyRecord{t.head, found.Plan, found.Deploy, found.Findings, found.Exceptions}); !listed {
 		stored.Head = "" // so that it is read again
 	}
 	return stored, surveys.Put(ctx, r.Store, s.id(), stored, r.Now())

@@ -1,7 +1,6 @@
 package repo
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
 )
 
 // Reader answers questions about one repository.
@@ -28,9 +28,10 @@ type Survey struct {
 	// Ignored are the pins that do not count.
 	Ignored []Ignored
 	// Plan is the roll to judge. With no pins, it holds what the policy file says.
-	Plan   policy.Plan
-	Deploy Deploy
-	// Findings are what could not be read or told apart. Amend adds them to an assessment.
+	Plan       policy.Plan
+	Deploy     Deploy
+	Exceptions policy.Exceptions
+	// Findings are what could not be read or told apart.
 	Findings []policy.Finding
 }
 
@@ -40,12 +41,9 @@ type Ignored struct {
 	Why policy.Text
 }
 
-// Amend adds the survey's findings to an assessment of its Plan, so that nothing unread passes.
-func (s Survey) Amend(as policy.Assessment) policy.Assessment {
-	as.Findings = slices.Concat(s.Findings, as.Findings)
-	slices.SortStableFunc(as.Findings, func(a, b policy.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
-	as.Verdict = max(as.Verdict, policy.Worst(s.Findings))
-	return as
+// Inputs is what the repository gives a verdict on the cluster.
+func (s Survey) Inputs(snapshot *cluster.Snapshot) policy.Inputs {
+	return policy.Inputs{Snapshot: snapshot, Plan: s.Plan, Exceptions: s.Exceptions, Findings: s.Findings}
 }
 
 // Survey reads a revision.
@@ -73,7 +71,7 @@ func (t *tree) survey(rolling []Pin, broken []policy.Finding) Survey {
 	}
 	lead := rolling[0]
 	s := Survey{
-		Pins: t.pins, Ignored: t.ignored, Plan: lead.Plan,
+		Pins: t.pins, Ignored: t.ignored, Plan: lead.Plan, Exceptions: t.Policy.Exceptions(),
 		Deploy:   jobsFor(lead, t.jobs, t.Policy.Deploy),
 		Findings: slices.Concat(broken, t.excess, t.unmatched(), t.unused(), t.rivals(lead, rolling)),
 	}

@@ -141,11 +141,12 @@ func TestTimeoutKeepsItsPlaceAndItsReason(t *testing.T) {
 }
 
 func TestPolicyFillsOnlyWhatFilesLeaveOut(t *testing.T) {
-	plan := survey(t, files{
+	s := survey(t, files{
 		"ksail.prod.yaml": withTalos("      drainTimeout: 40m"),
 		config.PolicyPath: "roller: tuppr\ntimeouts:\n  drain: 1m\n  queue: 2h\naccept: [{rule: slow-failover, reason: known}]",
-	}).Plan
-	if plan.Roller != policy.KSail || plan.DrainLimit() != 40*time.Minute || plan.QueueTimeout.Value != 2*time.Hour || plan.QueueTimeout.Source.Line != 4 || len(plan.Exceptions.Accepted) != 1 {
+	})
+	plan := s.Plan
+	if plan.Roller != policy.KSail || plan.DrainLimit() != 40*time.Minute || plan.QueueTimeout.Value != 2*time.Hour || plan.QueueTimeout.Source.Line != 4 || len(s.Exceptions.Accepted) != 1 {
 		t.Errorf("got %+v", plan)
 	}
 }
@@ -211,10 +212,9 @@ func TestNodeShutdown(t *testing.T) {
 	}
 }
 
-func TestAmendLetsNothingUnreadPass(t *testing.T) {
-	as := survey(t, files{"ksail.prod.yaml": "a: ["}).Amend(policy.Assessment{Verdict: policy.Risky, Findings: []policy.Finding{{Severity: policy.Risky}}})
-	if as.Verdict != policy.Unknown || as.Findings[0].Rule != repo.FileUnreadable || len(as.Findings) != 2 {
-		t.Errorf("got %+v", as)
+func TestAnUnreadableFileReachesTheVerdict(t *testing.T) {
+	if got := policy.Worst(survey(t, files{"ksail.prod.yaml": "a: ["}).Inputs(nil).Findings); got != policy.Unknown {
+		t.Errorf("the findings add up to %s", got)
 	}
 }
 

@@ -168,7 +168,7 @@ func (t *tree) choose(pins []Pin) {
 func (t *tree) complete(p *Pin) {
 	plan := &p.Plan
 	plan.Roller = cmp.Or(plan.Roller, t.Policy.Roller, policy.Kubectl)
-	plan.Exceptions, plan.Shutdown = t.Policy.Exceptions(), t.shutdown
+	plan.Shutdown = t.shutdown
 	if p.patches != "" {
 		patches := slices.DeleteFunc(slices.Clone(t.files), func(f *file) bool { return !p.applies(f.path) })
 		p.triggers = append(p.triggers, disruptionsIn(patches...)...)

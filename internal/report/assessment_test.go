@@ -51,7 +51,7 @@ func assessmentOf(name string) policy.Assessment {
 		},
 		Findings: []policy.Finding{
 			{
-				Rule: "budget-never-opens", Severity: policy.Blocked, Node: node, Object: object, Pods: []string{object + "-1"}, Inputs: name,
+				Rule: "budget-never-opens", Severity: policy.Blocked, Node: node, Object: object, Pods: []string{object + "-1"}, Fingerprint: name,
 				Message: policy.Say("%s stalls: %s asks for 2 of 2 pods, so none may leave", policy.Name(node), policy.Name(object)),
 				Remedy:  policy.Say("add a replica: `kubectl scale %s`", policy.Name(object)),
 			},

@@ -36,7 +36,7 @@ func (a Audience) PlainFindings(findings []policy.Finding) []policy.Finding {
 		f.Node, f.Object, f.Pods = a.Name(f.Node), a.Name(f.Object), each(f.Pods, a.Name)
 		f.Message, f.Remedy = a.unmarked(f.Message), a.unmarked(f.Remedy)
 		f.Source.File = a.scrub(f.Source.File)
-		f.Inputs = "" // an unkeyed digest, against which names could be guessed
+		f.Fingerprint = "" // an unkeyed digest, against which names could be guessed
 		return f
 	})
 }

@@ -13,6 +13,8 @@ type Kind struct {
 	Group, Version, Name, Resource string
 	// New returns an empty object to decode into.
 	New func() Object
+	// Optional kinds may be forbidden or absent without changing a verdict: older installations have no right to them.
+	Optional bool
 }
 
 // String is the resource as kubectl and RBAC name it: "pods", "volumes.longhorn.io".
@@ -29,7 +31,13 @@ func Define[T any, P interface {
 	*T
 	Object
 }](group, version, name, resource string) KindOf[P] {
-	return KindOf[P]{&Kind{group, version, name, resource, func() Object { return P(new(T)) }}}
+	return KindOf[P]{&Kind{Group: group, Version: version, Name: name, Resource: resource, New: func() Object { return P(new(T)) }}}
+}
+
+// AsOptional marks a newly defined kind as Optional.
+func (k KindOf[T]) AsOptional() KindOf[T] {
+	k.Optional = true
+	return k
 }
 
 // In returns the snapshot's objects of this kind.

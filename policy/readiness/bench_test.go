@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/draingate/draingate/test/largecluster"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/readiness"
+	"github.com/draingate/draingate/test/largecluster"
 )
 
 func largeSite(t testing.TB, nodes int) *site {
@@ -15,7 +15,7 @@ func largeSite(t testing.TB, nodes int) *site {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &site{t, s, ksail}
+	return &site{t, policy.Inputs{Snapshot: s, Plan: ksail}}
 }
 
 func TestALargeHealthyClusterPasses(t *testing.T) {

@@ -90,15 +90,15 @@ func TestBudgets(t *testing.T) {
 		"an unknown operator is unknown": {unknownOperator, "unknown operator-unknown", "Database/main"},
 		"unless its budget is declared self-clearing": {func(s *site) {
 			unknownOperator(s)
-			s.plan.Exceptions.SelfClearing = []policy.Exception{{Object: "shop/*", Reason: "it fails over"}}
+			s.Exceptions.SelfClearing = []policy.Exception{{Object: "shop/*", Reason: "it fails over"}}
 		}, "note budget-self-clearing", "it fails over"},
 		"a declaration expires": {func(s *site) {
 			unknownOperator(s)
-			s.plan.Exceptions.SelfClearing = []policy.Exception{{Object: "shop/db", Expires: now.Add(-time.Hour)}}
+			s.Exceptions.SelfClearing = []policy.Exception{{Object: "shop/db", Expires: now.Add(-time.Hour)}}
 		}, "unknown operator-unknown", ""},
 		"an accepted finding is a note": {func(s *site) {
 			spread("{maxUnavailable: 0}")(s)
-			s.plan.Exceptions.Accepted = []policy.Exception{{Rule: "budget-never-allows", Object: "shop/web", Reason: "moved by hand"}}
+			s.Exceptions.Accepted = []policy.Exception{{Rule: "budget-never-allows", Object: "shop/web", Reason: "moved by hand"}}
 		}, "note budget-never-allows", "moved by hand"},
 	})
 }
@@ -123,18 +123,18 @@ func TestUnreadClusters(t *testing.T) {
 		return func(s *site) {
 			s.pair("{}")
 			s.localVolumes("web")
-			delete(s.Lists, kind)
+			delete(s.Snapshot.Lists, kind)
 		}
 	}
 	run(t, newSite, map[string]scenario{
 		"forbidden": {func(s *site) {
-			s.Lists[cluster.Budgets.Kind] = cluster.List{Failure: cluster.Forbidden}
-			s.plan.Exceptions.Accepted = []policy.Exception{{Rule: "cluster-unread"}}
+			s.Snapshot.Lists[cluster.Budgets.Kind] = cluster.List{Failure: cluster.Forbidden}
+			s.Exceptions.Accepted = []policy.Exception{{Rule: "cluster-unread"}}
 		}, "unknown cluster-unread", "`list` and `watch` on `poddisruptionbudgets.policy`"},
-		"stale": {func(s *site) { s.Lists[cluster.Pods.Kind] = cluster.List{Failure: cluster.Stale} }, "unknown cluster-unread", "out of date"},
+		"stale": {func(s *site) { s.Snapshot.Lists[cluster.Pods.Kind] = cluster.List{Failure: cluster.Stale} }, "unknown cluster-unread", "out of date"},
 		"too many pods on a node": {func(s *site) {
 			s.pods("web", "w1", "{}")
-			s.Lists[cluster.Pods.Kind] = cluster.List{Objects: slices.Repeat(s.Lists[cluster.Pods.Kind].Objects, 20_001)}
+			s.Snapshot.Lists[cluster.Pods.Kind] = cluster.List{Objects: slices.Repeat(s.Snapshot.Lists[cluster.Pods.Kind].Objects, 20_001)}
 		}, "unknown cluster-unread", "w1 has more than 20000 pods"},
 		"no nodes":       {func(s *site) { s.remove(cluster.Nodes.Kind, "") }, "unknown cluster-unread", "no nodes"},
 		"no ReplicaSets": {absent(cluster.ReplicaSets.Kind), "unknown kind-missing", "replicasets.apps"},

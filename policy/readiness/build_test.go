@@ -20,15 +20,14 @@ var now = time.Date(2026, 9, 1, 12, 0, 0, 0, time.UTC)
 // site is a cluster under construction. Objects are written in flow-style YAML.
 type site struct {
 	testing.TB
-	*cluster.Snapshot
-	plan policy.Plan
+	policy.Inputs
 }
 
 // newSite has three workers, w1 to w3, of 4 CPUs each, in zones z1 to z3, and has read every kind.
 func newSite(t testing.TB) *site {
-	s := &site{t, &cluster.Snapshot{At: now, Lists: map[*cluster.Kind]cluster.List{}}, ksail}
+	s := &site{t, policy.Inputs{Snapshot: &cluster.Snapshot{At: now, Lists: map[*cluster.Kind]cluster.List{}}, Plan: ksail}}
 	for _, kind := range readiness.Kinds() {
-		s.Lists[kind] = cluster.List{}
+		s.Snapshot.Lists[kind] = cluster.List{}
 	}
 	for i := 1; i <= 3; i++ {
 		s.node(fmt.Sprint("w", i), fmt.Sprintf("{metadata: {labels: {topology.kubernetes.io/zone: z%d}}}", i))
@@ -36,7 +35,9 @@ func newSite(t testing.TB) *site {
 	return s
 }
 
-func recordedSite(t testing.TB, name string) *site { return &site{t, recorded(t, name), ksail} }
+func recordedSite(t testing.TB, name string) *site {
+	return &site{t, policy.Inputs{Snapshot: recorded(t, name), Plan: ksail}}
+}
 
 // patch decodes YAML over an object.
 func (s *site) patch(object any, patches ...string) {
@@ -60,14 +61,14 @@ func (s *site) add(kind *cluster.Kind, ref string, patches ...string) {
 		meta.Namespace, meta.Name = namespace, name
 	}
 	s.patch(object, patches...)
-	s.Lists[kind] = cluster.List{Objects: append(s.Lists[kind].Objects, object)}
+	s.Snapshot.Lists[kind] = cluster.List{Objects: append(s.Snapshot.Lists[kind].Objects, object)}
 }
 
 // edit patches every object whose Ref starts with a prefix.
 func (s *site) edit(kind *cluster.Kind, prefix string, patches ...string) {
 	s.Helper()
 	matched := false
-	for _, object := range s.Lists[kind].Objects {
+	for _, object := range s.Snapshot.Lists[kind].Objects {
 		if strings.HasPrefix(object.Metadata().Ref(), prefix) {
 			s.patch(object, patches...)
 			matched = true
@@ -79,7 +80,7 @@ func (s *site) edit(kind *cluster.Kind, prefix string, patches ...string) {
 }
 
 func (s *site) remove(kind *cluster.Kind, prefix string) {
-	s.Lists[kind] = cluster.List{Objects: slices.DeleteFunc(s.Lists[kind].Objects, func(o cluster.Object) bool { return strings.HasPrefix(o.Metadata().Ref(), prefix) })}
+	s.Snapshot.Lists[kind] = cluster.List{Objects: slices.DeleteFunc(s.Snapshot.Lists[kind].Objects, func(o cluster.Object) bool { return strings.HasPrefix(o.Metadata().Ref(), prefix) })}
 }
 
 func (s *site) node(name string, patches ...string) {
@@ -170,7 +171,7 @@ func (s *site) localVolumes(app string) {
 	}
 }
 
-func (s *site) assess() policy.Assessment { return readiness.Assess(s.Snapshot, s.plan) }
+func (s *site) assess() policy.Assessment { return readiness.Assess(s.Inputs) }
 
 // wantFindings checks the whole list of findings, each as its rule and object.
 func (s *site) wantFindings(want ...string) {

@@ -48,7 +48,7 @@ func TestRecordedClusters(t *testing.T) {
 			if err := json.Unmarshal(data, &truth); err != nil {
 				t.Fatal(err)
 			}
-			a := readiness.Assess(recorded(t, name), ksail)
+			a := recordedSite(t, name).assess()
 			t.Log(describe(a))
 			if allowed := append(truth.Verdicts, outcomes[truth.Outcome]...); !slices.Contains(allowed, a.Verdict) {
 				t.Errorf("verdict is %s, want one of %v", a.Verdict, allowed)

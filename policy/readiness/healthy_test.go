@@ -71,7 +71,7 @@ func homeLab(t testing.TB) *site {
 func TestAHealthyClusterIsQuietUnderEveryRoller(t *testing.T) {
 	for _, roller := range policy.Rollers {
 		s := homeLab(t)
-		s.plan.Roller = roller
+		s.Plan.Roller = roller
 		a := s.assess()
 		if a.Verdict != policy.Ready || slices.ContainsFunc(a.Findings, func(f policy.Finding) bool { return f.Object != "" }) {
 			t.Errorf("%s: %s", roller, describe(a))

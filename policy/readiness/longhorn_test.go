@@ -46,7 +46,7 @@ func TestLonghorn(t *testing.T) {
 	ticket := func(kind string) func(*site) {
 		return edit(longhorn.Attachments.Kind, mail, "{spec: {attachmentTickets: {extra: {type: "+kind+", nodeID: worker-2}}}}")
 	}
-	gate := func(s *site) { s.plan.StorageWait = set(10 * time.Minute) }
+	gate := func(s *site) { s.Plan.StorageWait = set(10 * time.Minute) }
 	const manager = "longhorn-system/instance-manager-"
 	const starting = `{status: {conditions: [{type: Ready, status: "False", lastTransitionTime: "2036-01-01T00:00:00Z"}]}}`
 	managerDown := func(node string) func(*site) {
@@ -83,10 +83,10 @@ func TestLonghorn(t *testing.T) {
 		"but not one that it shares":                    {all(edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), edit(longhorn.Volumes.Kind, mail, "{spec: {accessMode: rwx}}")), "ready", ""},
 		"the node's manager is down":                    {edit(cluster.Pods.Kind, "longhorn-system/longhorn-manager-5mhzm", crashing), "blocked operator-down worker-2", ""},
 		"large volumes are outpaced":                    {large, "risky rebuild-outpaced", "100 GiB"},
-		"a measured resync is used":                     {func(s *site) { s.plan.Experience.Resync = 25 * time.Minute }, "risky rebuild-outpaced", "25m, as measured"},
+		"a measured resync is used":                     {func(s *site) { s.Experience.Resync = 25 * time.Minute }, "risky rebuild-outpaced", "25m, as measured"},
 		"an assumed speed makes a short wait a note":    {all(large, gate), "note storage-wait-expires", "assumed"},
 		"a pinned pod's rebuild is outpaced, not stuck": {all(large, pinned), "risky rebuild-outpaced", "stops that rebuild"},
-		"and the wait between nodes mends that":         {all(large, pinned, func(s *site) { s.plan.StorageWait = set(2 * time.Hour) }), "ready", ""},
+		"and the wait between nodes mends that":         {all(large, pinned, func(s *site) { s.Plan.StorageWait = set(2 * time.Hour) }), "ready", ""},
 		"best-effort data follows its pod":              {all(lone, edit(longhorn.Volumes.Kind, mail, "{spec: {dataLocality: best-effort}}")), "risky rebuild-outpaced", "copies"},
 		"Longhorn itself finds no disk":                 {all(onlyOnWorker1, edit(longhorn.Volumes.Kind, mail, `{status: {conditions: [{type: Scheduled, status: "False", lastTransitionTime: ""}]}}`)), "blocked last-replica worker-1", "no disk"},
 		"peers whose instance managers are down":        {all(managerDown("worker-2"), managerDown("worker-3")), "blocked last-replica worker-1", "down"},
@@ -94,9 +94,9 @@ func TestLonghorn(t *testing.T) {
 		"an instance manager that is starting":          {all(lone, edit(cluster.Pods.Kind, manager+"worker-1", starting)), "blocked last-replica worker-1", ""},
 		"a drained node serves again after its turn":    {all(edit(cluster.Nodes.Kind, "worker-1", cordoned), func(s *site) { s.remove(cluster.Pods.Kind, manager+"worker-1") }), "ready", ""},
 		"a cordoned node's budget is not made again":    {all(lone, detached, edit(cluster.Nodes.Kind, "worker-1", cordoned), func(s *site) { s.remove(cluster.Budgets.Kind, manager+"worker-1") }), "ready", ""},
-		"deleting pods takes a last replica offline":    {all(lone, func(s *site) { s.plan.Drain.DisableEviction = new(true) }), "risky last-replica", "goes offline"},
+		"deleting pods takes a last replica offline":    {all(lone, func(s *site) { s.Plan.Drain.DisableEviction = new(true) }), "risky last-replica", "goes offline"},
 		"a blocker stands without Longhorn's resources": {func(s *site) {
-			delete(s.Lists, longhorn.Volumes.Kind)
+			delete(s.Snapshot.Lists, longhorn.Volumes.Kind)
 			s.budget("mail", "{minAvailable: 1}")
 		}, "blocked budget-never-allows worker-2", ""},
 		"a volume that can never be healthy fails the wait": {all(gate, edit(longhorn.Volumes.Kind, mail, "{spec: {numberOfReplicas: 4}}")), "blocked storage-wait-expires worker-1", "3 of 4"},

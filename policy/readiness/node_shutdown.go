@@ -87,12 +87,12 @@ func inhibitorTooShort(s policy.NodeShutdown) []policy.Finding {
 
 // nodeShutdownCutShort compares each group's period with its pods' own: a pod gets the smaller of the two.
 func nodeShutdownCutShort(r *roll) (found []policy.Finding) {
-	groups := shutdownGroups(r.plan.Shutdown)
+	groups := shutdownGroups(r.Plan.Shutdown)
 	if len(groups) == 0 {
 		return nil
 	}
 	longest, cut := make([]time.Duration, len(groups)), make([][]string, len(groups))
-	for _, pod := range sim.Sorted(cluster.Pods.In(r.snapshot)) {
+	for _, pod := range sim.Sorted(cluster.Pods.In(r.Snapshot)) {
 		i := len(groups) - 1
 		for i > 0 && groups[i].Priority > pod.Spec.Priority {
 			i--

@@ -76,17 +76,17 @@ func TestCloudNativePG(t *testing.T) {
 		"paused":                          {patch("{metadata: {annotations: {cnpg.io/reconciliationLoop: disabled}}}"), "blocked no-switchover w1", "paused"},
 		"no operator":                     {noOperator, "blocked operator-down w1", ""},
 		"an operator that the drain ends": {func(s *site) { s.localVolumes("operator") }, "blocked operator-down w1", "fits nowhere"},
-		"no Cluster in the file":          {func(s *site) { delete(s.Lists, cnpg.Clusters.Kind) }, "unknown kind-missing", "clusters.postgresql.cnpg.io"},
+		"no Cluster in the file":          {func(s *site) { delete(s.Snapshot.Lists, cnpg.Clusters.Kind) }, "unknown kind-missing", "clusters.postgresql.cnpg.io"},
 		"a long stop window": {func(s *site) {
 			patchPod("shop/db", "{spec: {terminationGracePeriodSeconds: 1800}}")(s)
-			s.plan.DrainTimeout = set(30 * time.Minute)
+			s.Plan.DrainTimeout = set(30 * time.Minute)
 		}, "risky grace-outlives-drain", "shop/db may take"},
 	})
 }
 
 func TestACrashingReplicaIsOneFinding(t *testing.T) {
 	s := recordedSite(t, "operators/cnpg-three-instances")
-	s.plan.DrainTimeout = set(time.Hour)
+	s.Plan.DrainTimeout = set(time.Hour)
 	s.edit(cluster.Pods.Kind, "shop/orders-2", crashing)
 	s.wantFindings("pod-not-ready shop/orders")
 }
@@ -169,7 +169,7 @@ func TestStrimzi(t *testing.T) {
 		"with one whose webhook is not in the file": {func(s *site) {
 			cleaner(s)
 			patchPod("shop/cleaner", labels("app: strimzi-drain-cleaner"))(s)
-			delete(s.Lists, cluster.ValidatingWebhooks.Kind)
+			delete(s.Snapshot.Lists, cluster.ValidatingWebhooks.Kind)
 		}, "unknown kind-missing", "webhook"},
 		"with one, and a broker starting": {func(s *site) { cleaner(s); patchPod("shop/kafka-2", justDown)(s) }, "wait pod-not-ready w1", "restart"},
 	})

@@ -24,7 +24,7 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 func randomSite(t *testing.T, r *rapid.T) *site {
 	s := newSite(t)
-	s.plan = policy.Plan{Roller: rapid.SampledFrom(policy.Rollers).Draw(r, "roller"), Parallel: rapid.IntRange(0, 2).Draw(r, "parallel")}
+	s.Plan = policy.Plan{Roller: rapid.SampledFrom(policy.Rollers).Draw(r, "roller"), Parallel: rapid.IntRange(0, 2).Draw(r, "parallel")}
 	for i := range rapid.IntRange(1, 4).Draw(r, "workloads") {
 		app := fmt.Sprint("app", i)
 		nodes := rapid.SliceOfN(rapid.SampledFrom([]string{"w1", "w2", "w3"}), 1, 4).Draw(r, "nodes")
@@ -44,7 +44,7 @@ func TestVerdictIgnoresListOrderAndLeavesTheSnapshotAlone(t *testing.T) {
 		s := randomSite(t, r)
 		first := s.assess()
 		wantSound(r, first)
-		for _, list := range s.Lists {
+		for _, list := range s.Snapshot.Lists {
 			slices.Reverse(list.Objects)
 		}
 		if diff := cmp.Diff(first, s.assess()); diff != "" {
@@ -71,15 +71,15 @@ func TestTornSnapshotsGetAnAnswer(t *testing.T) {
 		longhorn.Volumes.Kind, longhorn.Replicas.Kind, longhorn.Engines.Kind, longhorn.Nodes.Kind,
 	}
 	rapid.Check(t, func(r *rapid.T) {
-		s := &site{t, &cluster.Snapshot{At: whole.At, Lists: map[*cluster.Kind]cluster.List{}}, ksail}
-		s.plan.StorageWait.Value = rapid.SampledFrom([]time.Duration{0, time.Hour}).Draw(r, "wait")
-		s.plan.Parallel = rapid.IntRange(0, 3).Draw(r, "parallel")
+		s := &site{t, policy.Inputs{Snapshot: &cluster.Snapshot{At: whole.At, Lists: map[*cluster.Kind]cluster.List{}}, Plan: ksail}}
+		s.Plan.StorageWait.Value = rapid.SampledFrom([]time.Duration{0, time.Hour}).Draw(r, "wait")
+		s.Plan.Parallel = rapid.IntRange(0, 3).Draw(r, "parallel")
 		for kind, list := range whole.Lists {
-			s.Lists[kind] = list
+			s.Snapshot.Lists[kind] = list
 		}
 		for _, kind := range kinds {
 			kept := slices.DeleteFunc(slices.Clone(whole.Lists[kind].Objects), func(cluster.Object) bool { return rapid.IntRange(0, 7).Draw(r, "drop") == 7 })
-			s.Lists[kind] = cluster.List{Objects: kept}
+			s.Snapshot.Lists[kind] = cluster.List{Objects: kept}
 		}
 		wantSound(r, s.assess())
 	})
@@ -119,18 +119,18 @@ var mutations = []mutation{
 func TestAnyStateOfTheOperatorsGetsAnAnswer(t *testing.T) {
 	whole := recorded(t, "operators/incident")
 	rapid.Check(t, func(r *rapid.T) {
-		s := &site{t, &cluster.Snapshot{At: whole.At, Lists: maps.Clone(whole.Lists)}, policy.Plan{
+		s := &site{t, policy.Inputs{Snapshot: &cluster.Snapshot{At: whole.At, Lists: maps.Clone(whole.Lists)}, Plan: policy.Plan{
 			Roller: rapid.SampledFrom(policy.Rollers).Draw(r, "roller"), Parallel: rapid.IntRange(0, 3).Draw(r, "parallel"),
 			StorageWait: set(rapid.SampledFrom([]time.Duration{0, time.Hour}).Draw(r, "wait")),
 			Drain:       policy.DrainOptions{DisableEviction: new(rapid.IntRange(0, 7).Draw(r, "deletes") == 7)},
-		}}
-		s.Lists[longhorn.Settings.Kind] = cluster.List{}
+		}}}
+		s.Snapshot.Lists[longhorn.Settings.Kind] = cluster.List{}
 		s.add(longhorn.Settings.Kind, "longhorn-system/concurrent-replica-rebuild-per-node-limit", rapid.SampledFrom([]string{"{}", "{}", "{value: '0'}"}).Draw(r, "limit"))
 		s.add(longhorn.Settings.Kind, "longhorn-system/node-drain-policy", "{value: "+rapid.SampledFrom([]string{
 			"block-if-contains-last-replica", "allow-if-replica-is-stopped", "block-for-eviction-if-contains-last-replica", "block-for-eviction", "always-allow",
 		}).Draw(r, "policy")+"}")
 		for _, m := range rapid.SliceOfN(rapid.SampledFrom(mutations), 1, 8).Draw(r, "mutations") {
-			objects, patch := slices.Clone(s.Lists[m.kind].Objects), rapid.SampledFrom(m.patches).Draw(r, "patch")
+			objects, patch := slices.Clone(s.Snapshot.Lists[m.kind].Objects), rapid.SampledFrom(m.patches).Draw(r, "patch")
 			for i, count := rapid.IntRange(0, len(objects)-1).Draw(r, "first"), rapid.IntRange(1, 3).Draw(r, "count"); count > 0 && i < len(objects); i, count = i+1, count-1 {
 				original, err := json.Marshal(objects[i])
 				if err != nil {
@@ -139,7 +139,7 @@ func TestAnyStateOfTheOperatorsGetsAnAnswer(t *testing.T) {
 				objects[i] = m.kind.New()
 				s.patch(objects[i], string(original), patch)
 			}
-			s.Lists[m.kind] = cluster.List{Objects: objects}
+			s.Snapshot.Lists[m.kind] = cluster.List{Objects: objects}
 		}
 		wantSound(r, s.assess())
 	})

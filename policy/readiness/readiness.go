@@ -31,8 +31,7 @@ var standingRules = []func(*roll) []policy.Finding{
 
 // roll is what a standing rule reads.
 type roll struct {
-	snapshot *cluster.Snapshot
-	plan     policy.Plan
+	policy.Inputs
 	sim.Result
 	// slowest are the workloads that the roll evicts, longest grace period first.
 	slowest []evictee
@@ -48,25 +47,27 @@ func Kinds() []*cluster.Kind {
 }
 
 // Assess judges a roll as of the moment of the snapshot.
-func Assess(s *cluster.Snapshot, plan policy.Plan) policy.Assessment {
-	plan = onThese(s, plan)
+func Assess(in policy.Inputs) policy.Assessment {
+	in.Plan = onThese(in.Snapshot, in.Plan)
+	s, plan := in.Snapshot, in.Plan
 	a := policy.Assessment{ObservedAt: s.At, Roller: cmp.Or(plan.Roller, policy.Kubectl), Target: plan.Target}
 	if a.Findings = unread(s); len(a.Findings) > 0 {
 		// Anything else would be a guess, and no exception covers this.
-		a.Verdict = policy.Unknown
+		a.Findings = policy.Ranked(slices.Concat(in.Findings, a.Findings))
+		a.Verdict = policy.Worst(a.Findings)
 		return a
 	}
 
-	r := &roll{snapshot: s, plan: plan, Result: sim.Play(s, plan, operators)}
+	r := &roll{Inputs: in, Result: sim.Play(in, operators)}
 	r.slowest = r.evictees()
-	findings := slices.Concat(r.trusted(), Inspect(plan))
+	findings := slices.Concat(in.Findings, r.trusted(), Inspect(plan))
 	for _, rule := range standingRules {
 		findings = append(findings, rule(r)...)
 	}
 
 	severities := map[sim.Key]policy.Verdict{}
 	for _, f := range findings {
-		judged := weigh(f, plan, s)
+		judged := judge(f, in)
 		severities[sim.KeyOf(f)] = judged.Severity
 		a.Findings = append(a.Findings, judged)
 	}
@@ -96,16 +97,18 @@ func Assess(s *cluster.Snapshot, plan policy.Plan) policy.Assessment {
 	return a
 }
 
-// weigh applies what the cluster's past rolls showed, and what the policy file accepts.
-func weigh(f policy.Finding, plan policy.Plan, s *cluster.Snapshot) policy.Finding {
+// judge grades a finding, with what the cluster's past rolls showed, and what the policy file accepts.
+func judge(f policy.Finding, in policy.Inputs) policy.Finding {
 	same := func(past policy.Finding) bool {
-		return past.Rule == f.Rule && past.Object == f.Object && past.Inputs == f.Inputs
+		return past.Rule == f.Rule && past.Object == f.Object && past.Fingerprint == f.Fingerprint
 	}
-	if f.Severity == policy.Risky && slices.ContainsFunc(plan.Experience.Evicted, same) {
-		f.Severity = policy.Blocked
+	if f = f.Graded(); f.Severity == policy.Risky && slices.ContainsFunc(in.Experience.Evicted, same) {
+		f.Recurring = true
+		f = f.Graded()
 		f.Message += " This has already cost a PR its place in the queue, and nothing about it has changed since."
 	}
-	if accepted, ok := plan.Exceptions.Accepts(f.Rule, f.Object, s.At); ok && f.Rule != sim.KindMissing {
+	unread := f.Severity == policy.Unknown && f.Rule != sim.OperatorUnknown // nobody can accept what was not read
+	if accepted, ok := in.Exceptions.Accepts(f.Rule, f.Object, in.Snapshot.At); ok && !unread {
 		f.Severity = policy.Note
 		f.Message += policy.Say(" Accepted in the policy file: %s", policy.Quote(accepted.Reason))
 	}

@@ -15,7 +15,7 @@ func talos(version string) string { return "{status: {nodeInfo: {osImage: Talos 
 func TestNodes(t *testing.T) {
 	terminating := func(roller policy.Roller, meta string) func(*site) {
 		return func(s *site) {
-			s.plan.Roller = roller
+			s.Plan.Roller = roller
 			s.deployment("web", "w2", "{}", "{metadata: "+meta+"}")
 		}
 	}
@@ -33,7 +33,7 @@ func TestNodes(t *testing.T) {
 		}, "blocked quorum-lost c1", "c3 is not Ready"},
 		"three, two at a time": {func(s *site) {
 			s.controlPlanes("c1", "c2", "c3")
-			s.plan = policy.Plan{Roller: policy.Tuppr, Parallel: 2}
+			s.Plan = policy.Plan{Roller: policy.Tuppr, Parallel: 2}
 		}, "risky quorum-lost", ""},
 		"a pod stuck terminating":     {terminating(policy.Kubectl, longAgo), "blocked pod-stuck-terminating w2", "example.com/hold"},
 		"which KSail stops awaiting":  {terminating(policy.KSail, longAgo), "ready", ""},
@@ -45,7 +45,7 @@ func TestNodes(t *testing.T) {
 func TestRollers(t *testing.T) {
 	closed := func(plan policy.Plan, nodes string) func(*site) {
 		return func(s *site) {
-			s.plan = plan
+			s.Plan = plan
 			s.edit(cluster.Nodes.Kind, "", talos(nodes))
 			s.deployment("web", "w2", "{}")
 			s.budget("web", "{minAvailable: 1}")
@@ -53,7 +53,7 @@ func TestRollers(t *testing.T) {
 	}
 	upgrade := func(roller policy.Roller, from, to string) func(*site) {
 		return func(s *site) {
-			s.plan = policy.Plan{Roller: roller, Target: to}
+			s.Plan = policy.Plan{Roller: roller, Target: to}
 			s.edit(cluster.Nodes.Kind, "", talos(from))
 		}
 	}
@@ -65,7 +65,7 @@ func TestRollers(t *testing.T) {
 		"nodes on the target do not roll":  {closed(policy.Plan{Roller: policy.KSail, Target: "v1.13.8"}, "v1.13.8"), "note nothing-rolls", ""},
 		"unless the image changes":         {closed(policy.Plan{Roller: policy.KSail, Target: "v1.13.8", Change: policy.NewImage}, "v1.13.8"), "blocked budget-never-allows w2", ""},
 		"a bare pod aborts an unforced drain": {func(s *site) {
-			s.plan.Roller = policy.SystemUpgradeController
+			s.Plan.Roller = policy.SystemUpgradeController
 			s.pods("debug", "w3", "{}")
 		}, "blocked drain-aborts w3", "no controller"},
 		"a deleted node takes its room with it": {func(s *site) {
@@ -98,7 +98,7 @@ func TestOrder(t *testing.T) {
 		"a node selector":                            {policy.Plan{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"kubernetes.io/hostname": "w3"}}}, "w3"},
 	} {
 		s := newSite(t)
-		s.plan = c.plan
+		s.Plan = c.plan
 		s.controlPlanes("c1")
 		s.node("a1", labels("ksail.io/autoscaled: 'true'"))
 		s.edit(cluster.Nodes.Kind, "w1", talos("v1.13.9"), "{status: {addresses: [{type: InternalIP, address: 192.0.2.9}]}}")

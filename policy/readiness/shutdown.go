@@ -87,10 +87,10 @@ const (
 func slowFailovers(r *roll) []policy.Finding {
 	// Kubernetes 1.32 raised the node monitor's grace from 40 s to 50 s, and it looks every 5 s.
 	noticed := 55 * time.Second
-	if v := versions(cluster.Nodes.In(r.snapshot), kubeletVersion); len(v) > 0 && v[0].Minor() < 32 {
+	if v := versions(cluster.Nodes.In(r.Snapshot), kubeletVersion); len(v) > 0 && v[0].Minor() < 32 {
 		noticed = 45 * time.Second
 	}
-	replicaSets := cluster.ReplicaSets.ByRef(r.snapshot)
+	replicaSets := cluster.ReplicaSets.ByRef(r.Snapshot)
 	return r.eachEvicted(func(pod *cluster.Pod, workload policy.Text) (policy.Finding, bool) {
 		if pod.Spec.Priority < criticalPriority && !strings.HasPrefix(pod.Spec.PriorityClassName, "system-") {
 			return policy.Finding{}, false

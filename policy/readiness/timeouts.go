@@ -28,7 +28,7 @@ type evictee struct {
 
 func (r *roll) evictees() []evictee {
 	var all []evictee
-	index, forced := map[string]int{}, max(0, r.plan.Behaviour().Drain.Grace)
+	index, forced := map[string]int{}, max(0, r.Plan.Behaviour().Drain.Grace)
 	for _, turn := range r.Turns {
 		for _, p := range turn.Evicted {
 			i, seen := index[p.Workload]
@@ -48,14 +48,14 @@ func (r *roll) evictees() []evictee {
 
 func (r *roll) outlives(e evictee) bool {
 	// Under a second is no limit, or a slip that has its own finding.
-	return r.plan.DrainLimit() >= time.Second && e.grace+r.plan.Experience.HandOff >= r.plan.DrainLimit()
+	return r.Plan.DrainLimit() >= time.Second && e.grace+r.Experience.HandOff >= r.Plan.DrainLimit()
 }
 
 // mendDrain is the smallest change that lets a pod stop within the drain timeout.
 func (r *roll) mendDrain(e evictee) policy.Text {
-	roller, room := r.plan.Behaviour(), max(handOffRoom, policy.RoundUp(r.plan.Experience.HandOff, time.Minute))
+	roller, room := r.Plan.Behaviour(), max(handOffRoom, policy.RoundUp(r.Experience.HandOff, time.Minute))
 	if roller.TimeoutKey == "" {
-		return policy.Say("This roller's drain timeout is fixed. If %s needs more than %s to stop, move it before the roll.", policy.Name(e.workload), policy.Span(r.plan.DrainLimit()))
+		return policy.Say("This roller's drain timeout is fixed. If %s needs more than %s to stop, move it before the roll.", policy.Name(e.workload), policy.Span(r.Plan.DrainLimit()))
 	}
 	enough := policy.RoundUp(e.grace+room, time.Minute)
 	if roller.Max > 0 && enough > roller.Max {
@@ -80,7 +80,7 @@ func graceOutlivesDrain(r *roll) (found []policy.Finding) {
 		if !r.outlives(e) {
 			break
 		}
-		if _, accepted := r.plan.Exceptions.Accepts(GraceOutlivesDrain, e.workload, r.snapshot.At); accepted {
+		if _, accepted := r.Exceptions.Accepts(GraceOutlivesDrain, e.workload, r.Snapshot.At); accepted {
 			found = append(found, r.graceFinding(e, nil))
 		} else {
 			others = append(others, e)
@@ -94,10 +94,10 @@ func graceOutlivesDrain(r *roll) (found []policy.Finding) {
 
 func (r *roll) graceFinding(e evictee, others []evictee) policy.Finding {
 	message := policy.Say("%s may take %.0f s to stop", policy.Name(e.workload), e.grace.Seconds())
-	if handOff := r.plan.Experience.HandOff; handOff > 0 {
+	if handOff := r.Experience.HandOff; handOff > 0 {
 		message += policy.Say(", plus a measured %s for the storage hand-off", policy.Span(handOff))
 	}
-	message += policy.Say(", which is not below the drain timeout of %s. The roller then %s.", policy.Span(r.plan.DrainLimit()), r.plan.Behaviour().OnExpiry)
+	message += policy.Say(", which is not below the drain timeout of %s. The roller then %s.", policy.Span(r.Plan.DrainLimit()), r.Plan.Behaviour().OnExpiry)
 	if len(others) > 0 {
 		names := make([]string, len(others))
 		for i, other := range others {
@@ -114,19 +114,19 @@ func (r *roll) graceFinding(e evictee, others []evictee) policy.Finding {
 	slices.Sort(pods)
 	return policy.Finding{
 		Pods: slices.Compact(pods),
-		Rule: GraceOutlivesDrain, Severity: policy.Risky, Node: e.node, Object: e.workload, Source: r.plan.DrainTimeout.Source,
-		Message: message, Remedy: r.mendDrain(e), Inputs: policy.Digest(e.grace, r.plan.DrainLimit()),
+		Rule: GraceOutlivesDrain, Severity: policy.Risky, Node: e.node, Object: e.workload, Source: r.Plan.DrainTimeout.Source,
+		Message: message, Remedy: r.mendDrain(e), Fingerprint: policy.Digest(e.grace, r.Plan.DrainLimit()),
 	}
 }
 
-func (r *roll) drains() bool { return len(r.Turns) > 0 && r.plan.Behaviour().Drain.Enabled }
+func (r *roll) drains() bool { return len(r.Turns) > 0 && r.Plan.Behaviour().Drain.Enabled }
 
 // stuckRoll is how long it takes for a stuck drain of the last node to fail, or 0 if it never does.
 func (r *roll) stuckRoll() time.Duration {
-	if !r.drains() || r.plan.DrainLimit() == 0 {
+	if !r.drains() || r.Plan.DrainLimit() == 0 {
 		return 0
 	}
-	return r.Turns[len(r.Turns)-1].Start + r.plan.DrainLimit()
+	return r.Turns[len(r.Turns)-1].Start + r.Plan.DrainLimit()
 }
 
 // outerLimit is a timeout around the whole roll.
@@ -137,12 +137,12 @@ type outerLimit struct {
 }
 
 func (r *roll) outerLimits() []outerLimit {
-	if r.plan.Behaviour().InCluster && !r.plan.JobTimeout.Set { // unless a deploy job is said to wait for it
+	if r.Plan.Behaviour().InCluster && !r.Plan.JobTimeout.Set { // unless a deploy job is said to wait for it
 		return nil
 	}
 	return slices.DeleteFunc([]outerLimit{
-		{policy.LinkJob, r.plan.JobTimeout, "the deploy job's `timeout-minutes`"},
-		{policy.LinkQueue, r.plan.QueueTimeout, "the merge queue's check timeout"},
+		{policy.LinkJob, r.Plan.JobTimeout, "the deploy job's `timeout-minutes`"},
+		{policy.LinkQueue, r.Plan.QueueTimeout, "the merge queue's check timeout"},
 	}, func(l outerLimit) bool { return l.Value <= 0 || len(r.Turns) == 0 })
 }
 
@@ -154,7 +154,7 @@ func (r *roll) mendOuter(l outerLimit) policy.Text {
 	case needed < l.Value && (r.stuckRoll() > 0 || !r.drains()):
 		return ""
 	case needed < l.Value:
-		return policy.Say("Set `%s`, so that a stuck drain fails first.", r.plan.Behaviour().TimeoutKey)
+		return policy.Say("Set `%s`, so that a stuck drain fails first.", r.Plan.Behaviour().TimeoutKey)
 	case enough > longestTimeout:
 		return policy.Say("GitHub allows at most %.0f minutes for %s, so roll fewer nodes in one deploy.", longestTimeout.Minutes(), l.name)
 	default:
@@ -176,14 +176,14 @@ func rollOutlivesQueue(r *roll) []policy.Finding {
 	}
 	var stuck policy.Text
 	if r.stuckRoll() > 0 {
-		stuck = policy.Say(", and a stuck drain takes %s to fail, which on the last node is %s into the roll", policy.Span(r.plan.DrainLimit()), policy.Span(r.stuckRoll()))
+		stuck = policy.Say(", and a stuck drain takes %s to fail, which on the last node is %s into the roll", policy.Span(r.Plan.DrainLimit()), policy.Span(r.stuckRoll()))
 	} else if r.drains() {
 		stuck = ", and a stuck drain never fails"
 	}
 	f.Message = policy.Say("The roll should take %s (%s)%s. That does not fit %s, so the PR would be thrown out with the roll unfinished.",
 		policy.Span(r.Duration), r.paceOrigin(), stuck, policy.List(limits))
 	f.Remedy = policy.Join(slices.Compact(mends), " ")
-	f.Inputs = policy.Digest(r.plan.DrainLimit(), r.plan.JobTimeout.Value, r.plan.QueueTimeout.Value, len(r.Turns))
+	f.Fingerprint = policy.Digest(r.Plan.DrainLimit(), r.Plan.JobTimeout.Value, r.Plan.QueueTimeout.Value, len(r.Turns))
 	return []policy.Finding{f}
 }
 
@@ -195,7 +195,7 @@ func (r *roll) paceOrigin() policy.Text {
 		return "an assumed " + policy.Span(assumed)
 	}
 	return policy.Say("%s, each with %s to drain and %s to restart, plus any wait for storage", policy.Count(len(r.Turns), "node"),
-		pace(r.plan.Experience.Drain, sim.AssumedDrain), pace(r.plan.Experience.Restart, sim.AssumedRestart))
+		pace(r.Experience.Drain, sim.AssumedDrain), pace(r.Experience.Restart, sim.AssumedRestart))
 }
 
 // chain is every limit that is known, innermost first.
@@ -214,14 +214,14 @@ func (r *roll) chain() (chain []policy.Limit) {
 			mend = r.mendDrain(e)
 		}
 	}
-	drainOrigin := policy.Say("the default for %s", cmp.Or(r.plan.Roller, policy.Kubectl))
-	if r.plan.DrainTimeout.Set && r.plan.DrainTimeout.Value == r.plan.DrainLimit() {
-		drainOrigin = origin(r.plan.DrainTimeout.Source)
-	} else if r.plan.DrainLimit() > 0 && r.plan.DrainLimit() == r.plan.Behaviour().NodeDeadline {
+	drainOrigin := policy.Say("the default for %s", cmp.Or(r.Plan.Roller, policy.Kubectl))
+	if r.Plan.DrainTimeout.Set && r.Plan.DrainTimeout.Value == r.Plan.DrainLimit() {
+		drainOrigin = origin(r.Plan.DrainTimeout.Source)
+	} else if r.Plan.DrainLimit() > 0 && r.Plan.DrainLimit() == r.Plan.Behaviour().NodeDeadline {
 		drainOrigin = "the deadline of the node's Job"
 	}
 	if r.drains() {
-		add(policy.LinkDrain, r.plan.DrainLimit(), drainOrigin, mend)
+		add(policy.LinkDrain, r.Plan.DrainLimit(), drainOrigin, mend)
 		add(policy.LinkStuckRoll, r.stuckRoll(), "the nodes before the last, then one drain timeout", "")
 	}
 	add(policy.LinkExpectedRoll, r.Duration, r.paceOrigin(), "")

@@ -35,15 +35,15 @@ func TestTheIncident(t *testing.T) {
 		t.Errorf("the slow pods are %v", pods)
 	}
 
-	s.plan.Experience.Evicted = before.Findings[1:]
+	s.Experience.Evicted = before.Findings[1:]
 	if a := s.assess(); a.Verdict != policy.Blocked || firstStall(a) != "worker-3" {
 		t.Errorf("a risk that has come true must block:\n%s", describe(a))
 	}
-	s.plan.DrainTimeout = set(30 * time.Minute)
+	s.Plan.DrainTimeout = set(30 * time.Minute)
 	if a := s.assess(); a.Verdict != policy.Risky || len(a.Findings) != 2 {
 		t.Errorf("30m is new, and still not above 1800 s:\n%s", describe(a))
 	}
-	s.plan.DrainTimeout, s.plan.StorageWait = set(40*time.Minute), set(40*time.Minute)
+	s.Plan.DrainTimeout, s.Plan.StorageWait = set(40*time.Minute), set(40*time.Minute)
 	if a := s.assess(); len(a.Findings) > 0 {
 		t.Errorf("both mends are in:\n%s", describe(a))
 	}
@@ -51,14 +51,14 @@ func TestTheIncident(t *testing.T) {
 
 func TestTimeoutChain(t *testing.T) {
 	timeout := func(roller policy.Roller, mode policy.Mode, value policy.Setting) func(*site) {
-		return func(s *site) { s.plan = policy.Plan{Roller: roller, Mode: mode, DrainTimeout: value} }
+		return func(s *site) { s.Plan = policy.Plan{Roller: roller, Mode: mode, DrainTimeout: value} }
 	}
 	pod := func(spec string, patches ...string) func(*site) {
 		return func(s *site) { s.deployment("web", "w1", spec, patches...) }
 	}
 	groups := func(s *site) {
 		for priority := range int32(6) {
-			s.plan.Shutdown.Groups = append(s.plan.Shutdown.Groups, policy.ShutdownGroup{Priority: priority * 1000, Grace: set(100 * time.Second)})
+			s.Plan.Shutdown.Groups = append(s.Plan.Shutdown.Groups, policy.ShutdownGroup{Priority: priority * 1000, Grace: set(100 * time.Second)})
 		}
 	}
 	logind := func(file string, d time.Duration) policy.Setting {
@@ -71,32 +71,32 @@ func TestTimeoutChain(t *testing.T) {
 		"grace of a pod that stays":    {func(s *site) { s.daemonSet("agent", "w1", "{terminationGracePeriodSeconds: 900}") }, "ready", ""},
 		"a measured hand-off counts": {func(s *site) {
 			pod("{terminationGracePeriodSeconds: 300}")(s)
-			s.plan.Experience.HandOff = 12 * time.Minute
+			s.Experience.HandOff = 12 * time.Minute
 		}, "risky grace-outlives-drain", "300 s + 12 min = 17m"},
 		"accepting one workload hides no other": {func(s *site) {
 			s.deployment("db", "w1", "{terminationGracePeriodSeconds: 1800}")
 			pod("{terminationGracePeriodSeconds: 700}")(s)
-			s.plan.Exceptions.Accepted = []policy.Exception{{Rule: "grace-outlives-drain", Object: "shop/db"}}
+			s.Exceptions.Accepted = []policy.Exception{{Rule: "grace-outlives-drain", Object: "shop/db"}}
 		}, "risky grace-outlives-drain", "shop/web may take 700 s"},
-		"the roll fits the queue": {func(s *site) { s.plan.QueueTimeout = set(time.Hour) }, "ready", ""},
+		"the roll fits the queue": {func(s *site) { s.Plan.QueueTimeout = set(time.Hour) }, "ready", ""},
 		"a stuck drain does not": {func(s *site) {
-			s.plan.DrainTimeout, s.plan.QueueTimeout = set(55*time.Minute), set(time.Hour)
+			s.Plan.DrainTimeout, s.Plan.QueueTimeout = set(55*time.Minute), set(time.Hour)
 		}, "risky roll-outlives-queue", "takes 55m to fail, which on the last node is 1h3m"},
 		"a measured roll does not fit the job": {func(s *site) {
-			s.plan.JobTimeout, s.plan.Experience.Restart = set(30*time.Minute), 10*time.Minute
+			s.Plan.JobTimeout, s.Experience.Restart = set(30*time.Minute), 10*time.Minute
 		}, "risky roll-outlives-queue", "should take 33m"},
 		"KSail's 0":   {timeout(policy.KSail, "", set(0)), invalid, "gets 10m"},
 		"kubectl's 0": {timeout(policy.Kubectl, "", set(0)), invalid, "never fails"},
 		"RKE1's 0":    {timeout(policy.Rancher, "", set(0)), "blocked drain-timeout-invalid", "1 to 10800"},
 		"Rancher's remedy is in seconds": {func(s *site) {
 			pod("{terminationGracePeriodSeconds: 1800}")(s)
-			s.plan.Roller = policy.Rancher
+			s.Plan.Roller = policy.Rancher
 		}, "risky grace-outlives-drain", "to 2400,"},
 		"and within its range": {func(s *site) {
 			pod("{terminationGracePeriodSeconds: 18000}")(s)
-			s.plan.Roller = policy.Rancher
+			s.Plan.Roller = policy.Rancher
 		}, "risky grace-outlives-drain", "at most 3h"},
-		"no queue waits for a controller": {func(s *site) { s.plan = policy.Plan{Roller: policy.Tuppr, QueueTimeout: set(5 * time.Minute)} }, "ready", ""},
+		"no queue waits for a controller": {func(s *site) { s.Plan = policy.Plan{Roller: policy.Tuppr, QueueTimeout: set(5 * time.Minute)} }, "ready", ""},
 		"RKE1's most":                     {timeout(policy.Rancher, "", set(10800*time.Second)), "ready", ""},
 		"more than that":                  {timeout(policy.Rancher, "", set(10801*time.Second)), "blocked drain-timeout-invalid", "unset it is 120"},
 		"RKE2's 0":                        {timeout(policy.Rancher, policy.Provisioning, set(0)), invalid, "gets 10m"},
@@ -113,11 +113,11 @@ func TestTimeoutChain(t *testing.T) {
 		}, "note slow-failover", "about 5m45s"},
 		"a later logind drop-in": {func(s *site) {
 			groups(s)
-			s.plan.Shutdown.InhibitDelays = []policy.Setting{logind("unattended.conf", 30*time.Second), logind("50-long.conf", 10*time.Minute)}
+			s.Plan.Shutdown.InhibitDelays = []policy.Setting{logind("unattended.conf", 30*time.Second), logind("50-long.conf", 10*time.Minute)}
 		}, cutShort, "no graceful shutdown"},
 		"groups longer than their pods' grace": {func(s *site) { groups(s); pod("{}")(s) }, cutShort, "promised 100 s and can use 30 s"},
 		"a daemon that asks for more": {func(s *site) {
-			s.plan.Shutdown = policy.NodeShutdown{Talos: true, Grace: set(time.Minute)}
+			s.Plan.Shutdown = policy.NodeShutdown{Talos: true, Grace: set(time.Minute)}
 			s.daemonSet("agent", "w1", "{terminationGracePeriodSeconds: 120}")
 		}, cutShort, "50 s"},
 	})

@@ -23,7 +23,7 @@ func unread(s *cluster.Snapshot) (found []policy.Finding) {
 	}
 	failed, reasons := map[cluster.Failure][]policy.Text{}, []cluster.Failure{}
 	for _, kind := range Kinds() {
-		if failure := s.Lists[kind].Failure; failure != "" {
+		if failure := s.Lists[kind].Failure; failure != "" && (!kind.Optional || failure != cluster.Forbidden) {
 			if failed[failure] == nil {
 				reasons = append(reasons, failure)
 			}
@@ -74,10 +74,10 @@ func crowded(s *cluster.Snapshot) (first string) {
 
 // trusted is the simulation's findings, less those that may come from what a file leaves out.
 func (r *roll) trusted() []policy.Finding {
-	if !slices.ContainsFunc(r.Findings, func(f policy.Finding) bool { return f.Rule == sim.KindMissing }) {
-		return r.Findings
+	if !slices.ContainsFunc(r.Result.Findings, func(f policy.Finding) bool { return f.Rule == sim.KindMissing }) {
+		return r.Result.Findings
 	}
-	return slices.DeleteFunc(slices.Clone(r.Findings), func(f policy.Finding) bool {
+	return slices.DeleteFunc(slices.Clone(r.Result.Findings), func(f policy.Finding) bool {
 		switch f.Rule {
 		case sim.OperatorUnknown:
 			return true
@@ -89,7 +89,7 @@ func (r *roll) trusted() []policy.Finding {
 }
 
 func noBudgets(r *roll) []policy.Finding {
-	if r.snapshot.Read(cluster.Budgets.Kind) {
+	if r.Snapshot.Read(cluster.Budgets.Kind) {
 		return nil
 	}
 	return []policy.Finding{{
@@ -101,7 +101,7 @@ func noBudgets(r *roll) []policy.Finding {
 
 // brokenStorage finds what fails the roller's wait for healthy storage, whoever provides the storage.
 func brokenStorage(r *roll) (found []policy.Finding) {
-	if r.plan.StorageWait.Value <= 0 || len(r.Turns) == 0 {
+	if r.Plan.StorageWait.Value <= 0 || len(r.Turns) == 0 {
 		return nil
 	}
 	add := func(ref, phase string) {
@@ -112,12 +112,12 @@ func brokenStorage(r *roll) (found []policy.Finding) {
 			Remedy:  "Repair that volume or claim, or remove it if nothing needs it.",
 		})
 	}
-	for _, v := range sim.Sorted(cluster.PersistentVolumes.In(r.snapshot)) {
+	for _, v := range sim.Sorted(cluster.PersistentVolumes.In(r.Snapshot)) {
 		if v.Status.Phase == corev1.VolumeFailed {
 			add(v.Ref(), "Failed")
 		}
 	}
-	for _, c := range sim.Sorted(cluster.Claims.In(r.snapshot)) {
+	for _, c := range sim.Sorted(cluster.Claims.In(r.Snapshot)) {
 		if c.Status.Phase == corev1.ClaimLost {
 			add(c.Ref(), "Lost")
 		}
@@ -128,12 +128,14 @@ func brokenStorage(r *roll) (found []policy.Finding) {
 // notChecked lists what bears on the roll and was not, or cannot be, read.
 func (r *roll) notChecked() []policy.Text {
 	skipped := append([]policy.Text{"etcd member health", "whether each node comes back from its restart"}, r.NotChecked...)
-	if len(r.snapshot.Lists[cluster.PersistentVolumes.Kind].Objects) > 0 {
+	if len(r.Snapshot.Lists[cluster.PersistentVolumes.Kind].Objects) > 0 {
 		skipped = append(skipped, "limits on how many volumes a node can attach")
 	}
 	var absent []policy.Text
 	for _, kind := range Kinds() {
-		if !r.snapshot.Read(kind) {
+		if r.Snapshot.Lists[kind].Failure != "" {
+			skipped = append(skipped, policy.Say("`%s`, which draingate may not list", kind))
+		} else if !r.Snapshot.Read(kind) {
 			absent = append(absent, policy.Text(kind.String()))
 		}
 	}

@@ -53,22 +53,22 @@ func onThese(s *cluster.Snapshot, plan policy.Plan) policy.Plan {
 
 func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 	add := func(rule policy.Rule, severity policy.Verdict, message, remedy policy.Text) {
-		found = append(found, policy.Finding{Rule: rule, Severity: severity, Message: message, Remedy: remedy, Inputs: policy.Digest(message)})
+		found = append(found, policy.Finding{Rule: rule, Severity: severity, Message: message, Remedy: remedy, Fingerprint: policy.Digest(message)})
 	}
-	nodes := sim.Covered(r.snapshot, r.plan)
+	nodes := sim.Covered(r.Snapshot, r.Plan)
 	if len(nodes) == 0 {
 		add(NothingRolls, policy.Note, "The roller's node selector matches no node.", "Check the selector, if nodes were meant to roll.")
 	} else if len(r.Turns) == 0 {
-		add(NothingRolls, policy.Note, policy.Say("No node is behind %s, so none rolls.", policy.Quote(r.plan.Target)), "To judge the next bump from a terminal, give `--target-version`.")
+		add(NothingRolls, policy.Note, policy.Say("No node is behind %s, so none rolls.", policy.Quote(r.Plan.Target)), "To judge the next bump from a terminal, give `--target-version`.")
 	}
-	if !r.plan.Behaviour().Drain.Enabled {
+	if !r.Plan.Behaviour().Drain.Enabled {
 		add(NoDrain, policy.Note, "The roller is set not to drain, so no budget is consulted before a node restarts.", "Turn its drain on if the budgets should protect their pods.")
 	}
-	target, err := semver.NewVersion(r.plan.Target)
+	target, err := semver.NewVersion(r.Plan.Target)
 	if err != nil {
 		return found
 	}
-	to := policy.Quote(r.plan.Target)
+	to := policy.Quote(r.Plan.Target)
 	limits, known := talosLimits[target.Minor()]
 	if known = known && target.Major() == 1; !known {
 		add(UpgradePath, policy.Note, policy.Say("draingate does not know which Talos and Kubernetes versions %s supports.", to), "Check Talos's support matrix.")
@@ -86,7 +86,7 @@ func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 		down := policy.Say("%s is a downgrade from %s", to, policy.Quote(newest.Original()))
 		switch {
 		case !newest.GreaterThan(target):
-		case r.plan.Behaviour().SkipsDowngrades:
+		case r.Plan.Behaviour().SkipsDowngrades:
 			add(UpgradePath, policy.Note, down+", which the roller skips, so the pin and the nodes will differ.", "Pin the version that the nodes run.")
 		case newest.Minor() > target.Minor()+1:
 			add(UpgradePath, policy.Blocked, down+", and Talos goes back one minor version at most.", "Go back one minor version at a time.")

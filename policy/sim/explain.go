@@ -51,7 +51,7 @@ func (w *World) explain(p *Pod) *Cause {
 	}
 	if operator := cmp.Or(p.owner.custom, b.Controller()); operator.Kind != "" && !p.Modelled && cause.Clear == nil {
 		return &Cause{
-			Rule: OperatorUnknown, Severity: policy.Unknown, Object: b.Ref(), Inputs: cause.Inputs,
+			Rule: OperatorUnknown, Severity: policy.Unknown, Object: b.Ref(), Fingerprint: cause.Fingerprint,
 			Text:   policy.Say("%s; the operator behind %s may clear that, but draingate does not know it", cause.Text, policy.Name(operator.Kind+"/"+operator.Name)),
 			Remedy: "If the operator opens this budget when a node is cordoned, declare it self-clearing in the policy file. If not: " + cause.Remedy,
 		}
@@ -65,14 +65,14 @@ func overlap(p *Pod, budgets []*Budget) *Cause {
 		refs = append(refs, b.Ref())
 	}
 	return &Cause{
-		Rule: BudgetsOverlap, Severity: policy.Blocked, Object: refs[0], Inputs: policy.Digest(refs),
+		Rule: BudgetsOverlap, Severity: policy.Blocked, Object: refs[0], Fingerprint: policy.Digest(refs),
 		Text:   policy.Say("the budgets %s select the same pods of %s, and Kubernetes evicts no pod that has more than one", policy.Names(refs), policy.Name(p.Workload())),
 		Remedy: "Narrow their selectors, so that each pod has exactly one budget.",
 	}
 }
 
 func (w *World) declaredSelfClearing(b *Budget) *Cause {
-	for _, declared := range w.Plan.Exceptions.SelfClearing {
+	for _, declared := range w.Exceptions.SelfClearing {
 		if declared.Covers(b.Ref(), w.Snapshot.At) {
 			return &Cause{
 				Rule: BudgetSelfClearing, Severity: policy.Note, Object: b.Ref(), Clear: func() { b.Off = true },
@@ -128,7 +128,7 @@ func (w *World) closed(b *Budget) *Cause {
 		cause.Text = policy.Say("%s needs %d of %s to stay, and only %d exist", name, desired, policy.Count(whole, "pod"), size)
 		cause.Remedy = "Find out from the workload's events why its other pods are not created, or are not selected."
 	}
-	cause.Inputs = policy.Digest(b.terms(), b.selector, whole, cause.Inputs)
+	cause.Fingerprint = policy.Digest(b.terms(), b.selector, whole, cause.Fingerprint)
 	return cause
 }
 

@@ -70,7 +70,7 @@ func (w *World) checkQuorum(n *Node) {
 		return
 	}
 	cause := &Cause{
-		Rule: QuorumLost, Severity: policy.Blocked, Inputs: policy.Digest(members, len(down), w.Plan.Parallel),
+		Rule: QuorumLost, Severity: policy.Blocked, Fingerprint: policy.Digest(members, len(down), w.Plan.Parallel),
 		Text:   policy.Say("restarting it leaves %d of %s, and etcd needs %d", left, policy.Count(members, "control plane"), quorum),
 		Remedy: "Run three control planes, and roll them one at a time.",
 	}

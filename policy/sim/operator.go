@@ -42,10 +42,13 @@ type Cause struct {
 	// Rule is empty for a wait that is not worth a finding.
 	Rule     policy.Rule
 	Severity policy.Verdict
-	Object   string
+	Basis    policy.Basis
+	policy.Numbers
+	Kind, Object string
+	Edits        []policy.Edit
 	// Text is a clause, with no capital and no full stop. Remedy is a sentence.
 	Text, Remedy policy.Text
-	Inputs       string
+	Fingerprint  string
 	Source       policy.Source
 	// Clear lets time pass until the cause is gone. It is nil when time does not help.
 	Clear func()
@@ -104,7 +107,7 @@ func (w *World) Down(operator string, pods []*Pod) *Cause {
 		return nil
 	}
 	cause := &Cause{
-		Rule: OperatorDown, Severity: policy.Blocked, Inputs: policy.Digest(operator, len(pods)),
+		Rule: OperatorDown, Severity: policy.Blocked, Fingerprint: policy.Digest(operator, len(pods)),
 		Text:   policy.Say("%s is not running", operator),
 		Remedy: policy.Say("Get %s running, somewhere that it can stay during the roll.", operator),
 	}

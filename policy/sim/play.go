@@ -48,14 +48,17 @@ type Key struct {
 }
 
 // KeyOf returns the finding's Key.
-func KeyOf(f policy.Finding) Key { return Key{f.Rule, cmp.Or(f.Object, f.Inputs), f.Severity} }
+func KeyOf(f policy.Finding) Key { return Key{f.Rule, cmp.Or(f.Object, f.Fingerprint), f.Severity} }
 
 // Report records that a cause bears on a node, and holds the given pods there.
 func (w *World) Report(n *Node, cause *Cause, held ...*Pod) {
 	if cause.Rule == "" {
 		return
 	}
-	f := policy.Finding{Rule: cause.Rule, Severity: cause.Severity, Object: cause.Object, Remedy: cause.Remedy, Inputs: cause.Inputs, Source: cause.Source}
+	f := policy.Finding{
+		Rule: cause.Rule, Severity: cause.Severity, Basis: cause.Basis, Numbers: cause.Numbers, Edits: cause.Edits,
+		Kind: cause.Kind, Object: cause.Object, Remedy: cause.Remedy, Fingerprint: cause.Fingerprint, Source: cause.Source,
+	}.Graded()
 	lead := ": "
 	switch {
 	case !f.Severity.Stalls():
@@ -101,11 +104,12 @@ const (
 
 // Play simulates the roll. Where its outcome hangs on the order of evictions or on the
 // scheduler's free choice, it is played many times, and a stall that some avoid is risky.
-func Play(s *cluster.Snapshot, plan policy.Plan, operators []Operator) Result {
+func Play(in policy.Inputs, operators []Operator) Result {
+	s := in.Snapshot
 	size := len(s.Lists[cluster.Pods.Kind].Objects) + len(s.Lists[cluster.Nodes.Kind].Objects)
 	var results []Result
 	for playout, wanted := 0, min(max(1, podsPerPlay/max(1, size)), maxPlayouts); playout < wanted; playout++ {
-		w := newWorld(s, plan, operators, luckOf(playout))
+		w := newWorld(in, operators, luckOf(playout))
 		w.roll(playout)
 		results = append(results, w.result)
 		if slices.ContainsFunc(w.result.Findings, func(f policy.Finding) bool { return f.Rule == FitsNowhere }) {

@@ -115,7 +115,7 @@ func (q *quota) refusal(p *Pod) *Cause {
 	for i, amount := range q.usageOf(p.shape) {
 		name := q.names[i]
 		hard := q.Spec.Hard[name]
-		cause := Cause{Rule: ReplacementRefused, Severity: policy.Blocked, Object: q.Ref(), Inputs: policy.Digest(name, hard.String())}
+		cause := Cause{Rule: ReplacementRefused, Severity: policy.Blocked, Object: q.Ref(), Fingerprint: policy.Digest(name, hard.String())}
 		switch {
 		case q.demands(name, p.shape.spec):
 			cause.Text = policy.Say("the quota %s refuses %s, which sets no %s", policy.Name(q.Ref()), p.replacement(), policy.Name(string(name)))

@@ -31,7 +31,7 @@ func (w *World) roll(playout int) {
 			listed = append(listed, w.list(n)...)
 		}
 		w.drain(listed)
-		w.Clock += cmp.Or(w.Plan.Experience.Drain, AssumedDrain) + cmp.Or(w.Plan.Experience.Restart, AssumedRestart)
+		w.Clock += cmp.Or(w.Experience.Drain, AssumedDrain) + cmp.Or(w.Experience.Restart, AssumedRestart)
 		for len(w.Draining) > 0 {
 			w.restart(w.Draining[0])
 		}

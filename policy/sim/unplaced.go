@@ -61,7 +61,7 @@ func (w *World) Unplaced(p *Pod) *Cause {
 		reasons = append(reasons, w.word(o, nodes[o]))
 	}
 	nearest := obstacles[0].misfit
-	cause.Remedy, cause.Inputs = misfitRemedies[nearest], policy.Digest(nearest, p.shape.requests, len(w.Nodes))
+	cause.Remedy, cause.Fingerprint = misfitRemedies[nearest], policy.Digest(nearest, p.shape.requests, len(w.Nodes))
 	cause.Text = policy.Say("%s fits nowhere (%s)", p.replacement(), policy.Join(reasons, "; "))
 	if nearest.curable() && nearest != skewed && Any(w.autoscalers()) {
 		cause.Severity, cause.Text = policy.Risky, cause.Text+", unless the autoscaler adds a node in time"

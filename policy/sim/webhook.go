@@ -108,7 +108,7 @@ func (w *World) webhookRefusal(r request, p *Pod) *Cause {
 // outage is the cause for something that a webhook with no backend refuses.
 func (w *World) outage(h *webhook, refused policy.Text) *Cause {
 	cause := &Cause{
-		Rule: WebhookDown, Severity: policy.Blocked, Object: h.service, Inputs: policy.Digest(len(h.backends)),
+		Rule: WebhookDown, Severity: policy.Blocked, Object: h.service, Fingerprint: policy.Digest(len(h.backends)),
 		Text: policy.Say("the webhook %s fails closed and refuses %s, because no pod of %s is Ready", policy.Name(h.name), refused, policy.Name(h.service)),
 		Remedy: policy.Say("Run %s with two Ready pods on different nodes and a budget, and keep its own namespace out of the webhook's `namespaceSelector`.",
 			policy.Name(h.service)),

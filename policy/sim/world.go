@@ -19,11 +19,10 @@ import (
 
 // World is one playout of a roll. Operators read it and act through its methods.
 type World struct {
-	Snapshot *cluster.Snapshot
-	Plan     policy.Plan
-	Nodes    []*Node
-	Pods     []*Pod
-	Budgets  []*Budget
+	policy.Inputs
+	Nodes   []*Node
+	Pods    []*Pod
+	Budgets []*Budget
 	// Draining are the nodes whose turn it is.
 	Draining []*Node
 	// Clock is the time since the roll began. Operators add what they make it wait.
@@ -92,8 +91,9 @@ func shuffle[T any](l luck, items []T) {
 	l.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 }
 
-func newWorld(s *cluster.Snapshot, plan policy.Plan, operators []Operator, l luck) *World {
-	w := &World{Snapshot: s, Plan: plan, roller: plan.Behaviour(), luck: l, nodes: map[string]*Node{}, final: map[*Budget]*Cause{}}
+func newWorld(in policy.Inputs, operators []Operator, l luck) *World {
+	s := in.Snapshot
+	w := &World{Inputs: in, roller: in.Plan.Behaviour(), luck: l, nodes: map[string]*Node{}, final: map[*Budget]*Cause{}}
 	w.autoscalers = sync.OnceValue(w.findAutoscalers)
 	if s.Read(cluster.PriorityClasses.Kind) {
 		w.priorityClasses = cluster.PriorityClasses.ByRef(s)

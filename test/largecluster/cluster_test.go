@@ -22,7 +22,7 @@ func TestEveryClusterIsHealthyAndOfTheStatedSize(t *testing.T) {
 		if len(cluster.Nodes.In(s)) != nodes || len(cluster.Pods.In(s)) != nodes*largecluster.PodsPerNode || len(longhorn.Volumes.In(s)) == 0 {
 			t.Errorf("seed %d: %d nodes, %d pods, %d volumes", seed, len(cluster.Nodes.In(s)), len(cluster.Pods.In(s)), len(longhorn.Volumes.In(s)))
 		}
-		if a := readiness.Assess(s, policy.Plan{}); a.Verdict != policy.Ready {
+		if a := readiness.Assess(policy.Inputs{Snapshot: s}); a.Verdict != policy.Ready {
 			t.Errorf("seed %d: %+v", seed, a.Findings)
 		}
 	}

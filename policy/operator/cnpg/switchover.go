@@ -52,7 +52,7 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	cause := c.obstacle(d, p).After(policy.Say("it runs the primary of %s, whose budget opens only after a switchover", policy.Name(d.Ref())))
 	if cause.Rule != sim.OperatorDown {
 		// An unwell instance keeps its own rule, since it closes the replicas' budget too, and is one cause.
-		cause.Object, cause.Inputs = cmp.Or(cause.Object, d.Ref()), policy.Digest(d.Spec.Instances, d.Annotations, cause.Inputs)
+		cause.Object, cause.Fingerprint = cmp.Or(cause.Object, d.Ref()), policy.Digest(d.Spec.Instances, d.Annotations, cause.Fingerprint)
 	}
 	return cause
 }

@@ -51,7 +51,7 @@ func (c *controller) holds(t Ticket, v *volume) bool {
 }
 
 func ticketCause(v *volume, t Ticket) *sim.Cause {
-	cause := &sim.Cause{Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Inputs: policy.Digest(t)}
+	cause := &sim.Cause{Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Fingerprint: policy.Digest(t)}
 	subject := named([]*volume{v})
 	switch {
 	case t.Type == "longhorn-api":
@@ -75,7 +75,7 @@ func (c *controller) userCause(v *volume, p *sim.Pod) *sim.Cause {
 		return c.w.Why(p).After(policy.Say("%s stays attached there until its pod has gone", named([]*volume{v})))
 	}
 	cause := &sim.Cause{
-		Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Inputs: policy.Digest(p.Workload()),
+		Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Fingerprint: policy.Digest(p.Workload()),
 		Text:   policy.Say("%s stays attached there, because a pod of %s is left on the node, or comes back to it", named([]*volume{v}), policy.Name(p.Workload())),
 		Remedy: policy.Say("Run %s so that a drain moves it: not as a DaemonSet, and not tolerating a cordon. Or stop it for the roll.", policy.Name(p.Workload())),
 	}

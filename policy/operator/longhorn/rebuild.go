@@ -173,12 +173,12 @@ func (c *controller) resync(volumes []*volume) time.Duration {
 	if len(volumes) == 0 {
 		return 0
 	}
-	return cmp.Or(c.w.Plan.Experience.Resync, copyTime(dataOf(volumes)))
+	return cmp.Or(c.w.Experience.Resync, copyTime(dataOf(volumes)))
 }
 
 // estimate says how long a resync takes, and whether anyone measured that.
 func (c *controller) estimate(took time.Duration) policy.Text {
-	if c.w.Plan.Experience.Resync > 0 {
+	if c.w.Experience.Resync > 0 {
 		return policy.Say("%s, as measured in earlier rolls", policy.Span(took))
 	}
 	return policy.Say("about %s at an assumed %s/s", policy.Span(took), bytes(assumedSpeed))

@@ -127,7 +127,7 @@ func (c *controller) strandedOn(h *host, volumes []*volume) (causes []*sim.Cause
 		}
 		volumes, causes = others, append(causes, &sim.Cause{
 			Rule: LastReplica, Severity: policy.Blocked, Object: alike[0].label(), Text: policy.Say(string(text), named(alike)), Remedy: remedy,
-			Inputs: policy.Digest(text, alike[0].Spec.NumberOfReplicas),
+			Fingerprint: policy.Digest(text, alike[0].Spec.NumberOfReplicas),
 		})
 	}
 	return causes
@@ -154,7 +154,7 @@ func (c *controller) movable(r *replica) bool {
 func (c *controller) evicting(h *host, volumes []*volume) *sim.Cause {
 	took := copyTime(dataOf(volumes))
 	return &sim.Cause{
-		Rule: RebuildOutpaced, Severity: policy.Risky, Object: volumes[0].Namespace, Inputs: policy.Digest(c.w.Plan.DrainLimit()),
+		Rule: RebuildOutpaced, Severity: policy.Risky, Object: volumes[0].Namespace, Fingerprint: policy.Digest(c.w.Plan.DrainLimit()),
 		Text: policy.Say("its drain must wait, inside its timeout, while Longhorn copies %s of replicas to other nodes: about %s at an assumed %s/s",
 			bytes(dataOf(volumes)), policy.Span(took), bytes(assumedSpeed)),
 		Remedy: "Give the drain timeout room for the copy, or give these volumes more replicas.",

@@ -37,7 +37,7 @@ func (c *controller) outpaced(volumes []*volume) *sim.Cause {
 	}
 	return &sim.Cause{
 		Rule: RebuildOutpaced, Severity: policy.Risky, Object: slowest.Namespace, Remedy: remedy, Source: plan.StorageWait.Source,
-		Inputs: policy.Digest(plan.DrainLimit(), plan.StorageWait.Value),
+		Fingerprint: policy.Digest(plan.DrainLimit(), plan.StorageWait.Value),
 		Text: policy.Say("by its turn it holds the only healthy replica of %s, so its drain must wait, %s, for %s to rebuild %s: %s%s",
 			policy.Count(len(volumes), "volume"), limit, earlier, bytes(dataOf(lost)), c.estimate(took), aborted),
 		Clear: func() {
@@ -65,11 +65,11 @@ func (c *controller) awaitHealth(h *host, took time.Duration) {
 	}
 	if took >= wait.Value {
 		severity := policy.Note // an assumed speed is too weak a reason for more
-		if c.w.Plan.Experience.Resync > 0 {
+		if c.w.Experience.Resync > 0 {
 			severity = policy.Risky
 		}
 		c.w.Report(h.Node, &sim.Cause{
-			Rule: StorageWait, Severity: severity, Source: wait.Source, Inputs: policy.Digest(wait.Value),
+			Rule: StorageWait, Severity: severity, Source: wait.Source, Fingerprint: policy.Digest(wait.Value),
 			Text:   policy.Say("the roller waits up to %s after it for %s to rebuild, which takes %s", policy.Span(wait.Value), bytes(dataOf(h.lost)), c.estimate(took)),
 			Remedy: policy.Say("Allow %s for that wait.", policy.Span(comfortable(took))),
 		})

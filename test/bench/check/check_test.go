@@ -69,7 +69,7 @@ func BenchmarkLive(b *testing.B) {
 			<-cache.Changes()
 		}
 		for b.Loop() {
-			if a := readiness.Assess(cache.Snapshot(), policy.Plan{}); a.Verdict != policy.Ready {
+			if a := readiness.Assess(policy.Inputs{Snapshot: cache.Snapshot()}); a.Verdict != policy.Ready {
 				b.Fatalf("a healthy cluster is %s", a.Verdict)
 			}
 		}

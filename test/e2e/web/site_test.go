@@ -35,10 +35,10 @@ func assess(t *testing.T, recorded string) policy.Assessment {
 	defer file.Close()
 	snapshot, err := k8s.Decode(file, readiness.Kinds())
 	must(t, err)
-	return readiness.Assess(snapshot, policy.Plan{
+	return readiness.Assess(policy.Inputs{Snapshot: snapshot, Plan: policy.Plan{
 		Roller: policy.KSail, Target: "v1.13.9",
 		QueueTimeout: policy.Setting{Value: time.Hour, Set: true, Source: policy.Source{Key: "the merge queue's settings"}},
-	})
+	}})
 }
 
 // serve shows the incident's cluster with its history, a blocked one with none, and a large one with hostile names.

@@ -1,0 +1,68 @@
+package policy
+
+import (
+	"path"
+	"time"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// Inputs is everything that a verdict depends on.
+type Inputs struct {
+	Snapshot   *cluster.Snapshot
+	Plan       Plan
+	Experience Experience
+	Exceptions Exceptions
+	// Findings are those that were made outside the cluster, in reading the repository.
+	Findings []Finding
+}
+
+// Exceptions are what a repository's writers have declared in the policy file.
+type Exceptions struct {
+	// SelfClearing names budgets that something draingate does not know will open.
+	SelfClearing []Exception
+	// Accepted turns findings into notes.
+	Accepted []Exception
+}
+
+// Exception applies to one object or, with path.Match patterns, to several.
+type Exception struct {
+	// Rule is the finding to accept. Self-clearing budgets have none.
+	Rule Rule
+	// Object is "namespace/name". Empty is every object.
+	Object string
+	Reason string
+	// Expires is zero for never.
+	Expires time.Time
+}
+
+// Covers reports whether the exception applies to an object at a time.
+func (e Exception) Covers(object string, now time.Time) bool {
+	matches, _ := path.Match(e.Object, object) // a bad pattern matches nothing
+	return (matches || e.Object == "") && (e.Expires.IsZero() || now.Before(e.Expires))
+}
+
+// Accepts returns the exception that turns a finding into a note, if there is one.
+func (e Exceptions) Accepts(rule Rule, object string, now time.Time) (Exception, bool) {
+	for _, accepted := range e.Accepted {
+		if accepted.Rule == rule && accepted.Covers(object, now) {
+			return accepted, true
+		}
+	}
+	return Exception{}, false
+}
+
+// Experience is what earlier rolls of this cluster showed. Zero means not measured.
+type Experience struct {
+	// Drain is the usual length of a drain that finished.
+	Drain time.Duration
+	// Restart is the usual time from an empty node to Ready.
+	Restart time.Duration
+	// HandOff is the longest wait for storage to release a node that its workloads had left.
+	HandOff time.Duration
+	// Resync is the longest replica rebuild after a node came back.
+	Resync time.Duration
+	// Evicted holds the risky findings that went on to cause a queue eviction.
+	// One with the same Rule, Object and Fingerprint is now blocked.
+	Evicted []Finding
+}
