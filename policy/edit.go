@@ -1,8 +1,14 @@
 package policy
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"time"
 
-// Edit is one change that may mend a finding: to a cluster object, or to a setting of the roller.
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// Edit is one change that may mend a finding: to a cluster object, or to a timeout of the roll.
 type Edit struct {
 	APIVersion string `json:"apiVersion,omitempty"`
 	Kind       string `json:"kind,omitempty"`
@@ -10,4 +16,103 @@ type Edit struct {
 	Name       string `json:"name,omitempty"`
 	// Patch is a JSON merge patch.
 	Patch json.RawMessage `json:"patch,omitempty"`
+
+	// Timeout is to become Value. Key is what the roller calls it.
+	Timeout Timeout `json:"setting,omitempty"`
+	Value   Seconds `json:"seconds,omitempty"`
+	Key     string  `json:"key,omitempty"`
+
+	// Reason is a sentence. A timeout's is written beside it in the repository, so it names nothing in the cluster.
+	Reason Text `json:"reason"`
+
+	// File and Line are where a checkout holds it. Diff is empty if the file has the edit already.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	Diff string `json:"diff,omitempty"`
+	// Command makes the edit where no file does. Reports fill it in.
+	Command string `json:"command,omitempty"`
+
+	// Option groups a finding's edits: those with one number go together, and lower numbers are tried first.
+	Option int `json:"-"`
+}
+
+// Timeout names one of a Plan's limits.
+type Timeout string
+
+const (
+	DrainTimeout Timeout = "drain timeout"
+	StorageWait  Timeout = "storage wait"
+	NodeDeadline Timeout = "node deadline"
+	JobTimeout   Timeout = "deploy job timeout"
+	QueueTimeout Timeout = "merge queue timeout"
+)
+
+// In returns the plan's setting for the timeout.
+func (t Timeout) In(p *Plan) *Setting {
+	return map[Timeout]*Setting{
+		DrainTimeout: &p.DrainTimeout, StorageWait: &p.StorageWait, NodeDeadline: &p.NodeDeadline,
+		JobTimeout: &p.JobTimeout, QueueTimeout: &p.QueueTimeout,
+	}[t]
+}
+
+// Format writes a length of time in the unit that the timeout takes under the plan's roller.
+func (t Timeout) Format(p Plan, d time.Duration) string {
+	switch {
+	case t == JobTimeout, t == QueueTimeout:
+		return fmt.Sprintf("%.0f", RoundUp(d, time.Minute).Minutes())
+	case t == NodeDeadline, t == DrainTimeout && p.Behaviour().InSeconds:
+		return fmt.Sprintf("%.0f", d.Seconds())
+	}
+	return Span(d)
+}
+
+// Set is the edit that gives a timeout a new length.
+func Set(timeout Timeout, d time.Duration, reason Text) Edit {
+	return Edit{Timeout: timeout, Value: SecondsOf(d), Reason: reason}
+}
+
+// PatchSpec is the edit that sets one field of an object's spec. A nil value removes the field.
+func PatchSpec(kind *cluster.Kind, object *cluster.Meta, field string, value any, reason Text) Edit {
+	patch, err := json.Marshal(map[string]map[string]any{"spec": {field: value}})
+	if err != nil {
+		panic(err) // values are numbers, strings and API types
+	}
+	return Edit{APIVersion: kind.APIVersion(), Kind: kind.Name, Namespace: object.Namespace, Name: object.Name, Patch: patch, Reason: reason}
+}
+
+// Either lists several ways to mend one finding, the smallest first.
+func Either(options ...[]Edit) (edits []Edit) {
+	for i, option := range options {
+		for _, edit := range option {
+			edit.Option = i
+			edits = append(edits, edit)
+		}
+	}
+	return edits
+}
+
+// Ref is the edited object as "namespace/name".
+func (e Edit) Ref() string { return (&cluster.Meta{Namespace: e.Namespace, Name: e.Name}).Ref() }
+
+// Fix is a set of edits, and what the simulation says of the roll before and after them.
+type Fix struct {
+	Before Verdict `json:"before"`
+	After  Verdict `json:"after"`
+	Edits  []Edit  `json:"edits"`
+	// Remaining are the findings that no safe edit mends.
+	Remaining []Finding `json:"remaining"`
+	// MergeFirst is set when the change's deploy drains before it applies manifests, so that edits to objects must go ahead of it.
+	MergeFirst  bool         `json:"mergeFirst,omitempty"`
+	Suggestions []Suggestion `json:"suggestions,omitempty"`
+}
+
+// Suggestion is part of a Fix as GitHub can offer it: new text for some lines of a file.
+type Suggestion struct {
+	// Key is the same for as long as the suggestion is.
+	Key       string `json:"key"`
+	File      string `json:"file"`
+	StartLine int    `json:"startLine"`
+	Line      int    `json:"line"`
+	Text      string `json:"text"`
+	Reason    Text   `json:"reason"`
 }
