@@ -6,10 +6,13 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strconv"
 	"time"
+
+	"github.com/google/go-github/v62/github"
 )
 
-// Run is a workflow run. A re-run keeps the ID and raises Attempt.
+// Run is a workflow run. A re-run keeps the ID and raises Attempt. It is decoded here, since go-github's has no Path.
 type Run struct {
 	ID      int64  `json:"id"`
 	Attempt int    `json:"run_attempt"`
@@ -19,6 +22,8 @@ type Run struct {
 	Event  string `json:"event"`
 	Head   string `json:"head_sha"`
 	Branch string `json:"head_branch"`
+	// Status is as for a Job.
+	Status string `json:"status"`
 	// Conclusion is Pending until the run has ended.
 	Conclusion Conclusion `json:"conclusion"`
 	URL        string     `json:"html_url"`
@@ -28,17 +33,21 @@ type Run struct {
 
 // Job is one job of one attempt of a run.
 type Job struct {
-	ID      int64  `json:"id"`
-	Run     int64  `json:"run_id"`
-	Attempt int    `json:"run_attempt"`
-	Name    string `json:"name"`
+	ID, Run int64
+	Attempt int
+	Name    string
 	// Status is queued, waiting, requested, pending, in_progress or completed.
-	Status      string     `json:"status"`
-	Conclusion  Conclusion `json:"conclusion"`
-	URL         string     `json:"html_url"`
-	CheckURL    string     `json:"check_run_url"`
-	StartedAt   time.Time  `json:"started_at"`
-	CompletedAt time.Time  `json:"completed_at"`
+	Status                 string
+	Conclusion             Conclusion
+	URL, CheckURL          string
+	StartedAt, CompletedAt time.Time
+}
+
+// Run reads one run.
+func (r *Repo) Run(ctx context.Context, id int64) (Run, error) {
+	var run Run
+	err := r.get(ctx, r.path("actions/runs", id), &run)
+	return run, failed(err, "reading run %d in %s", id, r.name)
 }
 
 // Runs lists the runs on a commit, such as a merge group's head, oldest first.
@@ -57,32 +66,45 @@ func (r *Repo) QueueRuns(ctx context.Context, from, to time.Time) ([]Run, error)
 }
 
 func (r *Repo) runs(ctx context.Context, query url.Values) ([]Run, error) {
-	type page struct {
-		Runs []Run `json:"workflow_runs"`
-	}
-	runs, err := listIn(ctx, r, r.path("actions/runs"), query, func(p page) []Run { return p.Runs })
+	runs, err := pages(func(page github.ListOptions) ([]Run, *github.Response, error) {
+		var got struct {
+			Runs []Run `json:"workflow_runs"`
+		}
+		resp, err := r.getPage(ctx, r.path("actions/runs"), query, page, &got)
+		return got.Runs, resp, err
+	})
 	slices.SortFunc(runs, func(a, b Run) int { return cmp.Compare(a.ID, b.ID) })
 	return runs, failed(err, "listing workflow runs in %s", r.name)
 }
 
 // Jobs lists the jobs of every attempt of a run, oldest first.
 func (r *Repo) Jobs(ctx context.Context, run int64) ([]Job, error) {
-	type page struct{ Jobs []Job }
-	jobs, err := listIn(ctx, r, r.path("actions/runs", run, "jobs"), url.Values{"filter": {"all"}}, func(p page) []Job { return p.Jobs })
+	listed, err := pages(func(page github.ListOptions) ([]*github.WorkflowJob, *github.Response, error) {
+		options := &github.ListWorkflowJobsOptions{Filter: "all", ListOptions: page}
+		got, resp, err := r.rest.Actions.ListWorkflowJobs(ctx, r.owner, r.repo, run, options)
+		return orZero(got).Jobs, resp, err
+	})
+	jobs := convert(listed, func(j *github.WorkflowJob) Job {
+		return Job{
+			ID: j.GetID(), Run: j.GetRunID(), Attempt: int(j.GetRunAttempt()), Name: j.GetName(), Status: j.GetStatus(),
+			Conclusion: Conclusion(j.GetConclusion()), URL: j.GetHTMLURL(), CheckURL: j.GetCheckRunURL(),
+			StartedAt: j.GetStartedAt().Time, CompletedAt: j.GetCompletedAt().Time,
+		}
+	})
 	slices.SortFunc(jobs, func(a, b Job) int { return cmp.Or(a.Attempt-b.Attempt, cmp.Compare(a.ID, b.ID)) })
 	return jobs, failed(err, "listing the jobs of run %d in %s", run, r.name)
 }
 
 // JobErrors lists a job's failure annotations. They outlast its log, and say when it ran out of time.
 func (r *Repo) JobErrors(ctx context.Context, job Job) ([]string, error) {
-	annotations, err := list[struct {
-		Level   string `json:"annotation_level"`
-		Message string
-	}](ctx, r, r.path("check-runs", path.Base(job.CheckURL), "annotations"), nil)
+	check, _ := strconv.ParseInt(path.Base(job.CheckURL), 10, 64)
+	annotations, err := pages(func(page github.ListOptions) ([]*github.CheckRunAnnotation, *github.Response, error) {
+		return r.rest.Checks.ListCheckRunAnnotations(ctx, r.owner, r.repo, check, &page)
+	})
 	var messages []string
 	for _, a := range annotations {
-		if a.Level == "failure" {
-			messages = append(messages, a.Message)
+		if a.GetAnnotationLevel() == "failure" {
+			messages = append(messages, a.GetMessage())
 		}
 	}
 	return messages, failed(err, "listing the errors of job %d in %s", job.ID, r.name)

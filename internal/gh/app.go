@@ -12,11 +12,13 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/bradleyfalzon/ghinstallation/v2"
 	"github.com/google/go-github/v62/github"
+	"github.com/gregjones/httpcache"
 	"github.com/palantir/go-githubapp/githubapp"
-	"github.com/shurcooL/githubv4"
 	"golang.org/x/time/rate"
 )
 
@@ -54,7 +56,8 @@ type App struct {
 	options Options
 	network *http.Transport
 	cache   *cache
-	self    *identity
+	// self calls as the App, and not as one of its installations.
+	self *github.Client
 
 	mu            sync.Mutex
 	byRepo        map[string]*identity
@@ -78,10 +81,19 @@ func New(options Options) (*App, error) {
 		installations: map[int64]*identity{},
 	}
 	a.network.MaxIdleConnsPerHost = maxConcurrent
-	if a.self, err = a.newIdentity(Installation{}); err != nil {
+	signer, err := ghinstallation.NewAppsTransport(newTransport(options, a.network, 0), options.AppID, options.PrivateKey)
+	if err != nil {
 		return nil, fmt.Errorf("reading the GitHub App's private key: %w", err)
 	}
+	a.self = options.client(signer)
 	return a, nil
+}
+
+func (o Options) client(transport http.RoundTripper) *github.Client {
+	client := github.NewClient(&http.Client{Transport: transport})
+	client.BaseURL, _ = url.Parse(o.APIURL + "/") // withDefaults has parsed it; WithEnterpriseURLs would add to it
+	client.UserAgent = "draingate"
+	return client
 }
 
 // ID is the App's ID.
@@ -89,45 +101,64 @@ func (a *App) ID() int64 { return a.options.AppID }
 
 // Repo is one repository, named "owner/name", as the App sees it.
 type Repo struct {
-	app  *App
-	name string
+	app               *App
+	name, owner, repo string
+	rest              *github.Client
 }
 
 // Repo calls nothing: the installation is looked up on first use.
-func (a *App) Repo(name string) *Repo { return &Repo{app: a, name: name} }
+func (a *App) Repo(name string) *Repo {
+	r := &Repo{app: a, name: name}
+	r.owner, r.repo, _ = strings.Cut(name, "/")
+	r.rest = a.options.client(asInstallation{r})
+	return r
+}
 
 // Name is "owner/name".
 func (r *Repo) Name() string { return r.name }
 
-// identity holds the clients of one caller: the App itself, or one installation.
+// asInstallation sends a request as the installation that covers a repository.
+type asInstallation struct{ repo *Repo }
+
+func (t asInstallation) RoundTrip(req *http.Request) (*http.Response, error) {
+	s, err := t.repo.identity(req.Context())
+	if err != nil {
+		return nil, err
+	}
+	return s.authorized.RoundTrip(req)
+}
+
+// identity is one installation as a caller. REST and GraphQL share its token.
 type identity struct {
-	installation Installation
-	transport    *transport
-	rest         *github.Client
-	graphQL      *githubv4.Client
+	authorized http.RoundTripper
+	// permissions are those that it had agreed to when it was looked up.
+	permissions map[string]string
+	looked      atomic.Pointer[time.Time]
+	transport   *transport
+	// login is the author of what the App writes.
+	login atomic.Pointer[string]
 	// posts keeps new comments and issues under GitHub's 80 a minute.
 	posts *rate.Limiter
 }
 
+// newIdentity makes a client creator for each installation. go-githubapp's own cache of clients would give
+// them all one transport, where each has its own rate limits, and cannot drop a client whose token was revoked.
 func (a *App) newIdentity(in Installation) (*identity, error) {
 	s := &identity{
-		installation: in,
-		transport:    newTransport(a.options, a.network, a.cache, in.ID),
-		posts:        rate.NewLimiter(rate.Every(1500*time.Millisecond), 40),
+		permissions: in.Permissions,
+		transport:   newTransport(a.options, a.network, in.ID),
+		posts:       rate.NewLimiter(rate.Every(1500*time.Millisecond), 40),
 	}
-	creator := githubapp.NewClientCreator(a.options.APIURL, a.options.GraphQLURL, a.options.AppID, a.options.PrivateKey,
-		githubapp.WithTransport(s.transport), githubapp.WithClientUserAgent("draingate"))
-	var err error
-	if in.ID == 0 {
-		s.rest, err = creator.NewAppClient()
-	} else {
-		s.rest, err = creator.NewInstallationClient(in.ID)
-	}
+	s.looked.Store(new(a.options.Now()))
+	s.login.Store(new(in.Slug + "[bot]"))
+	client, err := githubapp.NewClientCreator(a.options.APIURL, a.options.GraphQLURL, a.options.AppID, a.options.PrivateKey,
+		githubapp.WithTransport(s.transport),
+		githubapp.WithClientCaching(true, func() httpcache.Cache { return answers{a.cache, in.ID} }),
+	).NewInstallationClient(in.ID)
 	if err != nil {
 		return nil, err
 	}
-	// One HTTP client, so that REST and GraphQL share a token.
-	s.graphQL = githubv4.NewEnterpriseClient(a.options.GraphQLURL, s.rest.Client())
+	s.authorized = client.Client().Transport
 	return s, nil
 }
 
@@ -155,6 +186,29 @@ func (r *Repo) identity(ctx context.Context) (*identity, error) {
 	}
 	a.byRepo[r.name] = s
 	return s, nil
+}
+
+// Granted says whether the installation may write to something, such as "deployments".
+// It looks again at most every few minutes, and only while the answer is no.
+func (r *Repo) Granted(ctx context.Context, permission string) (bool, error) {
+	s, err := r.identity(ctx)
+	if err != nil || s.permissions[permission] == "write" {
+		return err == nil, err
+	}
+	now := r.app.options.Now()
+	if now.Sub(*s.looked.Load()) < 4*time.Minute {
+		return false, nil
+	}
+	in, err := r.Installation(ctx)
+	if err != nil {
+		return false, err
+	}
+	s.looked.Store(&now)
+	granted := in.Permissions[permission] == "write"
+	if granted {
+		s.transport.revoked.Store(true) // a token keeps the permissions that it was made with
+	}
+	return granted, nil
 }
 
 func (s *identity) usable() bool { return s != nil && !s.transport.revoked.Load() }

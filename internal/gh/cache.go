@@ -51,3 +51,30 @@ func cached[V any](c *cache, key any) (value V, ok bool) {
 	}
 	return entry.(cacheEntry).value.(V), true
 }
+
+func (c *cache) remove(key any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entries.Remove(key)
+}
+
+// answers is an installation's share of the cache, for conditional requests: "not modified" is free of the hourly limit.
+type answers struct {
+	cache        *cache
+	installation int64
+}
+
+type answerKey struct {
+	installation int64
+	address      string
+}
+
+func (a answers) Get(address string) ([]byte, bool) {
+	return cached[[]byte](a.cache, answerKey{a.installation, address})
+}
+
+func (a answers) Set(address string, answer []byte) {
+	a.cache.put(answerKey{a.installation, address}, answer, cap(answer))
+}
+
+func (a answers) Delete(address string) { a.cache.remove(answerKey{a.installation, address}) }

@@ -3,16 +3,10 @@ package gh
 import (
 	"cmp"
 	"context"
-
-	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/google/go-github/v62/github"
-
-	"github.com/draingate/draingate/internal/report"
 )
 
 // CheckName is the name of the App's one check.
@@ -43,7 +37,7 @@ type Check struct {
 	ExternalID string
 	// Annotations beyond the first 50 are dropped.
 	Annotations []Annotation
-	// Refresh writes the check even if only its report.Ticking parts differ.
+	// Refresh writes the check even if only its ticking parts differ.
 	Refresh bool
 	// Rerun starts a new run even if nothing differs, which is how the re-run button is answered.
 	Rerun bool
@@ -69,80 +63,85 @@ type CheckRun struct {
 	annotations            int
 }
 
-type checkRunJSON struct {
-	ID          int64
-	Name        string
-	Conclusion  Conclusion
-	App         struct{ ID int64 }
-	HTMLURL     string    `json:"html_url"`
-	ExternalID  string    `json:"external_id"`
-	StartedAt   time.Time `json:"started_at"`
-	CompletedAt time.Time `json:"completed_at"`
-	Output      struct {
-		Title, Summary, Text string
-		Annotations          int `json:"annotations_count"`
-	}
-}
-
-func (j checkRunJSON) value() CheckRun {
-	return CheckRun{
-		ID: j.ID, AppID: j.App.ID, Name: j.Name, URL: j.HTMLURL, ExternalID: j.ExternalID, Conclusion: j.Conclusion,
-		Title: j.Output.Title, Summary: j.Output.Summary, Text: j.Output.Text,
-		StartedAt: j.StartedAt, CompletedAt: j.CompletedAt, annotations: j.Output.Annotations,
-	}
-}
-
-// checkRuns lists the deciding run of each App and name: the one created last, whichever completed last.
-func (r *Repo) checkRuns(ctx context.Context, sha string, query url.Values) ([]CheckRun, error) {
-	type page struct {
-		Runs []checkRunJSON `json:"check_runs"`
-	}
-	query.Set("filter", "all")
-	all, err := listIn(ctx, r, r.path("commits", sha, "check-runs"), query, func(p page) []checkRunJSON { return p.Runs })
-	runs := convert(all, checkRunJSON.value)
+// checkRuns lists runs by name and App, newest first: the one created last decides, whichever completed last.
+func (r *Repo) checkRuns(ctx context.Context, sha string, options github.ListCheckRunsOptions) ([]CheckRun, error) {
+	listed, err := pages(func(page github.ListOptions) ([]*github.CheckRun, *github.Response, error) {
+		options.Filter, options.ListOptions = new("all"), page
+		got, resp, err := r.rest.Checks.ListCheckRunsForRef(ctx, r.owner, r.repo, sha, &options)
+		return orZero(got).CheckRuns, resp, err
+	})
+	runs := convert(listed, func(c *github.CheckRun) CheckRun {
+		return CheckRun{
+			ID: c.GetID(), AppID: c.App.GetID(), Name: c.GetName(), URL: c.GetHTMLURL(), ExternalID: c.GetExternalID(),
+			Conclusion: Conclusion(c.GetConclusion()), Title: c.Output.GetTitle(), Summary: c.Output.GetSummary(), Text: c.Output.GetText(),
+			StartedAt: c.GetStartedAt().Time, CompletedAt: c.GetCompletedAt().Time, annotations: c.Output.GetAnnotationsCount(),
+		}
+	})
 	slices.SortFunc(runs, func(a, b CheckRun) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.AppID, b.AppID), cmp.Compare(b.ID, a.ID))
 	})
-	runs = slices.CompactFunc(runs, func(a, b CheckRun) bool { return a.Name == b.Name && a.AppID == b.AppID })
 	return runs, failed(err, "listing the checks on %s in %s", sha, r.name)
 }
 
 // Checks lists everyone's deciding check runs and statuses on a commit.
 func (r *Repo) Checks(ctx context.Context, sha string) ([]CheckRun, error) {
-	runs, err := r.checkRuns(ctx, sha, url.Values{})
+	runs, err := r.checkRuns(ctx, sha, github.ListCheckRunsOptions{})
 	if err != nil {
 		return nil, err
 	}
-	type status struct {
-		Context, State string
-		TargetURL      string    `json:"target_url"`
-		UpdatedAt      time.Time `json:"updated_at"`
-	}
-	type page struct{ Statuses []status }
-	statuses, err := listIn(ctx, r, r.path("commits", sha, "status"), nil, func(p page) []status { return p.Statuses })
+	runs = slices.CompactFunc(runs, func(a, b CheckRun) bool { return a.Name == b.Name && a.AppID == b.AppID })
+	statuses, err := pages(func(page github.ListOptions) ([]*github.RepoStatus, *github.Response, error) {
+		got, resp, err := r.rest.Repositories.GetCombinedStatus(ctx, r.owner, r.repo, sha, &page)
+		return orZero(got).Statuses, resp, err
+	})
 	if err != nil && !Unavailable(err) {
 		return nil, failed(err, "listing the statuses on %s in %s", sha, r.name)
 	}
 	for _, s := range statuses {
-		run := CheckRun{Name: s.Context, URL: s.TargetURL}
-		run.Conclusion = map[string]Conclusion{"success": Success, "failure": Failure, "error": Failure}[s.State]
+		run := CheckRun{Name: s.GetContext(), URL: s.GetTargetURL()}
+		run.Conclusion = map[string]Conclusion{"success": Success, "failure": Failure, "error": Failure}[s.GetState()]
 		if run.Conclusion != Pending {
-			run.CompletedAt = s.UpdatedAt
+			run.CompletedAt = s.GetUpdatedAt().Time
 		}
 		runs = append(runs, run)
 	}
 	return runs, nil
 }
 
+func (r *Repo) ownChecks(ctx context.Context, sha string) ([]CheckRun, error) {
+	runs, err := r.checkRuns(ctx, sha, github.ListCheckRunsOptions{CheckName: new(CheckName), AppID: new(r.app.ID())})
+	// A run's App may be null, and then the query's filter is all there is to go by.
+	others := func(run CheckRun) bool { return run.Name != CheckName || cmp.Or(run.AppID, r.app.ID()) != r.app.ID() }
+	return slices.DeleteFunc(runs, others), err
+}
+
 // OwnCheck is the App's check on a commit, or nil if there is none.
 func (r *Repo) OwnCheck(ctx context.Context, sha string) (*CheckRun, error) {
-	runs, err := r.checkRuns(ctx, sha, url.Values{"check_name": {CheckName}, "app_id": {strconv.FormatInt(r.app.ID(), 10)}})
-	// A run's App may be null, and then the query's filter is all there is to go by.
-	ours := func(run CheckRun) bool { return run.Name == CheckName && cmp.Or(run.AppID, r.app.ID()) == r.app.ID() }
-	if i := slices.IndexFunc(runs, ours); i >= 0 {
-		return &runs[i], nil
+	runs, err := r.ownChecks(ctx, sha)
+	if len(runs) == 0 {
+		return nil, err
 	}
-	return nil, err
+	return &runs[0], nil
+}
+
+// RedactChecks replaces the text of every run of the App's check on a commit, and keeps their conclusions.
+// GitHub has no way to take an annotation back.
+func (r *Repo) RedactChecks(ctx context.Context, sha, title, summary string) error {
+	runs, err := r.ownChecks(ctx, sha)
+	if err != nil {
+		return err
+	}
+	want := Check{Title: title, Summary: summary}.clipped()
+	for _, run := range runs {
+		if run.Title == want.Title && run.Summary == want.Summary && run.Text == "" {
+			continue
+		}
+		options := github.UpdateCheckRunOptions{Name: CheckName, Output: want.options().Output}
+		if _, _, err := r.rest.Checks.UpdateCheckRun(ctx, r.owner, r.repo, run.ID, options); err != nil {
+			return failed(err, "redacting the checks on %s in %s", sha, r.name)
+		}
+	}
+	return nil
 }
 
 // PublishCheck makes the App's check on a commit show want, and says whether that took a write.
@@ -160,24 +159,22 @@ func (r *Repo) ReplaceCheck(ctx context.Context, sha string, have *CheckRun, wan
 	if have != nil && have.shows(want) {
 		return false, nil
 	}
-	body := struct {
-		github.UpdateCheckRunOptions
-		HeadSHA string `json:"head_sha,omitempty"`
-	}{UpdateCheckRunOptions: want.options()}
-	method, path := http.MethodPost, r.path("check-runs")
-	if have != nil && have.canBecome(want) {
-		method, path = http.MethodPatch, r.path("check-runs", have.ID)
+	var err error
+	if o := want.options(); have != nil && have.canBecome(want) {
+		_, _, err = r.rest.Checks.UpdateCheckRun(ctx, r.owner, r.repo, have.ID, o)
 	} else {
-		body.HeadSHA = sha
+		_, _, err = r.rest.Checks.CreateCheckRun(ctx, r.owner, r.repo, github.CreateCheckRunOptions{
+			Name: o.Name, HeadSHA: sha, ExternalID: o.ExternalID, Status: o.Status, Conclusion: o.Conclusion, Output: o.Output,
+		})
 	}
-	err := r.call(ctx, method, path, body, nil)
 	return err == nil, failed(err, "writing the check on %s in %s", sha, r.name)
 }
 
 func (have CheckRun) shows(want Check) bool {
 	return (!want.Rerun || have.Conclusion == Pending) &&
 		have.Conclusion == want.Conclusion && have.ExternalID == want.ExternalID && have.annotations == len(want.Annotations) &&
-		sameText(have.Title, want.Title, true) && sameText(have.Summary, want.Summary, want.Refresh) && sameText(have.Text, want.Text, want.Refresh)
+		sameText(have.Title, want.Title, true) &&
+		sameText(have.Summary, want.Summary, want.Refresh) && sameText(have.Text, want.Text, want.Refresh)
 }
 
 // canBecome is false when an update would be accepted and yet not show want: a
@@ -188,7 +185,7 @@ func (have CheckRun) canBecome(want Check) bool {
 
 func (c Check) clipped() Check {
 	c.Title = cmp.Or(clip(c.Title, 255), CheckName)
-	c.Summary, c.Text = cmp.Or(clip(c.Summary, report.MaxBytes), c.Title), clip(c.Text, report.MaxBytes)
+	c.Summary, c.Text = cmp.Or(clip(c.Summary, maxBytes), c.Title), clip(c.Text, maxBytes)
 	c.Annotations = c.Annotations[:min(len(c.Annotations), 50)]
 	return c
 }

@@ -3,17 +3,15 @@ package gh
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/google/go-github/v62/github"
-
-	"github.com/draingate/draingate/internal/report"
 )
 
 // Comment is a comment on an issue or a pull request.
@@ -28,53 +26,58 @@ type Comment struct {
 	CreatedAt, UpdatedAt time.Time
 }
 
-type commentJSON struct {
-	ID        int64
-	Body      string
-	User      userJSON
-	HTMLURL   string             `json:"html_url"`
-	IssueURL  string             `json:"issue_url"`
-	CreatedAt time.Time          `json:"created_at"`
-	UpdatedAt time.Time          `json:"updated_at"`
-	Via       struct{ ID int64 } `json:"performed_via_github_app"`
-}
-
-// mine says whether the App wrote something. An App acting for a person is not that App's own word.
-func (r *Repo) mine(author userJSON, via int64) bool {
+// mine says whether the App wrote something that was just read.
+func (r *Repo) mine(author *github.User) bool {
 	r.app.mu.Lock()
 	defer r.app.mu.Unlock()
-	slug := r.app.byRepo[r.name].installation.Slug
-	if slug == "" && via == 0 { // any App's may be ours; to take none for that would repeat every comment
-		return strings.HasSuffix(author.Login, "[bot]")
-	}
-	return author.Login == slug+"[bot]" || author.Type == "Bot" && via == r.app.ID()
+	return author.GetLogin() == *r.app.byRepo[r.name].login.Load()
 }
 
-func (r *Repo) comment(j commentJSON) Comment {
-	number, _ := strconv.Atoi(path.Base(j.IssueURL))
-	return Comment{
-		ID: j.ID, Number: number, OnPull: path.Base(path.Dir(j.HTMLURL)) == "pull", Author: j.User.Login, Body: j.Body, URL: j.HTMLURL,
-		Bot: j.User.Type == "Bot", Mine: r.mine(j.User, j.Via.ID), CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt,
+// post creates something that notifies people, which GitHub limits most. It notes the author, in case the App was renamed.
+func (r *Repo) post(ctx context.Context, create func() (author *github.User, err error)) error {
+	s, err := r.identity(ctx)
+	if err != nil {
+		return err
 	}
+	now := r.app.options.Now()
+	if turn := s.posts.ReserveN(now, 1); turn.DelayFrom(now) > 0 {
+		defer turn.CancelAt(now)
+		return &RateLimitError{now.Add(turn.DelayFrom(now)), now}
+	}
+	author, err := create()
+	if author.GetLogin() != "" {
+		s.login.Store(author.Login)
+	}
+	return err
+}
+
+// comments lists a conversation's comments or, for number 0, the whole repository's.
+func (r *Repo) comments(ctx context.Context, number int, since *time.Time) ([]Comment, error) {
+	listed, err := pages(func(page github.ListOptions) ([]*github.IssueComment, *github.Response, error) {
+		return r.rest.Issues.ListComments(ctx, r.owner, r.repo, number, &github.IssueListCommentsOptions{Since: since, ListOptions: page})
+	})
+	return convert(listed, func(c *github.IssueComment) Comment {
+		on, _ := strconv.Atoi(path.Base(c.GetIssueURL()))
+		return Comment{
+			ID: c.GetID(), Number: max(number, on), OnPull: path.Base(path.Dir(c.GetHTMLURL())) == "pull",
+			Author: c.User.GetLogin(), Body: c.GetBody(), URL: c.GetHTMLURL(), Bot: c.User.GetType() == "Bot", Mine: r.mine(c.User),
+			CreatedAt: c.GetCreatedAt().Time, UpdatedAt: c.GetUpdatedAt().Time,
+		}
+	}), err
 }
 
 // Comments lists the comments on an issue or a pull request, oldest first.
 func (r *Repo) Comments(ctx context.Context, number int) ([]Comment, error) {
-	all, err := list[commentJSON](ctx, r, r.path("issues", number, "comments"), nil)
-	comments := convert(all, r.comment)
-	for i := range comments {
-		comments[i].Number = number
-	}
-	return comments, failed(err, "listing the comments on %s#%d", r.name, number)
+	all, err := r.comments(ctx, number, nil)
+	return all, failed(err, "listing the comments on %s#%d", r.name, number)
 }
 
 // RecentComments lists the whole repository's comments written or edited since a time, oldest first.
 func (r *Repo) RecentComments(ctx context.Context, since time.Time) ([]Comment, error) {
 	// Asking from the full hour keeps the address the same between polls, so they can be conditional.
-	query := url.Values{"since": {since.UTC().Truncate(time.Hour).Format(time.RFC3339)}}
-	all, err := list[commentJSON](ctx, r, r.path("issues/comments"), query)
-	all = slices.DeleteFunc(all, func(j commentJSON) bool { return j.UpdatedAt.Before(since.Truncate(time.Second)) })
-	return convert(all, r.comment), failed(err, "listing the recent comments in %s", r.name)
+	all, err := r.comments(ctx, 0, new(since.UTC().Truncate(time.Hour)))
+	all = slices.DeleteFunc(all, func(c Comment) bool { return c.UpdatedAt.Before(since.Truncate(time.Second)) })
+	return all, failed(err, "listing the recent comments in %s", r.name)
 }
 
 // Draft is a comment that the App keeps exactly one of.
@@ -82,7 +85,7 @@ type Draft struct {
 	// Key tells it from the App's other comments there: "verdict", or "reply-123" for something said once.
 	Key  string
 	Body string
-	// Refresh writes the comment even if only its report.Ticking parts differ.
+	// Refresh writes the comment even if only its ticking parts differ.
 	Refresh bool
 	// EditOnly leaves a conversation alone that does not have the comment yet.
 	EditOnly bool
@@ -90,10 +93,16 @@ type Draft struct {
 	CreateOnly bool
 }
 
+// maxBytes is the most that GitHub takes in a comment, or in a check's summary or text.
+const maxBytes = 65535
+
+// ticking matches the parts of a text that change with the clock alone.
+var ticking = regexp.MustCompile(`<!--t-->.*?<!--/t-->`)
+
 // sameText forgives what GitHub alters, and what changes with the clock unless that is to be refreshed.
 func sameText(a, b string, refresh bool) bool {
 	plain := func(text string) string { return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")) }
-	return plain(a) == plain(b) || !refresh && report.Same(a, b)
+	return plain(a) == plain(b) || !refresh && plain(ticking.ReplaceAllString(a, "")) == plain(ticking.ReplaceAllString(b, ""))
 }
 
 // Marker opens every comment and issue that the App writes.
@@ -102,7 +111,9 @@ const Marker = "<!-- draingate:"
 // marker counts only as the first line, since quoted text may hold anything.
 func marker(key string) string { return Marker + url.QueryEscape(key) + " -->" }
 
-func marked(key, body string) string { return clip(marker(key)+"\n"+body, report.MaxBytes) }
+var markerLine = regexp.MustCompile(`^` + Marker + `\S+ -->`)
+
+func marked(key, body string) string { return clip(marker(key)+"\n"+body, maxBytes) }
 
 // Is says whether this is the App's comment for a Draft's key. Anyone can paste the marker, so the author counts too.
 func (c Comment) Is(key string) bool { return c.Mine && strings.HasPrefix(c.Body, marker(key)) }
@@ -119,25 +130,43 @@ func (r *Repo) PublishComment(ctx context.Context, number int, draft Draft) (boo
 // ReplaceComment is PublishComment for a caller that has just read Comments.
 func (r *Repo) ReplaceComment(ctx context.Context, number int, have []Comment, draft Draft) (bool, error) {
 	own := slices.DeleteFunc(slices.Clone(have), func(c Comment) bool { return !c.Is(draft.Key) })
-	want := github.IssueComment{Body: new(marked(draft.Key, draft.Body))}
+	if len(own) == 0 && !draft.CreateOnly {
+		// The App marks all that it writes, so a person has edited this one's marker away.
+		if i := slices.IndexFunc(have, func(c Comment) bool { return c.Mine && !markerLine.MatchString(c.Body) }); i >= 0 {
+			own = have[i : i+1]
+		}
+	}
+	want := &github.IssueComment{Body: new(marked(draft.Key, draft.Body))}
 	if len(own) == 0 {
 		if draft.EditOnly {
 			return false, nil
 		}
-		err := r.post(ctx, r.path("issues", number, "comments"), want, nil)
+		err := r.post(ctx, func() (*github.User, error) {
+			created, _, err := r.rest.Issues.CreateComment(ctx, r.owner, r.repo, number, want)
+			return created.GetUser(), err
+		})
 		return err == nil, failed(err, "commenting on %s#%d", r.name, number)
 	}
 	// A write that timed out can still land after its retry has.
 	for _, twin := range own[1:] {
-		if err := r.call(ctx, http.MethodDelete, r.path("issues/comments", twin.ID), nil, nil); err != nil && !errors.Is(err, ErrNotFound) {
-			return false, failed(err, "removing a repeated comment on %s#%d", r.name, number)
+		if err := r.DeleteComment(ctx, twin.ID); err != nil {
+			return false, err
 		}
 	}
 	if draft.CreateOnly || sameText(own[0].Body, *want.Body, draft.Refresh) {
 		return len(own) > 1, nil
 	}
-	err := r.call(ctx, http.MethodPatch, r.path("issues/comments", own[0].ID), want, nil)
+	_, _, err := r.rest.Issues.EditComment(ctx, r.owner, r.repo, own[0].ID, want)
 	return err == nil, failed(err, "editing the comment on %s#%d", r.name, number)
+}
+
+// DeleteComment removes a comment, if it is still there.
+func (r *Repo) DeleteComment(ctx context.Context, id int64) error {
+	_, err := r.rest.Issues.DeleteComment(ctx, r.owner, r.repo, id)
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return failed(err, "removing comment %d in %s", id, r.name)
 }
 
 // Reaction is an emoji on a comment.
@@ -151,17 +180,15 @@ const (
 
 // React adds the App's reaction to a comment. GitHub keeps one of each kind, however often it is sent.
 func (r *Repo) React(ctx context.Context, comment int64, reaction Reaction) error {
-	body := github.Reaction{Content: new(string(reaction))}
-	err := r.call(ctx, http.MethodPost, r.path("issues/comments", comment, "reactions"), body, nil)
+	_, _, err := r.rest.Reactions.CreateIssueCommentReaction(ctx, r.owner, r.repo, comment, string(reaction))
 	return failed(err, "reacting to comment %d in %s", comment, r.name)
 }
 
 // CanWrite says whether a login may push to the repository. A comment's author_association does not tell that.
 func (r *Repo) CanWrite(ctx context.Context, login string) (bool, error) {
-	var j struct{ Permission string }
-	err := r.get(ctx, r.path("collaborators", login, "permission"), &j)
+	level, _, err := r.rest.Repositories.GetPermissionLevel(ctx, r.owner, r.repo, url.PathEscape(login))
 	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
-	return j.Permission == "admin" || j.Permission == "write", failed(err, "reading the rights of %s in %s", login, r.name)
+	return level.GetPermission() == "admin" || level.GetPermission() == "write", failed(err, "reading the rights of %s in %s", login, r.name)
 }

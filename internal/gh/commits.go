@@ -4,21 +4,65 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/draingate/draingate/internal/repo"
 )
 
 var fullSHA = regexp.MustCompile(`^[0-9a-f]{40}(?:[0-9a-f]{24})?$`)
 
 // Tip is the commit that a branch points at.
 func (r *Repo) Tip(ctx context.Context, branch string) (string, error) {
-	var j struct{ Object, Commit struct{ SHA string } }
-	err := r.get(ctx, r.path("git/ref/heads", branch), &j)
-	if Unavailable(err) { // only this call follows a renamed branch
-		err = r.get(ctx, r.path("branches", branch), &j)
+	ref, _, err := r.rest.Git.GetRef(ctx, r.owner, r.repo, "heads/"+branch)
+	return ref.GetObject().GetSHA(), failed(err, "reading the branch %s of %s", branch, r.name)
+}
+
+// Branch is a branch and the commit that it points at.
+type Branch struct{ Name, Head string }
+
+// Branches lists every branch, those of merge groups included.
+func (r *Repo) Branches(ctx context.Context) ([]Branch, error) {
+	listed, err := pages(func(page github.ListOptions) ([]*github.Branch, *github.Response, error) {
+		return r.rest.Repositories.ListBranches(ctx, r.owner, r.repo, &github.BranchListOptions{ListOptions: page})
+	})
+	branches := convert(listed, func(b *github.Branch) Branch { return Branch{b.GetName(), b.Commit.GetSHA()} })
+	return branches, failed(err, "listing the branches of %s", r.name)
+}
+
+// commits lists a branch's or a commit's history, newest first, or only its commits to a file. It gives at most 100.
+func (r *Repo) commits(ctx context.Context, from, file string, most int) ([]*github.RepositoryCommit, error) {
+	options := &github.CommitsListOptions{SHA: from, Path: file, ListOptions: github.ListOptions{PerPage: min(most, pageSize)}}
+	history, _, err := r.rest.Repositories.ListCommits(ctx, r.owner, r.repo, options)
+	return history, failed(err, "listing the commits before %s in %s", from, r.name)
+}
+
+// FileCommits lists the last few commits that changed a file, up to a commit, newest first.
+func (r *Repo) FileCommits(ctx context.Context, sha, file string, most int) ([]string, error) {
+	type key struct {
+		repo, sha, file string
+		most            int
 	}
-	return cmp.Or(j.Object.SHA, j.Commit.SHA), failed(err, "reading the branch %s of %s", branch, r.name)
+	if known, ok := cached[[]string](r.app.cache, key{r.name, sha, file, most}); ok {
+		return slices.Clone(known), nil
+	}
+	history, err := r.commits(ctx, sha, file, most)
+	shas := convert(history, (*github.RepositoryCommit).GetSHA)
+	if err == nil && fullSHA.MatchString(sha) {
+		r.app.cache.put(key{r.name, sha, file, most}, slices.Clone(shas), 64*len(shas))
+	}
+	return shas, err
+}
+
+// Parent is a commit's first parent, and empty for the first commit.
+func (r *Repo) Parent(ctx context.Context, sha string) (string, error) {
+	history, err := r.commits(ctx, sha, "", 1)
+	if len(history) == 0 || len(history[0].Parents) == 0 {
+		return "", err
+	}
+	return history[0].Parents[0].GetSHA(), nil
 }
 
 // Diff is what merging a commit into a base would change.
@@ -35,83 +79,44 @@ type Diff struct {
 	Partial bool
 }
 
-// GitHub lists no more files than these, and does not say when it stops.
-const (
-	mostCompared = 300
-	mostInPull   = 3000
-)
-
-type changedFile struct {
-	Filename, Status string
-	Previous         string `json:"previous_filename"`
-}
-
-func (d *Diff) setFiles(files []changedFile) {
-	d.Files, d.Written = nil, nil
-	for _, file := range files {
-		d.Files = append(d.Files, file.Filename, cmp.Or(file.Previous, file.Filename))
-		if file.Status != "removed" {
-			d.Written = append(d.Written, file.Filename)
-		}
-	}
-	slices.Sort(d.Files)
-	d.Files = slices.Compact(d.Files)
-}
+// mostCompared is as many files as a comparison lists. It does not say when it stops.
+const mostCompared = 300
 
 // Compare takes a branch or commit as base, and a commit as head. It is one call, unless very many files differ.
 func (r *Repo) Compare(ctx context.Context, base, head string) (Diff, error) {
-	var j struct {
-		Base      struct{ SHA string } `json:"base_commit"`
-		MergeBase struct{ SHA string } `json:"merge_base_commit"`
-		Files     []changedFile
-	}
-	err := r.get(ctx, r.path("compare", base+"..."+head)+"?per_page=1", &j)
-	if err == nil && j.Files == nil && j.MergeBase.SHA != head {
-		err = fmt.Errorf("listing the files is %w", ErrUnsupported)
-	}
-	if err == nil && j.Base.SHA == "" {
-		if j.Base.SHA = base; !fullSHA.MatchString(base) {
-			j.Base.SHA, err = r.Tip(ctx, base)
-		}
+	got, _, err := r.rest.Repositories.CompareCommits(ctx, r.owner, r.repo, base, head, &github.ListOptions{PerPage: 1})
+	diff := Diff{Base: got.GetBaseCommit().GetSHA(), MergeBase: got.GetMergeBaseCommit().GetSHA()}
+	if err == nil && (diff.Base == "" || diff.MergeBase == "" || got.Files == nil && diff.MergeBase != head) {
+		err = errors.New("GitHub's answer is incomplete")
 	}
 	if err != nil {
 		return Diff{}, failed(err, "comparing %s with %s in %s", head, base, r.name)
 	}
-	diff := Diff{Base: j.Base.SHA, MergeBase: cmp.Or(j.MergeBase.SHA, j.Base.SHA)}
-	if diff.setFiles(j.Files); len(j.Files) < mostCompared {
+	for _, file := range got.Files {
+		diff.Files = append(diff.Files, file.GetFilename(), cmp.Or(file.GetPreviousFilename(), file.GetFilename()))
+		if file.GetStatus() != "removed" {
+			diff.Written = append(diff.Written, file.GetFilename())
+			r.app.cache.put(blobKey{r.name, repo.File{Rev: head, Path: file.GetFilename()}}, file.GetSHA(), 0)
+		}
+	}
+	slices.Sort(diff.Files)
+	if diff.Files = slices.Compact(diff.Files); len(got.Files) < mostCompared {
 		return diff, nil
 	}
 	all, err := r.differing(ctx, diff.MergeBase, head)
-	if diff.Partial = Unavailable(err) || errors.Is(err, ErrTooLarge); diff.Partial {
+	if diff.Partial = errors.Is(err, ErrTooLarge); diff.Partial {
 		return diff, nil
 	}
 	diff.Files = all
 	return diff, err
 }
 
-// Changes is what a pull request changes. Where a comparison cannot tell, it goes by the pull request's own list of files.
+// Changes is what merging a pull request would change. In a stack, that includes the pull requests below it.
 func (r *Repo) Changes(ctx context.Context, pull Pull) (Diff, error) {
-	base := pull.BaseBranch
 	if !pull.Open {
-		base = pull.Base // the branch may hold the change by now, or be gone
+		return r.Compare(ctx, pull.Base, pull.Head) // the branch may hold the change by now, or be gone
 	}
-	diff, err := r.Compare(ctx, base, pull.Head)
-	if !diff.Partial && (!Unavailable(err) || !pull.Open) {
-		return diff, err
-	}
-	if err != nil {
-		tip, err := r.Tip(ctx, base)
-		if err != nil && !Unavailable(err) {
-			return Diff{}, err
-		}
-		diff = Diff{Base: cmp.Or(tip, pull.Base), MergeBase: pull.Base}
-	}
-	files, err := list[changedFile](ctx, r, r.path("pulls", pull.Number, "files"), nil)
-	if diff.Partial = Unavailable(err) || len(files) >= mostInPull; diff.Partial {
-		return diff, nil
-	}
-	diff.setFiles(files)
-	return diff, failed(err, "listing the files of %s#%d", r.name, pull.Number)
+	return r.Compare(ctx, pull.Target(), pull.Head)
 }
 
 func (r *Repo) differing(ctx context.Context, before, after string) ([]string, error) {

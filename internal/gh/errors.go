@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"time"
 )
 
@@ -19,6 +18,8 @@ var (
 	ErrUnauthorized = errors.New("credentials refused")
 	ErrNotInstalled = errors.New("the App is not installed there")
 	ErrTooLarge     = errors.New("too large")
+	// ErrRejected is a request whose content GitHub will not take, such as a comment or a commit that it does not know.
+	ErrRejected = errors.New("rejected")
 	// ErrUnsupported is a call or a GraphQL field that this GitHub does not serve, as on an older Enterprise Server.
 	ErrUnsupported = errors.New("not supported")
 )
@@ -32,6 +33,8 @@ func Unavailable(err error) bool {
 type StatusError struct {
 	Status  int
 	Message string
+	// explained is set when the API itself refused, and not a proxy or a firewall before it.
+	explained bool
 }
 
 func (e *StatusError) Error() string {
@@ -41,24 +44,17 @@ func (e *StatusError) Error() string {
 	return fmt.Sprintf("GitHub answered %d: %s", e.Status, e.Message)
 }
 
-// lasting is what GitHub says when a retry is of no use. It also answers 403
-// when it throttles, so one with any other message must not be given up on.
-var lasting = regexp.MustCompile(`(?i)not accessible|\blocked|archived|disabled|upgrade to|must have`)
-
-// passing is what GraphQL says, with status 200, where REST would answer 5xx.
-var passing = regexp.MustCompile(`(?i)went wrong|time[d ]*out|in time|try again|internal|temporar`)
-
 // Is matches the Err variables.
 func (e *StatusError) Is(target error) bool {
 	switch e.Status {
-	case http.StatusOK:
-		return target == ErrUnsupported && !passing.MatchString(e.Message)
-	case http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusUnprocessableEntity, http.StatusNotImplemented:
+	case http.StatusBadRequest, http.StatusUnprocessableEntity:
+		return target == ErrRejected
+	case http.StatusNotImplemented:
 		return target == ErrUnsupported
 	case http.StatusUnauthorized:
 		return target == ErrUnauthorized
 	case http.StatusForbidden:
-		return target == ErrForbidden && lasting.MatchString(e.Message)
+		return target == ErrForbidden && e.explained
 	case http.StatusNotFound:
 		return target == ErrNotFound
 	case http.StatusGone:

@@ -3,15 +3,14 @@ package gh
 import (
 	"bytes"
 	"context"
+	"crypto/sha1"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/shurcooL/githubv4"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/draingate/draingate/internal/repo"
@@ -27,6 +26,12 @@ type content struct {
 type contentKey struct {
 	repo, blob string
 	place      repo.File
+}
+
+// blobKey names the blob that a comparison has shown to lie at a place.
+type blobKey struct {
+	repo  string
+	place repo.File
 }
 
 // Read implements repo.Source. Each revision is a commit's full SHA, and callers must not alter the content.
@@ -54,7 +59,12 @@ func (r *Repo) Read(ctx context.Context, files []repo.File) (map[repo.File][]byt
 			return nil, err
 		}
 		for i, f := range batch {
-			r.app.cache.put(r.contentKey(f), contents[i], len(contents[i].data))
+			key, data := r.contentKey(f), contents[i].data
+			// What was cut short, or read through a link, is not the blob.
+			if key.blob != fmt.Sprintf("%x", sha1.Sum(fmt.Appendf(nil, "blob %d\x00%s", len(data), data))) {
+				key = contentKey{repo: r.name, place: f}
+			}
+			r.app.cache.put(key, contents[i], len(data))
 			keep(f, contents[i])
 		}
 	}
@@ -64,6 +74,9 @@ func (r *Repo) Read(ctx context.Context, files []repo.File) (map[repo.File][]byt
 func (r *Repo) contentKey(f repo.File) contentKey {
 	if entry := r.knownListing(f.Rev)[f.Path]; entry.regular() {
 		return contentKey{repo: r.name, blob: entry.SHA}
+	}
+	if blob, _ := cached[string](r.app.cache, blobKey{r.name, f}); blob != "" {
+		return contentKey{repo: r.name, blob: blob}
 	}
 	return contentKey{repo: r.name, place: f}
 }
@@ -104,13 +117,6 @@ func (r *Repo) readBatch(ctx context.Context, files []repo.File) ([]*content, er
 
 // readTexts leaves out what GraphQL does not give byte for byte: large files, and other encodings than UTF-8.
 func (r *Repo) readTexts(ctx context.Context, files []repo.File, into []*content) error {
-	type object struct {
-		Type string `graphql:"__typename"`
-		Blob struct {
-			Text     string
-			ByteSize *int
-		} `graphql:"... on Blob"`
-	}
 	var expressions []string
 	for _, f := range files {
 		expressions = append(expressions, f.Rev+":"+f.Path)
@@ -121,26 +127,34 @@ func (r *Repo) readTexts(ctx context.Context, files []repo.File, into []*content
 			expressions = append(expressions, f.Rev)
 		}
 	}
-	// githubv4 takes a query as a struct, so one with a field for each object has to be made.
-	fields, variables := make([]reflect.StructField, len(expressions)), map[string]any{}
+	// githubv4 takes a query as a struct, which cannot have a field for each file.
+	var parameters, fields strings.Builder
+	variables := map[string]string{"owner": r.owner, "name": r.repo}
 	for i, expression := range expressions {
-		fields[i] = reflect.StructField{
-			Name: fmt.Sprint("O", i), Type: reflect.TypeFor[object](),
-			Tag: reflect.StructTag(fmt.Sprintf(`graphql:"o%d: object(expression: $o%d)"`, i, i)),
-		}
-		variables[fmt.Sprint("o", i)] = githubv4.String(expression)
+		variables[fmt.Sprint("o", i)] = expression
+		fmt.Fprintf(&parameters, ",$o%d:String!", i)
+		fmt.Fprintf(&fields, " o%d:object(expression:$o%[1]d){__typename,... on Blob{text,byteSize}}", i)
 	}
-	query := reflect.New(reflect.StructOf([]reflect.StructField{
-		{Name: "Repository", Type: reflect.StructOf(fields), Tag: `graphql:"repository(owner: $owner, name: $name)"`},
-	}))
-	if err := r.query(ctx, query.Interface(), variables); err != nil {
+	request := struct {
+		Query     string            `json:"query"`
+		Variables map[string]string `json:"variables"`
+	}{fmt.Sprintf("query($owner:String!,$name:String!%s){repository(owner:$owner,name:$name){%s}}", &parameters, &fields), variables}
+	type object struct {
+		Type     string `json:"__typename"`
+		Text     string
+		ByteSize *int
+	}
+	var result struct {
+		Data struct{ Repository map[string]object }
+	}
+	if _, err := call(ctx, r.rest, http.MethodPost, r.app.options.GraphQLURL, request, &result); err != nil {
 		return err
 	}
-	answer := func(i int) object { return query.Elem().Field(0).Field(i).Interface().(object) }
+	answer := func(i int) object { return result.Data.Repository[fmt.Sprint("o", i)] }
 	for i, f := range files {
 		switch got := answer(i); {
-		case got.Blob.ByteSize != nil && *got.Blob.ByteSize == len(got.Blob.Text):
-			into[i] = &content{data: []byte(got.Blob.Text[:min(len(got.Blob.Text), repo.MaxFileBytes+1)]), exists: true}
+		case got.ByteSize != nil && *got.ByteSize == len(got.Text):
+			into[i] = &content{data: []byte(got.Text[:min(len(got.Text), repo.MaxFileBytes+1)]), exists: true}
 		case got.Type == "" && answer(slices.Index(expressions, f.Rev)).Type == "Commit":
 			into[i] = &content{}
 		}
@@ -148,13 +162,13 @@ func (r *Repo) readTexts(ctx context.Context, files []repo.File, into []*content
 	return nil
 }
 
+// readOne does without go-github's GetContents, which refuses any path with two dots in a row and reads no large file.
 func (r *Repo) readOne(ctx context.Context, f repo.File) (*content, error) {
 	address := r.path("contents", f.Path) + "?ref=" + f.Rev
 	var raw json.RawMessage
 	err := r.get(ctx, address, &raw)
-	// A commit that GitHub cannot find yet is a 404 too, and says nothing about the file.
-	if errors.Is(err, ErrNotFound) && !strings.Contains(err.Error(), "No commit found") {
-		return &content{}, nil
+	if errors.Is(err, ErrNotFound) {
+		return &content{}, r.confirmAbsent(ctx, f)
 	}
 	if directory := bytes.HasPrefix(raw, []byte("[")); err != nil || directory {
 		return &content{}, err
@@ -167,12 +181,29 @@ func (r *Repo) readOne(ctx context.Context, f repo.File) (*content, error) {
 		return nil, err
 	}
 	if j.Encoding == "none" { // over 1 MB, so only served raw
-		var data bytes.Buffer
-		accept := func(req *http.Request) { req.Header.Set("Accept", "application/vnd.github.raw+json") }
-		if err := r.call(context.WithValue(ctx, firstBytes{}, int64(repo.MaxFileBytes+1)), http.MethodGet, address, nil, &data, accept); err != nil {
-			return nil, err
-		}
-		j.Content = data.Bytes()
+		return r.readRaw(ctx, address)
 	}
 	return &content{data: j.Content, exists: true}, nil
+}
+
+// confirmAbsent checks a 404 against the commit's tree, since GitHub also gives one just after a push.
+// Its errors are not wrapped, so that none reads as a missing file.
+func (r *Repo) confirmAbsent(ctx context.Context, f repo.File) error {
+	entries, err := r.listing(ctx, f.Rev)
+	if errors.Is(err, ErrNotFound) || entries[f.Path].regular() {
+		return errors.New("GitHub does not serve it yet")
+	}
+	return err
+}
+
+func (r *Repo) readRaw(ctx context.Context, address string) (*content, error) {
+	req, err := r.rest.NewRequest(http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Accept", "application/vnd.github.raw+json")
+	req.Header.Set("Cache-Control", "no-cache, no-store") // the answer is cut short
+	var data bytes.Buffer
+	_, err = r.rest.Do(context.WithValue(ctx, firstBytes{}, int64(repo.MaxFileBytes+1)), req, &data)
+	return &content{data: data.Bytes(), exists: true}, err
 }

@@ -2,8 +2,6 @@ package gh
 
 import (
 	"context"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -21,31 +19,21 @@ type Issue struct {
 	CreatedAt, UpdatedAt time.Time
 }
 
-type issueJSON struct {
-	Number             int
-	Title, Body, State string
-	User               userJSON
-	HTMLURL            string             `json:"html_url"`
-	Pull               *struct{}          `json:"pull_request"`
-	CreatedAt          time.Time          `json:"created_at"`
-	UpdatedAt          time.Time          `json:"updated_at"`
-	Via                struct{ ID int64 } `json:"performed_via_github_app"`
-}
-
-func (r *Repo) issue(j issueJSON) Issue {
+func (r *Repo) issue(i *github.Issue) Issue {
 	return Issue{
-		Number: j.Number, Title: j.Title, Body: j.Body, Author: j.User.Login, URL: j.HTMLURL, Open: j.State == "open",
-		IsPull: j.Pull != nil, Mine: r.mine(j.User, j.Via.ID), CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt,
+		Number: i.GetNumber(), Title: i.GetTitle(), Body: i.GetBody(), Author: i.User.GetLogin(), URL: i.GetHTMLURL(),
+		Open: i.GetState() == "open", IsPull: i.IsPullRequest(), Mine: r.mine(i.User),
+		CreatedAt: i.GetCreatedAt().Time, UpdatedAt: i.GetUpdatedAt().Time,
 	}
 }
 
 // Issue reads one issue. A deleted one is ErrGone.
 func (r *Repo) Issue(ctx context.Context, number int) (Issue, error) {
-	var j issueJSON
-	if err := r.get(ctx, r.path("issues", number), &j); err != nil {
+	got, _, err := r.rest.Issues.Get(ctx, r.owner, r.repo, number)
+	if err != nil {
 		return Issue{}, failed(err, "reading %s#%d", r.name, number)
 	}
-	return r.issue(j), nil
+	return r.issue(got), nil
 }
 
 // OwnIssue is the App's open issue for a key, which it opens with this title and body if there is none.
@@ -54,8 +42,10 @@ func (r *Repo) OwnIssue(ctx context.Context, key, title, body string) (Issue, er
 	if err != nil {
 		return Issue{}, err
 	}
-	query := url.Values{"state": {"open"}, "creator": {s.installation.Slug + "[bot]"}, "direction": {"asc"}}
-	open, err := list[issueJSON](ctx, r, r.path("issues"), query)
+	open, err := pages(func(page github.ListOptions) ([]*github.Issue, *github.Response, error) {
+		options := &github.IssueListByRepoOptions{State: "open", Creator: *s.login.Load(), Direction: "asc", ListOptions: page}
+		return r.rest.Issues.ListByRepo(ctx, r.owner, r.repo, options)
+	})
 	if err != nil {
 		return Issue{}, failed(err, "listing the App's issues in %s", r.name)
 	}
@@ -63,11 +53,15 @@ func (r *Repo) OwnIssue(ctx context.Context, key, title, body string) (Issue, er
 	if i := slices.IndexFunc(issues, func(i Issue) bool { return i.Mine && strings.HasPrefix(i.Body, marker(key)) }); i >= 0 {
 		return issues[i], nil
 	}
-	var j issueJSON
-	if err := r.post(ctx, r.path("issues"), github.IssueRequest{Title: new(clip(title, 255)), Body: new(marked(key, body))}, &j); err != nil {
+	var created *github.Issue
+	want := &github.IssueRequest{Title: new(clip(title, 255)), Body: new(marked(key, body))}
+	if err := r.post(ctx, func() (_ *github.User, err error) {
+		created, _, err = r.rest.Issues.Create(ctx, r.owner, r.repo, want)
+		return created.GetUser(), err
+	}); err != nil {
 		return Issue{}, failed(err, "opening an issue in %s", r.name)
 	}
-	return r.issue(j), nil
+	return r.issue(created), nil
 }
 
 // CloseOwnIssue closes an issue that the App opened, and leaves anyone else's alone.
@@ -76,6 +70,6 @@ func (r *Repo) CloseOwnIssue(ctx context.Context, number int) error {
 	if err != nil || !issue.Mine || !issue.Open {
 		return err
 	}
-	err = r.call(ctx, http.MethodPatch, r.path("issues", number), github.IssueRequest{State: new("closed")}, nil)
+	_, _, err = r.rest.Issues.Edit(ctx, r.owner, r.repo, number, &github.IssueRequest{State: new("closed")})
 	return failed(err, "closing %s#%d", r.name, number)
 }

@@ -2,7 +2,6 @@ package gh
 
 import (
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -11,41 +10,12 @@ import (
 // JobLog streams a job's log. One that has expired is ErrGone, and that of a
 // job that has not finished, or never started, is ErrNotFound.
 func (r *Repo) JobLog(ctx context.Context, job int64) (io.ReadCloser, error) {
-	address, err := r.logAddress(ctx, job)
+	address, _, err := r.rest.Actions.GetWorkflowJobLogs(ctx, r.owner, r.repo, job, 1) // signed, and good for a minute
 	if err != nil {
 		return nil, failed(err, "finding the log of job %d in %s", job, r.name)
 	}
-	log, err := r.app.download(ctx, address)
+	log, err := r.app.download(ctx, address.String())
 	return log, failed(err, "downloading the log of job %d in %s", job, r.name)
-}
-
-// logAddress is signed, and good for a minute.
-func (r *Repo) logAddress(ctx context.Context, job int64) (string, error) {
-	s, err := r.identity(ctx)
-	if err != nil {
-		return "", err
-	}
-	req, err := s.rest.NewRequest(http.MethodGet, r.path("actions/jobs", job, "logs"), nil)
-	if err != nil {
-		return "", err
-	}
-	client := s.rest.Client()
-	client.CheckRedirect = func(next *http.Request, via []*http.Request) error {
-		if renamed := next.Response.StatusCode == http.StatusMovedPermanently; renamed && len(via) == 1 {
-			return nil
-		}
-		return http.ErrUseLastResponse
-	}
-	resp, err := client.Do(req.WithContext(ctx))
-	if err != nil {
-		return "", err
-	}
-	defer resp.Body.Close()
-	address, err := resp.Location()
-	if err != nil {
-		return "", errors.New("GitHub named no place to download it from")
-	}
-	return address.String(), nil
 }
 
 // download sends no token. A log may take any time to arrive, so only silence is limited.

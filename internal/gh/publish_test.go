@@ -151,3 +151,53 @@ func TestOnlyItsOwnIssueIsClosed(t *testing.T) {
 	check(w.client.CloseOwnIssue(t.Context(), ours.Number))
 	equal(t, "open", []bool{theirs.IsOpen(), w.repo.BotIssues()[0].IsOpen()}, []bool{true, false})
 }
+
+func TestACommentThatLostItsMarkerIsMended(t *testing.T) {
+	w := newWorld(t, nil)
+	pr := w.repo.Open("Bump", nil)
+	draft := gh.Draft{Key: "verdict", Body: "Blocked"}
+	must(w.client.PublishComment(t.Context(), pr.Number, draft))
+	want := pr.BotComments()[0].Body()
+	for _, edited := range []string{"Ready", "Note\n" + want, gh.Marker + "verd"} {
+		pr.BotComments()[0].Edit(edited)
+		must(w.client.PublishComment(t.Context(), pr.Number, draft))
+		equal(t, edited, []any{len(pr.BotComments()), pr.BotComments()[0].Body()}, []any{1, want})
+	}
+}
+
+func TestASuggestionIsPostedOnceAndCanBeTaken(t *testing.T) {
+	const rest = "a\nb\nc\nd\ne\n"
+	w := newWorld(t, files{"pin.yaml": "version: 1\n" + rest})
+	pr := w.repo.Open("Bump", files{"pin.yaml": "version: 2\n" + rest})
+	s := gh.Suggestion{Key: "timeout", Commit: pr.Head(), Path: "pin.yaml", Line: 6, Body: "Why", Replacement: "version: 2\ntimeout: 40m # ```"}
+	equal(t, "outside the diff", must(w.client.Suggest(t.Context(), pr.Number, s)), false)
+	s.Line = 1
+	w.FailOnce(fakegithub.LostAnswer, "POST /repos")
+	if errorOf(w.client.Suggest(t.Context(), pr.Number, s)) == nil {
+		t.Error("the lost answer was no error")
+	}
+	must(w.client.Suggest(t.Context(), pr.Number, s))
+	equal(t, "suggestions", len(pr.Suggestions()), 1)
+
+	pr.Apply(pr.Suggestions()[0])
+	w.repo.Require()
+	check(pr.Merge())
+	equal(t, "the file", w.repo.File("pin.yaml"), s.Replacement+"\n"+rest)
+}
+
+func TestRedactionReachesEveryRun(t *testing.T) {
+	w := newWorld(t, nil)
+	for _, conclusion := range []gh.Conclusion{gh.Failure, gh.Success, gh.Pending} {
+		must(w.client.PublishCheck(t.Context(), w.repo.Head(), gh.Check{Conclusion: conclusion, Title: "db", Summary: "db", Text: "db"}))
+	}
+	w.ForgetCalls()
+	for range 2 {
+		check(w.client.RedactChecks(t.Context(), w.repo.Head(), "Hidden", "Public now"))
+	}
+	var shown []string
+	for _, run := range w.repo.Checks(w.repo.Head()) {
+		shown = append(shown, run.State()+": "+run.Title+", "+run.Summary+run.Text)
+	}
+	equal(t, "runs", shown, []string{"failure: Hidden, Public now", "success: Hidden, Public now", "in_progress: Hidden, Public now"})
+	equal(t, "writes", len(w.Writes()), 3)
+}

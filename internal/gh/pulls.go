@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -23,6 +22,8 @@ type Repository struct {
 	Private bool
 }
 
+// Repositories and pull requests are decoded here. go-github fails on a repository with a
+// multi-select custom property, which every pull request embeds, and knows no stacks.
 type repositoryJSON struct {
 	FullName      string `json:"full_name"`
 	HTMLURL       string `json:"html_url"`
@@ -50,6 +51,8 @@ type Pull struct {
 	Fork bool
 	// Head is a commit.
 	Head, HeadBranch, BaseBranch string
+	// StackBase is the branch that its stack lands on, and empty outside a stack.
+	StackBase string
 	// Base is a commit of the base branch, but GitHub does not keep it at the tip.
 	Base string
 	// MergeCommit is empty until Merged.
@@ -60,13 +63,15 @@ type Pull struct {
 	Comments int
 }
 
-type userJSON struct{ Login, Type string }
+// Target is the branch whose rules and merge queue apply to the pull request.
+func (p Pull) Target() string { return cmp.Or(p.StackBase, p.BaseBranch) }
 
 type pullJSON struct {
 	Number, Comments   int
 	Title, Body, State string
 	Draft              bool
-	User               userJSON
+	User               struct{ Login string }
+	Stack              struct{ Base struct{ Ref string } }
 	HTMLURL            string    `json:"html_url"`
 	MergeCommitSHA     string    `json:"merge_commit_sha"`
 	CreatedAt          time.Time `json:"created_at"`
@@ -84,7 +89,7 @@ func (j pullJSON) value() Pull {
 		Number: j.Number, Title: j.Title, Body: j.Body, Author: j.User.Login, URL: j.HTMLURL,
 		Open: j.State == "open", Draft: j.Draft, Merged: !j.MergedAt.IsZero(),
 		Fork: j.Head.Repo.FullName == "" || !strings.EqualFold(j.Head.Repo.FullName, j.Base.Repo.FullName),
-		Head: j.Head.SHA, HeadBranch: j.Head.Ref, Base: j.Base.SHA, BaseBranch: j.Base.Ref,
+		Head: j.Head.SHA, HeadBranch: j.Head.Ref, Base: j.Base.SHA, BaseBranch: j.Base.Ref, StackBase: j.Stack.Base.Ref,
 		CreatedAt: j.CreatedAt, UpdatedAt: j.UpdatedAt, ClosedAt: j.ClosedAt, MergedAt: j.MergedAt,
 		Repository: j.Base.Repo.value(), Comments: j.Comments,
 	}
@@ -98,17 +103,36 @@ func (j pullJSON) value() Pull {
 func (r *Repo) Pull(ctx context.Context, number int) (Pull, error) {
 	var j pullJSON
 	err := r.get(ctx, r.path("pulls", number), &j)
-	pull := j.value()
-	if err == nil && pull.Repository.DefaultBranch == "" {
-		pull.Repository, err = r.Repository(ctx)
-	}
-	return pull, failed(err, "reading %s#%d", r.name, number)
+	return j.value(), failed(err, "reading %s#%d", r.name, number)
 }
 
 // OpenPulls lists the open pull requests, oldest first.
 func (r *Repo) OpenPulls(ctx context.Context) ([]Pull, error) {
 	pulls, err := list[pullJSON](ctx, r, r.path("pulls"), url.Values{"state": {"open"}, "sort": {"created"}, "direction": {"asc"}})
 	return convert(pulls, pullJSON.value), failed(err, "listing the open pull requests of %s", r.name)
+}
+
+// OpenPullsFrom lists the open pull requests from one of the repository's own branches.
+func (r *Repo) OpenPullsFrom(ctx context.Context, branch string) ([]Pull, error) {
+	pulls, err := list[pullJSON](ctx, r, r.path("pulls"), url.Values{"state": {"open"}, "head": {r.owner + ":" + branch}})
+	return convert(pulls, pullJSON.value), failed(err, "listing the pull requests from %s in %s", branch, r.name)
+}
+
+// BodyEditor is who last edited a pull request's description, with no "[bot]" suffix. It is empty if nobody has.
+func (r *Repo) BodyEditor(ctx context.Context, number int) (login string, bot bool, err error) {
+	var query struct {
+		Repository struct {
+			PullRequest struct {
+				Editor struct {
+					Type  string `graphql:"__typename"`
+					Login string
+				}
+			} `graphql:"pullRequest(number: $number)"`
+		} `graphql:"repository(owner: $owner, name: $name)"`
+	}
+	err = r.query(ctx, &query, map[string]any{"number": githubv4.Int(number)})
+	editor := query.Repository.PullRequest.Editor
+	return editor.Login, editor.Type == "Bot", failed(err, "reading who edited %s#%d", r.name, number)
 }
 
 // ClosedPulls lists the hundred closed or merged pull requests that changed last, latest first.
@@ -121,14 +145,13 @@ func (r *Repo) ClosedPulls(ctx context.Context) ([]Pull, error) {
 // MergedPulls lists the pull requests behind a branch's latest commits to a file, newest first.
 // It costs a call for each commit, of which it follows at most 100.
 func (r *Repo) MergedPulls(ctx context.Context, branch, file string, commits int) ([]Pull, error) {
-	var history []struct{ SHA string }
-	query := url.Values{"sha": {branch}, "path": {file}, "per_page": {strconv.Itoa(min(commits, pageSize))}}
-	if err := r.get(ctx, r.path("commits")+"?"+query.Encode(), &history); err != nil {
-		return nil, failed(err, "listing the commits to %s in %s", file, r.name)
+	history, err := r.commits(ctx, branch, file, commits)
+	if err != nil {
+		return nil, err
 	}
 	var pulls []Pull
 	for _, commit := range history {
-		pull, err := r.pullOfCommit(ctx, commit.SHA)
+		pull, err := r.pullOfCommit(ctx, commit.GetSHA())
 		if err != nil {
 			return nil, err
 		}

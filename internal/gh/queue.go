@@ -76,6 +76,8 @@ type QueueHistory struct {
 	Entry *QueueEntry
 	// Events are oldest first. A removal can lack its addition, and a rebuilt group adds none.
 	Events []QueueEvent
+	// ForcePushedAt is the time of the latest force-push to its head branch.
+	ForcePushedAt time.Time
 }
 
 // QueueEvent is an addition to the queue or a removal from it. A merge is a removal too.
@@ -155,6 +157,11 @@ func (r *Repo) QueueHistory(ctx context.Context, number int) (QueueHistory, erro
 						Nodes    []queueEventNode
 						PageInfo pageInfo
 					} `graphql:"timelineItems(first: 100, after: $after, itemTypes: [ADDED_TO_MERGE_QUEUE_EVENT, REMOVED_FROM_MERGE_QUEUE_EVENT])"`
+					ForcePushes struct {
+						Nodes []struct {
+							Event struct{ CreatedAt time.Time } `graphql:"... on HeadRefForcePushedEvent"`
+						}
+					} `graphql:"forcePushes: timelineItems(last: 1, itemTypes: [HEAD_REF_FORCE_PUSHED_EVENT])"`
 				} `graphql:"pullRequest(number: $number)"`
 			} `graphql:"repository(owner: $owner, name: $name)"`
 		}
@@ -165,6 +172,9 @@ func (r *Repo) QueueHistory(ctx context.Context, number int) (QueueHistory, erro
 		history = QueueHistory{
 			Enabled: pull.IsMergeQueueEnabled,
 			Events:  append(history.Events, convert(pull.TimelineItems.Nodes, queueEventNode.value)...),
+		}
+		for _, push := range pull.ForcePushes.Nodes {
+			history.ForcePushedAt = push.Event.CreatedAt
 		}
 		if pull.MergeQueueEntry != nil {
 			history.Entry = new(pull.MergeQueueEntry.value())

@@ -216,6 +216,80 @@ func TestReleases(t *testing.T) {
 	w := newWorld(t, nil)
 	is(t, "on a server without them", errorOf(w.client.Releases(t.Context(), gh.Talos)), gh.ErrNotFound)
 	w.Release(gh.Talos, "v1.14.0-rc.1", start)
+	w.Advance(time.Hour)
 	got := must(w.client.Releases(t.Context(), gh.Talos))
 	equal(t, "releases", got, []gh.Release{{Tag: "v1.14.0-rc.1", URL: got[0].URL, Prerelease: true, PublishedAt: start}})
+}
+
+func TestReleasesAreReadAtMostHourly(t *testing.T) {
+	w := newWorld(t, nil)
+	count := func() int { return len(must(w.client.Releases(t.Context(), gh.Talos))) }
+	w.Release(gh.Talos, "v1.13.8", start)
+	count()
+	w.Release(gh.Talos, "v1.13.9", start)
+	w.Advance(59 * time.Minute)
+	equal(t, "releases and calls within the hour", []int{count(), len(w.Calls())}, []int{1, 1})
+	w.Advance(time.Minute)
+	equal(t, "after it", count(), 2)
+}
+
+func TestOne404IsNotAMissingFile(t *testing.T) {
+	w := newWorld(t, files{"policy.yml": "strict: true"})
+	file := repo.File{Rev: w.repo.Head(), Path: "policy.yml"}
+	w.FailOnce(fakegithub.NotFound, "/contents/")
+	if err := errorOf(w.client.Read(t.Context(), []repo.File{file})); err == nil || gh.Unavailable(err) {
+		t.Errorf("got %v, want an error to retry", err)
+	}
+	equal(t, "the retry", string(must(w.client.Read(t.Context(), []repo.File{file}))[file]), "strict: true")
+}
+
+func TestARebaseReadsNoUnchangedFileAgain(t *testing.T) {
+	w := newWorld(t, nil)
+	pr := w.repo.Open("Edit", files{"app.yaml": "replicas: 2"})
+	read := func() int {
+		w.ForgetCalls()
+		must(w.client.Compare(t.Context(), "main", pr.Head()))
+		file := repo.File{Rev: pr.Head(), Path: "app.yaml"}
+		equal(t, "the file", string(must(w.client.Read(t.Context(), []repo.File{file}))[file]), "replicas: 2")
+		return len(w.Calls())
+	}
+	equal(t, "calls", read(), 2)
+	w.repo.Push("Other", files{"other": "x"})
+	pr.Rebase()
+	equal(t, "calls after the rebase", read(), 1)
+}
+
+func TestAStackedPullIsComparedWithItsStacksBase(t *testing.T) {
+	w := newWorld(t, nil)
+	bottom := w.repo.Open("Bump", files{"pin.yaml": "v2"})
+	top := must(w.client.Pull(t.Context(), bottom.Stack("Notes", files{"notes": "x"}).Number))
+	equal(t, "branches", []string{top.BaseBranch, top.Target()}, []string{bottom.Branch(), "main"})
+	equal(t, "files", must(w.client.Changes(t.Context(), top)).Files, []string{"notes", "pin.yaml"})
+}
+
+func TestBranchesAndTheirCommits(t *testing.T) {
+	w, ctx := newWorld(t, files{"policy.yml": "1"}), t.Context()
+	first, second := w.repo.Head(), w.repo.Push("Edit", files{"policy.yml": "2"})
+	head := w.repo.PushBranch("renovate/app", files{"app": "2"})
+	equal(t, "branches", must(w.client.Branches(ctx)), []gh.Branch{{Name: "main", Head: second}, {Name: "renovate/app", Head: head}})
+	equal(t, "parents", []string{must(w.client.Parent(ctx, head)), must(w.client.Parent(ctx, first))}, []string{second, ""})
+	equal(t, "the file's commits", must(w.client.FileCommits(ctx, head, "policy.yml", 5)), []string{second, first})
+	w.repo.Open("Other", nil)
+	equal(t, "with no pull request", len(must(w.client.OpenPullsFrom(ctx, "renovate/app"))), 0)
+	pr := w.repo.OpenFromBranch("Update", "renovate/app")
+	equal(t, "with one", must(w.client.OpenPullsFrom(ctx, "renovate/app"))[0].Number, pr.Number)
+}
+
+func TestForcePushesAndEditsAreTold(t *testing.T) {
+	w := newWorld(t, nil)
+	pr := w.repo.Open("Bump", files{"a": "1"})
+	first := pr.Head()
+	pr.Push(files{"a": "2"})
+	equal(t, "a plain push", must(w.client.QueueHistory(t.Context(), 1)).ForcePushedAt, time.Time{})
+	pr.ForcePush(first)
+	equal(t, "a force-push", must(w.client.QueueHistory(t.Context(), 1)).ForcePushedAt, start)
+
+	pr.EditAs(fakegithub.Renovate, "- [ ] read the notes")
+	login, bot, err := w.client.BodyEditor(t.Context(), 1)
+	equal(t, "the editor", []any{login, bot, err}, []any{"renovate", true, nil})
 }

@@ -2,8 +2,11 @@ package gh
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
+
+	"github.com/google/go-github/v62/github"
 )
 
 // Talos is the repository that publishes Talos's releases.
@@ -11,17 +14,35 @@ const Talos = "siderolabs/talos"
 
 // Release is a published release.
 type Release struct {
-	Tag         string    `json:"tag_name"`
-	URL         string    `json:"html_url"`
-	Prerelease  bool      `json:"prerelease"`
-	PublishedAt time.Time `json:"published_at"`
+	Tag, URL    string
+	Prerelease  bool
+	PublishedAt time.Time
 }
 
-// Releases lists the latest hundred releases of a public repository, with this one's token.
+// Releases lists the latest hundred releases of a public repository, with this one's token. The answer runs to
+// megabytes and changes with every download, so it is read at most hourly.
 // Enterprise Server holds no copy of github.com's repositories, so there it is ErrNotFound.
 func (r *Repo) Releases(ctx context.Context, of string) ([]Release, error) {
-	var releases []Release
-	err := r.get(ctx, r.app.Repo(of).path("releases")+"?per_page=100", &releases)
-	drafts := func(release Release) bool { return release.PublishedAt.IsZero() }
-	return slices.DeleteFunc(releases, drafts), failed(err, "listing the releases of %s", of)
+	type key struct{ of string }
+	type answer struct {
+		releases []Release
+		err      error
+		at       time.Time
+	}
+	now := r.app.options.Now()
+	if last, known := cached[answer](r.app.cache, key{of}); known && now.Sub(last.at) < time.Hour {
+		return slices.Clone(last.releases), last.err
+	}
+	source := r.app.Repo(of)
+	listed, _, err := r.rest.Repositories.ListReleases(ctx, source.owner, source.repo, &github.ListOptions{PerPage: pageSize})
+	got := answer{err: failed(err, "listing the releases of %s", of), at: now}
+	for _, release := range listed {
+		if release.PublishedAt != nil { // a draft has no date
+			got.releases = append(got.releases, Release{release.GetTagName(), release.GetHTMLURL(), release.GetPrerelease(), release.PublishedAt.Time})
+		}
+	}
+	if err == nil || errors.Is(err, ErrNotFound) {
+		r.app.cache.put(key{of}, got, 200*len(got.releases))
+	}
+	return slices.Clone(got.releases), got.err
 }

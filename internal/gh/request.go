@@ -14,16 +14,18 @@ import (
 	"github.com/shurcooL/githubv4"
 )
 
-// Answers are decoded into small structs of our own. go-github's lack fields
-// that we need, and fail on a repository with a multi-select custom property.
-
-// call sends body to path, which is under the API's root, and decodes the answer into result.
-func (s *identity) call(ctx context.Context, method, path string, body, result any, options ...github.RequestOption) (*github.Response, error) {
-	req, err := s.rest.NewRequest(method, path, body, options...)
+// call is for what go-github v62 has no service for, or none that keeps the fields we need. Each use says which.
+func call(ctx context.Context, client *github.Client, method, path string, body, result any) (*github.Response, error) {
+	req, err := client.NewRequest(method, path, body)
 	if err != nil {
 		return nil, err
 	}
-	return s.rest.Do(ctx, req, result)
+	return client.Do(ctx, req, result)
+}
+
+func (r *Repo) get(ctx context.Context, path string, result any) error {
+	_, err := call(ctx, r.rest, http.MethodGet, path, nil, result)
+	return err
 }
 
 // path is under the repository. Each part is escaped but for its slashes, which branches and files have.
@@ -42,61 +44,19 @@ func (r *Repo) path(parts ...any) string {
 	return path
 }
 
-func (r *Repo) call(ctx context.Context, method, path string, body, result any, options ...github.RequestOption) error {
-	s, err := r.identity(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = s.call(ctx, method, path, body, result, options...)
-	return err
-}
-
-func (r *Repo) get(ctx context.Context, path string, result any) error {
-	return r.call(ctx, http.MethodGet, path, nil, result)
-}
-
-// post creates something that notifies people, which GitHub limits most.
-func (r *Repo) post(ctx context.Context, path string, body, result any) error {
-	s, err := r.identity(ctx)
-	if err != nil {
-		return err
-	}
-	now := r.app.options.Now()
-	if turn := s.posts.ReserveN(now, 1); turn.DelayFrom(now) > 0 {
-		defer turn.CancelAt(now)
-		return &RateLimitError{now.Add(turn.DelayFrom(now)), now}
-	}
-	_, err = s.call(ctx, http.MethodPost, path, body, result)
-	return err
-}
-
 const (
 	pageSize = 100
 	maxPages = 100
 )
 
-// list reads every page of a listing that is a JSON array.
-func list[T any](ctx context.Context, r *Repo, path string, query url.Values) ([]T, error) {
-	return listIn(ctx, r, path, query, func(page []T) []T { return page })
-}
-
-// listIn reads every page of a listing whose items lie inside an object.
-func listIn[Page, T any](ctx context.Context, r *Repo, path string, query url.Values, itemsOf func(Page) []T) ([]T, error) {
-	s, err := r.identity(ctx)
-	if err != nil {
-		return nil, err
-	}
-	paged := url.Values{"per_page": {strconv.Itoa(pageSize)}}
-	maps.Copy(paged, query)
+// pages reads a whole listing.
+func pages[T any](read func(github.ListOptions) ([]T, *github.Response, error)) ([]T, error) {
 	var all []T
 	for number := 1; number <= maxPages; number++ {
-		paged.Set("page", strconv.Itoa(number))
-		var page Page
-		resp, err := s.call(ctx, http.MethodGet, path+"?"+paged.Encode(), nil, &page)
+		items, resp, err := read(github.ListOptions{Page: number, PerPage: pageSize})
 		if err != nil {
 			return nil, err
 		}
-		items := itemsOf(page)
 		all = append(all, items...)
 		// A full page can be "not modified" although a new one now follows it.
 		if resp.NextPage == 0 && len(items) != pageSize {
@@ -106,15 +66,25 @@ func listIn[Page, T any](ctx context.Context, r *Repo, path string, query url.Va
 	return nil, fmt.Errorf("the list is %w: over %d items", ErrTooLarge, maxPages*pageSize)
 }
 
+// getPage is get for one page of a listing.
+func (r *Repo) getPage(ctx context.Context, path string, query url.Values, page github.ListOptions, result any) (*github.Response, error) {
+	paged := url.Values{"page": {strconv.Itoa(page.Page)}, "per_page": {strconv.Itoa(page.PerPage)}}
+	maps.Copy(paged, query)
+	return call(ctx, r.rest, http.MethodGet, path+"?"+paged.Encode(), nil, result)
+}
+
+// list is get for a whole listing that is a JSON array.
+func list[T any](ctx context.Context, r *Repo, path string, query url.Values) ([]T, error) {
+	return pages(func(page github.ListOptions) (items []T, resp *github.Response, err error) {
+		resp, err = r.getPage(ctx, path, query, page, &items)
+		return items, resp, err
+	})
+}
+
 // query runs a GraphQL query, which can use $owner and $name besides the variables.
 func (r *Repo) query(ctx context.Context, query any, variables map[string]any) error {
-	s, err := r.identity(ctx)
-	if err != nil {
-		return err
-	}
-	owner, name, _ := strings.Cut(r.name, "/")
-	variables["owner"], variables["name"] = githubv4.String(owner), githubv4.String(name)
-	return s.graphQL.Query(ctx, query, variables)
+	variables["owner"], variables["name"] = githubv4.String(r.owner), githubv4.String(r.repo)
+	return githubv4.NewEnterpriseClient(r.app.options.GraphQLURL, r.rest.Client()).Query(ctx, query, variables)
 }
 
 type pageInfo struct {
@@ -130,17 +100,17 @@ func convert[From, To any](items []From, to func(From) To) []To {
 	return converted
 }
 
-// clip cuts text to a number of bytes, which is what GitHub counts, on a rune boundary.
-// It also mends what JSON would alter on the way, so that what was sent equals what is read back.
+// orZero reads an answer that is nil beside an error.
+func orZero[T any](answer *T) (value T) {
+	if answer != nil {
+		value = *answer
+	}
+	return value
+}
+
+// clip is the last guard of GitHub's limits, which count bytes. It also mends what
+// JSON would alter on the way, so that what was sent equals what is read back.
 func clip(text string, limit int) string {
-	const mark = "…"
-	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), "\uFFFD")
-	if len(text) <= limit {
-		return text
-	}
-	end := limit - len(mark)
-	for !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + mark
+	text = strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", ""), string(utf8.RuneError))
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

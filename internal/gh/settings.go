@@ -11,6 +11,7 @@ import (
 )
 
 // Grant is what an App asks for, or what an installation has agreed to.
+// It is decoded here, since go-github has a fixed list of permissions, without merge_queues.
 type Grant struct {
 	// Permissions gives "read" or "write" for a name such as "checks".
 	Permissions map[string]string `json:"permissions"`
@@ -31,32 +32,36 @@ type Settings struct {
 // Settings reads the App's registration, which also proves that the key is its own.
 func (a *App) Settings(ctx context.Context) (Settings, error) {
 	var settings Settings
-	_, err := a.self.call(ctx, http.MethodGet, "app", nil, &settings)
+	_, err := call(ctx, a.self, http.MethodGet, "app", nil, &settings)
 	return settings, failed(err, "reading the App's settings")
 }
 
 // Delivery is one try at sending the App a webhook.
 type Delivery struct {
 	// Status is "OK", or what went wrong.
-	Status string    `json:"status"`
-	Code   int       `json:"status_code"`
-	At     time.Time `json:"delivered_at"`
+	Status string
+	Code   int
+	At     time.Time
 }
 
 // Webhook is where GitHub sends the App's events, and how that has gone.
 type Webhook struct {
 	// URL is empty when webhooks are off.
-	URL string `json:"url"`
+	URL string
 	// Deliveries are the latest few, newest first.
-	Deliveries []Delivery `json:"-"`
+	Deliveries []Delivery
 }
 
 // Webhook reads the App's webhook.
 func (a *App) Webhook(ctx context.Context) (Webhook, error) {
-	var hook Webhook
-	_, err := a.self.call(ctx, http.MethodGet, "app/hook/config", nil, &hook)
-	if err == nil && hook.URL != "" {
-		_, err = a.self.call(ctx, http.MethodGet, "app/hook/deliveries?per_page=20", nil, &hook.Deliveries)
+	config, _, err := a.self.Apps.GetHookConfig(ctx)
+	hook := Webhook{URL: config.GetURL()}
+	if hook.URL != "" {
+		var listed []*github.HookDelivery
+		listed, _, err = a.self.Apps.ListHookDeliveries(ctx, &github.ListCursorOptions{PerPage: 20})
+		hook.Deliveries = convert(listed, func(d *github.HookDelivery) Delivery {
+			return Delivery{d.GetStatus(), d.GetStatusCode(), d.GetDeliveredAt().Time}
+		})
 	}
 	if errors.Is(err, ErrNotFound) {
 		return hook, nil
@@ -78,7 +83,7 @@ type Installation struct {
 // Installation reads the installation that covers the repository, or gives ErrNotInstalled.
 func (r *Repo) Installation(ctx context.Context) (Installation, error) {
 	var in Installation
-	_, err := r.app.self.call(ctx, http.MethodGet, r.path("installation"), nil, &in)
+	_, err := call(ctx, r.app.self, http.MethodGet, r.path("installation"), nil, &in)
 	if errors.Is(err, ErrNotFound) {
 		err = ErrNotInstalled
 	}
@@ -87,10 +92,8 @@ func (r *Repo) Installation(ctx context.Context) (Installation, error) {
 
 // Credentials are a new App's, which GitHub shows only once.
 type Credentials struct {
-	Settings
-	ID            int64  `json:"id"`
-	PrivateKey    string `json:"pem"`
-	WebhookSecret string `json:"webhook_secret"`
+	ID                                   int64
+	Slug, URL, PrivateKey, WebhookSecret string
 }
 
 // Register ends the manifest flow, trading its code for the new App. The options need no ID or key.
@@ -99,11 +102,7 @@ func Register(ctx context.Context, options Options, code string) (Credentials, e
 	if err != nil {
 		return Credentials{}, err
 	}
-	s := identity{rest: github.NewClient(&http.Client{Transport: newTransport(options, http.DefaultTransport, newCache(0), 0)})}
-	if s.rest.BaseURL, err = url.Parse(options.APIURL + "/"); err != nil {
-		return Credentials{}, err
-	}
-	var credentials Credentials
-	_, err = s.call(ctx, http.MethodPost, "app-manifests/"+url.PathEscape(code)+"/conversions", nil, &credentials)
-	return credentials, failed(err, "fetching the new App's credentials")
+	app, _, err := options.client(newTransport(options, http.DefaultTransport, 0)).Apps.CompleteAppManifest(ctx, url.PathEscape(code))
+	return Credentials{app.GetID(), app.GetSlug(), app.GetHTMLURL(), app.GetPEM(), app.GetWebhookSecret()},
+		failed(err, "fetching the new App's credentials")
 }

@@ -21,23 +21,21 @@ const (
 	maxAnswer     = 64 << 20
 )
 
-// transport lies under the libraries, so that REST, GraphQL and token requests
-// all get one deadline, one reading of rate limits and one kind of error.
+// transport lies under the libraries, so that REST, GraphQL and token requests all get one deadline, one reading
+// of rate limits and one kind of error. go-github sees no limit in a 429, and githubv4 drops an error's type.
 type transport struct {
 	options Options
 	network http.RoundTripper
-	cache   *cache
 	slots   *semaphore.Weighted
 	limits  limits
 	// revoked is set once GitHub refuses the token, which ghinstallation would keep for an hour.
 	revoked atomic.Bool
 }
 
-func newTransport(options Options, network http.RoundTripper, cache *cache, installation int64) *transport {
+func newTransport(options Options, network http.RoundTripper, installation int64) *transport {
 	return &transport{
 		options: options,
 		network: network,
-		cache:   cache,
 		slots:   semaphore.NewWeighted(maxConcurrent),
 		limits:  limits{installation: installation, now: options.Now, left: map[string]Headroom{}},
 	}
@@ -51,11 +49,6 @@ type answer struct {
 
 // firstBytes is the context key of a count of bytes, for a call that wants no more of its answer.
 type firstBytes struct{}
-
-type answerKey struct {
-	installation    int64
-	address, accept string
-}
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
@@ -81,11 +74,26 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	t.limits.accepted()
 	// go-github would otherwise keep its own account of the limits, by the real clock.
 	got.header.Del("X-RateLimit-Reset")
+	// The cache's "always validate" still serves an answer unasked while GitHub's clock is ahead of ours.
+	got.header.Set("Cache-Control", "no-cache")
 	return &http.Response{
-		StatusCode: got.status, Status: http.StatusText(got.status), Header: got.header,
-		Body: io.NopCloser(bytes.NewReader(got.body)), Request: req,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, StatusCode: got.status, Header: got.header,
+		Body: eagerEOF{bytes.NewReader(got.body)}, ContentLength: int64(len(got.body)), Request: req,
 	}, nil
 }
+
+// eagerEOF gives EOF with the last bytes. The cache keeps an answer only at EOF, and a JSON decoder stops short of it.
+type eagerEOF struct{ rest *bytes.Reader }
+
+func (b eagerEOF) Read(p []byte) (int, error) {
+	n, err := b.rest.Read(p)
+	if b.rest.Len() == 0 {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (eagerEOF) Close() error { return nil }
 
 // The resources that GitHub limits separately.
 const (
@@ -107,7 +115,6 @@ func (t *transport) resourceOf(req *http.Request) (string, error) {
 	return core, nil
 }
 
-// exchange makes every GET conditional: "not modified" is free of the hourly limit, and never stale.
 func (t *transport) exchange(req *http.Request) (answer, error) {
 	if err := t.slots.Acquire(req.Context(), 1); err != nil {
 		return answer{}, err
@@ -115,33 +122,17 @@ func (t *transport) exchange(req *http.Request) (answer, error) {
 	defer t.slots.Release(1)
 	ctx, cancel := context.WithTimeoutCause(req.Context(), t.options.Timeout, silence(t.options))
 	defer cancel()
-	req = req.Clone(ctx)
-
-	key := answerKey{t.limits.installation, req.URL.String(), req.Header.Get("Accept")}
-	known, conditional := cached[answer](t.cache, key)
-	if conditional = conditional && req.Method == http.MethodGet; conditional {
-		req.Header.Set("If-None-Match", known.header.Get("ETag"))
-	}
-	resp, err := t.network.RoundTrip(req)
+	resp, err := t.network.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		return answer{}, err
 	}
 	defer resp.Body.Close()
 	wanted, _ := ctx.Value(firstBytes{}).(int64)
 	body, err := io.ReadAll(io.LimitReader(resp.Body, cmp.Or(wanted, maxAnswer+1)))
-	switch {
-	case err != nil:
-		return answer{}, err
-	case len(body) > maxAnswer:
-		return answer{}, fmt.Errorf("GitHub's answer is %w: over %d MiB", ErrTooLarge, maxAnswer>>20)
-	case conditional && resp.StatusCode == http.StatusNotModified:
-		resp.Header.Set("Link", known.header.Get("Link"))
-		return answer{http.StatusOK, resp.Header, known.body}, nil
-	case req.Method == http.MethodGet && resp.StatusCode == http.StatusOK && resp.Header.Get("ETag") != "":
-		kept := http.Header{"Etag": resp.Header.Values("ETag"), "Link": resp.Header.Values("Link")}
-		t.cache.put(key, answer{header: kept, body: body}, cap(body))
+	if len(body) > maxAnswer {
+		err = fmt.Errorf("GitHub's answer is %w: over %d MiB", ErrTooLarge, maxAnswer>>20)
 	}
-	return answer{resp.StatusCode, resp.Header, body}, nil
+	return answer{resp.StatusCode, resp.Header, body}, err
 }
 
 func silence(options Options) error {
@@ -155,21 +146,27 @@ func (t *transport) refusal(resource string, got answer) error {
 	}
 	var said struct {
 		Message string
-		Errors  []struct{ Type, Message string }
+		Manual  string `json:"documentation_url"`
+		Errors  []struct {
+			Type, Message string
+			Extensions    struct{ Code string }
+		}
 	}
 	_ = json.Unmarshal(got.body, &said) // a proxy's error page is not JSON; the status then speaks alone
-	refusal := &StatusError{Status: got.status, Message: said.Message}
+	refusal := &StatusError{Status: got.status, Message: said.Message, explained: said.Manual != ""}
 	if len(said.Errors) > 0 {
 		first := said.Errors[0]
 		refusal.Message = strings.Trim(said.Message+": "+first.Message, ": ")
-		// GraphQL refuses with status 200, and githubv4 drops the error's type.
-		if status, ok := graphQLStatus[first.Type]; ok {
-			refusal.Status = status
+		if status, ok := graphQLStatus[cmp.Or(first.Type, first.Extensions.Code)]; ok {
+			refusal.Status, refusal.explained = status, true
 		}
 	}
 	refusal.Message = clip(refusal.Message, 300)
 
-	limited := got.header.Get("Retry-After") != "" || exhausted(got.header) || strings.Contains(strings.ToLower(refusal.Message), "rate limit")
+	// A secondary limit may come with no header, and then GitHub's manual says to go by the message.
+	// That can only turn a refusal into a retry.
+	limited := got.header.Get("Retry-After") != "" || exhausted(got.header) ||
+		strings.Contains(said.Manual, "rate-limit") || strings.Contains(strings.ToLower(refusal.Message), "rate limit")
 	switch {
 	case refusal.Status == http.StatusTooManyRequests,
 		limited && (refusal.Status == http.StatusForbidden || refusal.Status == http.StatusOK && len(said.Errors) > 0):
@@ -186,10 +183,11 @@ func (t *transport) refusal(resource string, got answer) error {
 	return refusal
 }
 
+// graphQLStatus is the status that REST would give for an error that GraphQL gives with 200. Any other is worth a retry.
 var graphQLStatus = map[string]int{
-	"RATE_LIMITED":        http.StatusTooManyRequests,
-	"RATE_LIMIT":          http.StatusTooManyRequests,
-	"NOT_FOUND":           http.StatusNotFound,
-	"FORBIDDEN":           http.StatusForbidden,
-	"SERVICE_UNAVAILABLE": http.StatusServiceUnavailable,
+	"RATE_LIMITED":   http.StatusTooManyRequests,
+	"RATE_LIMIT":     http.StatusTooManyRequests,
+	"NOT_FOUND":      http.StatusNotFound,
+	"FORBIDDEN":      http.StatusForbidden,
+	"undefinedField": http.StatusNotImplemented,
 }

@@ -168,3 +168,48 @@ func TestEnterpriseServersGraphQLIsNotUnderV3(t *testing.T) {
 	w := newWorld(t, nil, func(o *gh.Options) { o.GraphQLURL = "" })
 	is(t, "a query", errorOf(w.client.Queue(t.Context(), "main")), nil)
 }
+
+// answering is a repository on a GitHub that lets the App in, and then answers everything one way.
+func answering(t *testing.T, handler http.HandlerFunc) *gh.Repo {
+	return serve(t, nil, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/installation") {
+			fmt.Fprint(w, `{"id": 1, "token": "t", "expires_at": "2999-01-01T00:00:00Z"}`)
+		} else {
+			handler(w, r)
+		}
+	}).Repo("acme/platform")
+}
+
+func TestErrorsAreClassedByStatusAndType(t *testing.T) {
+	classes := []error{gh.ErrNotFound, gh.ErrForbidden, gh.ErrRejected, gh.ErrUnsupported}
+	for _, c := range []struct {
+		status int
+		body   string
+		want   error
+	}{
+		{403, `{"message": "Zugriff verweigert", "documentation_url": "https://docs.github.com/rest"}`, gh.ErrForbidden},
+		{403, `<html>This address is blocked and not accessible</html>`, nil},
+		{403, `{"message": "Slow down", "documentation_url": "https://docs.github.com/rest#about-secondary-rate-limits"}`, nil},
+		{422, `{"message": "Validation Failed"}`, gh.ErrRejected},
+		{200, `{"errors": [{"message": "An error that nobody has seen"}]}`, nil},
+		{200, `{"errors": [{"message": "Try again", "type": "FORBIDDEN"}]}`, gh.ErrForbidden},
+		{200, `{"errors": [{"message": "No such field", "extensions": {"code": "undefinedField"}}]}`, gh.ErrUnsupported},
+	} {
+		err := errorOf(answering(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) }).Queue(t.Context(), "main"))
+		for _, class := range classes {
+			if err == nil || errors.Is(err, class) != errors.Is(c.want, class) {
+				t.Errorf("%d %s: got %v, want the class %v", c.status, c.body, err, c.want)
+			}
+		}
+	}
+}
+
+func TestNoAnswerIsReusedUnaskedWhenGitHubsClockIsAhead(t *testing.T) {
+	var version atomic.Int32
+	client := answering(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Date", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
+		w.Header().Set("Cache-Control", "private, max-age=60")
+		fmt.Fprintf(w, `{"object": {"sha": "%d"}}`, version.Add(1))
+	})
+	equal(t, "two reads", []string{must(client.Tip(t.Context(), "main")), must(client.Tip(t.Context(), "main"))}, []string{"1", "2"})
+}

@@ -7,10 +7,7 @@ import (
 	"slices"
 )
 
-type treeEntry struct {
-	Path, Mode, Type, SHA string
-	Size                  int
-}
+type treeEntry struct{ Mode, Type, SHA string }
 
 // regular is false for symbolic links and submodules.
 func (e treeEntry) regular() bool { return e.Type == "blob" && e.Mode != "120000" }
@@ -59,30 +56,25 @@ func (r *Repo) listing(ctx context.Context, sha string) (listing, error) {
 
 // walk lists a directory in one call or, when GitHub cuts that short, each of its directories in turn.
 func (r *Repo) walk(ctx context.Context, sha, prefix string, into listing) error {
-	var j struct {
-		Tree      []treeEntry
-		Truncated bool
-	}
-	path := r.path("git/trees", sha)
-	if err := r.get(ctx, path+"?recursive=1", &j); err != nil {
+	tree, _, err := r.rest.Git.GetTree(ctx, r.owner, r.repo, sha, true)
+	if err != nil {
 		return err
 	}
-	descend := j.Truncated
+	descend := tree.GetTruncated()
 	if descend {
-		j.Tree = nil
-		if err := r.get(ctx, path, &j); err != nil {
+		if tree, _, err = r.rest.Git.GetTree(ctx, r.owner, r.repo, sha, false); err != nil {
 			return err
 		}
-		if j.Truncated {
+		if tree.GetTruncated() {
 			return fmt.Errorf("the directory /%s is %w for GitHub to list", prefix, ErrTooLarge)
 		}
 	}
-	for _, entry := range j.Tree {
-		entry.Path = prefix + entry.Path
-		if entry.Type != "tree" {
-			into[entry.Path] = entry
+	for _, entry := range tree.Entries {
+		path := prefix + entry.GetPath()
+		if entry.GetType() != "tree" {
+			into[path] = treeEntry{entry.GetMode(), entry.GetType(), entry.GetSHA()}
 		} else if descend {
-			if err := r.walk(ctx, entry.SHA, entry.Path+"/", into); err != nil {
+			if err := r.walk(ctx, entry.GetSHA(), path+"/", into); err != nil {
 				return err
 			}
 		}

@@ -15,10 +15,12 @@ import (
 // Workflow is the file that every run comes from.
 const Workflow = ".github/workflows/ci.yaml"
 
-// Run is a workflow run on a merge group. It ends when all its jobs have, and outlives its group.
+// Run is a workflow run. It ends when all its jobs have, and outlives its merge group.
 type Run struct {
-	ID    int64
-	group *Group
+	ID            int64
+	repo          *Repo
+	commit        *commit
+	branch, event string
 
 	attempt              int
 	jobs                 []*Job
@@ -36,13 +38,30 @@ type Job struct {
 	log              string
 	signature        string
 	signedAt         time.Time
+	environment      string
+	review           Review
 }
 
 // Run starts a workflow whose jobs are all still queued.
 func (g *Group) Run(jobs ...string) *Run {
-	r := g.repo
+	defer g.repo.hub.lock()()
+	return g.repo.startRun("merge_group", g.Branch, g.commit, jobs)
+}
+
+// Run starts a workflow on the pull request's head.
+func (p *Pull) Run(jobs ...string) *Run {
+	defer p.repo.hub.lock()()
+	return p.repo.startRun("pull_request", p.branch, p.head, jobs)
+}
+
+// RunOnMain starts a workflow on Main, for an event such as "push" or "workflow_dispatch".
+func (r *Repo) RunOnMain(event string, jobs ...string) *Run {
 	defer r.hub.lock()()
-	run := &Run{ID: r.hub.nextID(), group: g, createdAt: r.hub.now()}
+	return r.startRun(event, Main, r.main, jobs)
+}
+
+func (r *Repo) startRun(event, branch string, at *commit, jobs []string) *Run {
+	run := &Run{ID: r.hub.nextID(), repo: r, commit: at, branch: branch, event: event, createdAt: r.hub.now()}
 	r.runs = append(r.runs, run)
 	run.begin(jobs)
 	return run
@@ -50,14 +69,14 @@ func (g *Group) Run(jobs ...string) *Run {
 
 // Rerun queues the same jobs again, as the run's next attempt.
 func (run *Run) Rerun() {
-	defer run.group.repo.hub.lock()()
+	defer run.repo.hub.lock()()
 	run.begin(each(run.latest(), func(j *Job) string { return j.check.Name }))
 }
 
 func (run *Run) begin(jobs []string) {
 	run.attempt++
 	for _, name := range jobs {
-		check := run.group.repo.newCheck(actionsAppID, run.group.Head, name)
+		check := run.repo.newCheck(actionsAppID, run.commit.sha, name)
 		check.Status = "queued"
 		run.jobs = append(run.jobs, &Job{ID: check.ID, run: run, check: check, attempt: run.attempt})
 	}
@@ -70,7 +89,7 @@ func (run *Run) latest() []*Job {
 
 // Job is the latest attempt's job of that name.
 func (run *Run) Job(name string) *Job {
-	defer run.group.repo.hub.lock()()
+	defer run.repo.hub.lock()()
 	for _, j := range run.latest() {
 		if j.check.Name == name {
 			return j
@@ -81,8 +100,11 @@ func (run *Run) Job(name string) *Job {
 
 // Start gives the job to a runner.
 func (j *Job) Start() *Job {
-	r := j.run.group.repo
+	r := j.run.repo
 	defer r.hub.lock()()
+	if j.waiting() || j.review.State == "rejected" {
+		panic("the job may not use its environment")
+	}
 	j.started, j.check.Status, j.check.startedAt = true, "in_progress", r.hub.now()
 	r.emit("workflow_job", "in_progress", Writer, object{"workflow_job": j.json()})
 	j.run.changed("in_progress")
@@ -91,8 +113,12 @@ func (j *Job) Start() *Job {
 
 // Finish ends the job. Its log's ##[error] lines become annotations. A job that never started has no log.
 func (j *Job) Finish(conclusion gh.Conclusion, log string) {
-	r := j.run.group.repo
-	defer r.hub.lock()()
+	defer j.run.repo.hub.lock()()
+	j.finish(conclusion, log)
+}
+
+func (j *Job) finish(conclusion gh.Conclusion, log string) {
+	r := j.run.repo
 	j.log = log
 	for line := range strings.Lines(log) {
 		if _, message, found := strings.Cut(line, "##[error]"); found && len(j.check.Annotations) < 10 {
@@ -111,11 +137,14 @@ func (j *Job) Skip() { j.Finish(gh.Skipped, "") }
 
 // ExpireLog removes the log, as retention does.
 func (j *Job) ExpireLog() {
-	defer j.run.group.repo.hub.lock()()
+	defer j.run.repo.hub.lock()()
 	j.expired = true
 }
 
 func (run *Run) state() (status string, conclusion gh.Conclusion) {
+	if slices.ContainsFunc(run.latest(), (*Job).waiting) {
+		return "waiting", gh.Pending
+	}
 	conclusion = gh.Success
 	for _, j := range run.latest() {
 		if j.check.Conclusion == gh.Pending {
@@ -132,17 +161,17 @@ func (run *Run) state() (status string, conclusion gh.Conclusion) {
 }
 
 func (run *Run) changed(action string) {
-	r := run.group.repo
+	r := run.repo
 	run.updatedAt = r.hub.now()
 	r.emit("workflow_run", action, Writer, object{"workflow_run": run.json(), "workflow": nil})
 }
 
 func (run *Run) json() object {
-	g, r := run.group, run.group.repo
+	r := run.repo
 	status, conclusion := run.state()
 	return object{
-		"id": run.ID, "node_id": nodeID("WFR", run.ID), "name": "CI", "display_title": "CI", "path": Workflow, "event": "merge_group",
-		"head_sha": g.Head, "head_branch": g.Branch, "head_commit": r.simpleCommitJSON(g.commit), "pull_requests": []object{},
+		"id": run.ID, "node_id": nodeID("WFR", run.ID), "name": "CI", "display_title": "CI", "path": Workflow, "event": run.event,
+		"head_sha": run.commit.sha, "head_branch": run.branch, "head_commit": r.simpleCommitJSON(run.commit), "pull_requests": []object{},
 		"status": status, "conclusion": orNull(conclusion), "run_attempt": run.attempt, "check_suite_node_id": nodeID("CS", 1),
 		"created_at": run.createdAt, "run_started_at": run.createdAt, "updated_at": run.updatedAt,
 		"url": r.api("/actions/runs/", run.ID), "html_url": r.web("/actions/runs/", run.ID), "previous_attempt_url": nil,
@@ -152,7 +181,7 @@ func (run *Run) json() object {
 }
 
 func (j *Job) json() object {
-	g, r, c := j.run.group, j.run.group.repo, j.check
+	r, c := j.run.repo, j.check
 	progress := object{"status": c.Status, "conclusion": orNull(c.Conclusion), "started_at": c.startedAt, "completed_at": orNull(c.completedAt)}
 	steps := []object{}
 	if j.started { // one composite step, whose inner steps show only in the log
@@ -160,7 +189,7 @@ func (j *Job) json() object {
 	}
 	return object{
 		"id": j.ID, "node_id": nodeID("CR", j.ID), "run_id": j.run.ID, "run_attempt": j.attempt, "name": c.Name, "workflow_name": "CI",
-		"head_sha": g.Head, "head_branch": g.Branch, "created_at": j.run.createdAt, "steps": steps, "labels": []string{},
+		"head_sha": j.run.commit.sha, "head_branch": j.run.branch, "created_at": j.run.createdAt, "steps": steps, "labels": []string{},
 		"url": r.api("/actions/jobs/", j.ID), "run_url": r.api("/actions/runs/", j.run.ID), "check_run_url": r.api("/check-runs/", c.ID),
 		"html_url": r.web("/actions/runs/", j.run.ID, "/job/", j.ID),
 	}.with(progress).nulls("runner_id runner_name runner_group_id runner_group_name")
@@ -172,22 +201,36 @@ func listRuns(r *request) reply {
 	to, _ := time.Parse(time.RFC3339, last)
 	runs := where(newestFirst(r.repo.runs), func(run *Run) bool {
 		inPeriod := !run.createdAt.Before(from) && (to.IsZero() || !run.createdAt.After(to))
-		return inPeriod && r.is("event", "merge_group") && r.is("head_sha", run.group.Head)
+		status, _ := run.state()
+		return inPeriod && r.is("status", status) && r.is("event", run.event) && r.is("head_sha", run.commit.sha)
 	})
 	return ok(object{"total_count": len(runs), "workflow_runs": page(r, runs[:min(len(runs), 1000)], (*Run).json)})
 }
 
-func listJobs(r *request) reply {
-	for _, run := range r.repo.runs {
-		if run.ID == r.number("id") {
-			jobs := run.latest()
-			if r.param("filter") == "all" {
-				jobs = run.jobs
-			}
-			return ok(object{"total_count": len(jobs), "jobs": page(r, jobs, (*Job).json)})
-		}
+func (r *request) run() *Run {
+	if i := slices.IndexFunc(r.repo.runs, func(run *Run) bool { return run.ID == r.number("id") }); i >= 0 {
+		return r.repo.runs[i]
+	}
+	return nil
+}
+
+func getRun(r *request) reply {
+	if run := r.run(); run != nil {
+		return ok(run.json())
 	}
 	return notFound
+}
+
+func listJobs(r *request) reply {
+	run := r.run()
+	if run == nil {
+		return notFound
+	}
+	jobs := run.latest()
+	if r.param("filter") == "all" {
+		jobs = run.jobs
+	}
+	return ok(object{"total_count": len(jobs), "jobs": page(r, jobs, (*Job).json)})
 }
 
 func (h *Hub) job(matches func(*Job) bool) *Job {
@@ -202,7 +245,7 @@ func (h *Hub) job(matches func(*Job) bool) *Job {
 }
 
 func getLog(r *request) reply {
-	j := r.hub.job(func(j *Job) bool { return j.ID == r.number("id") && j.run.group.repo == r.repo })
+	j := r.hub.job(func(j *Job) bool { return j.ID == r.number("id") && j.run.repo == r.repo })
 	switch {
 	case j == nil || !j.started:
 		return notFound
@@ -224,6 +267,9 @@ func (h *Hub) serveLog(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case j == nil || h.now().Sub(j.signedAt) > time.Minute || r.Header.Get("Authorization") != "":
 		status, body = http.StatusForbidden, "<Error><Code>AuthenticationFailed</Code></Error>"
+	case h.logFailures > 0:
+		h.logFailures--
+		status, body = http.StatusInternalServerError, "<Error><Code>InternalError</Code></Error>"
 	case j.check.Conclusion == gh.Pending:
 		status, body = http.StatusNotFound, "<Error><Code>BlobNotFound</Code></Error>"
 	default:

@@ -117,7 +117,7 @@ func (r *Repo) unmet(sha string) (failing, pending []string) {
 		}
 		unsettled := where(states, func(s string) bool { return s != "success" && s != "neutral" && s != "skipped" })
 		switch {
-		case slices.ContainsFunc(unsettled, func(s string) bool { return s != "in_progress" && s != "queued" && s != "pending" }):
+		case slices.ContainsFunc(unsettled, func(s string) bool { return s != "in_progress" && s != "queued" && s != "pending" && s != "waiting" }):
 			failing = append(failing, required.Name)
 		case len(states) == 0 || len(unsettled) > 0:
 			pending = append(pending, required.Name)

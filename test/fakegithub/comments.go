@@ -146,6 +146,8 @@ func createComment(r *request) reply {
 	switch {
 	case i == nil:
 		return notFound
+	case i.locked:
+		return refuse(http.StatusForbidden, "Unable to create comment because issue is locked.")
 	case !r.mayComment(i):
 		return forbidden
 	case !valid:

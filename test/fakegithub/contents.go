@@ -12,7 +12,6 @@ import (
 // GitHub's limits on what it lists or inlines.
 const (
 	comparedFiles = 300
-	pullFiles     = 3000
 	treeEntries   = 100_000
 	inlineBytes   = 1 << 20
 )

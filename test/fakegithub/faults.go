@@ -83,7 +83,7 @@ const (
 	NoFault Fault = iota
 	// ServerError is a proxy's 502, in HTML.
 	ServerError
-	// Forbidden is a 403 that gives no reason. Grant takes a permission away.
+	// Forbidden is a 403 that gives no reason, as from a firewall. Grant takes a permission away.
 	Forbidden
 	// SecondaryLimit is a 403 with Retry-After.
 	SecondaryLimit
@@ -101,6 +101,10 @@ const (
 	Unsupported
 	// NotAccessible is the 403 for a missing permission.
 	NotAccessible
+	// Rejected is a 422.
+	Rejected
+	// Stale repeats the last answer to the same GET, as a replica that lags does. With none, it is a 404.
+	Stale
 )
 
 // Inject has a function choose each call's fault. Calls arrive concurrently. Nil ends the faults.
@@ -119,6 +123,15 @@ func (h *Hub) FailOnce(fault Fault, parts ...string) {
 		}
 		return fault
 	})
+}
+
+// StaleOnce is FailOnce with Stale.
+func (h *Hub) StaleOnce(parts ...string) { h.FailOnce(Stale, append(parts, "GET ")...) }
+
+// FailLogs has the next few downloads of a log fail in storage, after the API has named its address.
+func (h *Hub) FailLogs(downloads int) {
+	defer h.lock()()
+	h.logFailures = downloads
 }
 
 func (h *Hub) faultFor(call Call) Fault {
@@ -150,15 +163,24 @@ func (f Fault) refusal(r *request) reply {
 	switch f {
 	case NotFound:
 		return notFound
+	case Stale:
+		if last, known := r.hub.answered[r.URL.RequestURI()]; known {
+			return last
+		}
+		return notFound
+	case Rejected:
+		return invalid("Validation Failed")
 	case NotAccessible:
 		return forbidden
 	case Unsupported:
 		if r.URL.Path == graphQLPath {
-			return ok(object{"errors": []object{{"message": "Field 'mergeQueue' doesn't exist on type 'Repository'"}}})
+			return ok(object{"errors": []object{{
+				"message": "Field 'mergeQueue' doesn't exist on type 'Repository'", "extensions": object{"code": "undefinedField"},
+			}}})
 		}
 		return refuse(http.StatusNotImplemented, "Not Implemented")
 	case Forbidden:
-		return refuse(http.StatusForbidden, "Forbidden")
+		return reply{http.StatusForbidden, object{"message": "Forbidden"}}
 	case SecondaryLimit:
 		return refuse(http.StatusForbidden, secondary)
 	case TooManyRequests:

@@ -49,11 +49,7 @@ func (r *Repo) Push(message string, change Files) string {
 func (r *Repo) moveMain(to *commit, by string) {
 	from := r.main
 	r.main = to
-	r.emit("push", "", by, object{
-		"ref": "refs/heads/" + Main, "before": from.sha, "after": to.sha, "compare": r.web(), "commits": []object{}, "pusher": object{"name": by},
-		// Only in this event are these two numbers.
-		"repository": r.json().fill(epoch.Unix(), "created_at pushed_at"),
-	}.fill(false, "created deleted forced").nulls("base_ref head_commit"))
+	r.pushed(Main, from, to, by)
 }
 
 // Head is the SHA of Main.
@@ -80,7 +76,7 @@ func (r *Repo) branch(name string) *commit {
 			return p.head
 		}
 	}
-	return nil
+	return r.branches[name]
 }
 
 func (r *Repo) resolve(ref string) *commit {

@@ -153,7 +153,10 @@ func (p *Pull) entryNode() object {
 func (r *Repo) pullNode(args map[string]any) any {
 	for _, p := range r.pulls() {
 		if p.Number == integer(args["number"]) {
-			node := object{"isMergeQueueEnabled": r.queueTimeout > 0, "mergeQueueEntry": nil, "timelineItems": connection(p.timeline)}
+			node := object{"isMergeQueueEnabled": r.queueTimeout > 0, "mergeQueueEntry": nil, "timelineItems": field(p.timelineNode), "editor": nil}
+			if p.editor != "" {
+				node["editor"] = object{"__typename": r.hub.user(p.editor)["type"], "login": strings.TrimSuffix(p.editor, "[bot]")}
+			}
 			if !p.enqueuedAt.IsZero() {
 				node["mergeQueueEntry"] = p.entryNode()
 			}
@@ -161,6 +164,14 @@ func (r *Repo) pullNode(args map[string]any) any {
 		}
 	}
 	return fieldError{"NOT_FOUND", "Could not resolve to a PullRequest"}
+}
+
+// timelineNode serves the two selections that draingate makes: the queue's events, and the last force-push.
+func (p *Pull) timelineNode(args map[string]any) any {
+	if fmt.Sprint(args["itemTypes"]) == "[HEAD_REF_FORCE_PUSHED_EVENT]" {
+		return object{"nodes": p.forcePushes[max(len(p.forcePushes)-integer(args["last"]), 0):]}
+	}
+	return connection(p.timeline)(args)
 }
 
 func (r *Repo) objectNode(args map[string]any) any {

@@ -73,6 +73,9 @@ type Hub struct {
 	faults  func(Call) Fault
 	omitted []string
 	watch   func(Call, []byte)
+	// answered holds the last answer to each GET, for the Stale fault.
+	answered    map[string]reply
+	logFailures int
 
 	outbox     []Webhook
 	emitted    int
@@ -87,7 +90,7 @@ func New() *Hub {
 		closed: make(chan struct{}), posted: make(chan struct{}, 1),
 		clock: time.Now, lastID: 1000, repos: map[string]*Repo{}, tokens: map[string]bool{},
 		app: draingate.AppManifest(), granted: draingate.AppManifest().Permissions,
-		allowance: allowance{limit: 15000},
+		allowance: allowance{limit: 15000}, answered: map[string]reply{},
 	}
 	h.app.Hook = &draingate.Hook{URL: "https://draingate.example/api/github/hook", Active: true}
 	h.api = httptest.NewServer(h.routes())

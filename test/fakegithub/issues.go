@@ -17,6 +17,8 @@ type Issue struct {
 	title, body, author            string
 	createdAt, updatedAt, closedAt time.Time
 	comments                       []*Comment
+	editor                         string
+	locked                         bool
 }
 
 func (r *Repo) newIssue(author, title, body string) *Issue {
@@ -58,12 +60,27 @@ func (i *Issue) IsOpen() bool {
 	return i.closedAt.IsZero()
 }
 
-// Edit replaces the opening text.
-func (i *Issue) Edit(body string) {
+// Edit replaces the opening text as Writer.
+func (i *Issue) Edit(body string) { i.EditAs(Writer, body) }
+
+// EditAs replaces the opening text.
+func (i *Issue) EditAs(login, body string) {
 	defer i.repo.hub.lock()()
 	changes := object{"body": object{"from": i.body}}
-	i.body = body
-	i.changed("edited", Writer, object{"changes": changes})
+	i.body, i.editor = body, login
+	i.changed("edited", login, object{"changes": changes})
+}
+
+// Lock keeps the App from commenting, until Unlock.
+func (i *Issue) Lock() {
+	defer i.repo.hub.lock()()
+	i.locked = true
+}
+
+// Unlock undoes Lock.
+func (i *Issue) Unlock() {
+	defer i.repo.hub.lock()()
+	i.locked = false
 }
 
 // Close closes it, without a merge.
@@ -109,7 +126,7 @@ func (i *Issue) web() string {
 // sharedJSON is what an issue and a pull request have in common.
 func (i *Issue) sharedJSON() object {
 	return object{
-		"id": i.id, "node_id": nodeID("I", i.id), "number": i.Number, "title": i.title, "body": orNull(i.body), "state": i.state(), "locked": false,
+		"id": i.id, "node_id": nodeID("I", i.id), "number": i.Number, "title": i.title, "body": orNull(i.body), "state": i.state(), "locked": i.locked,
 		"user": i.repo.hub.user(i.author), "author_association": "CONTRIBUTOR", "comments": len(i.comments), "html_url": i.web(),
 		"created_at": i.createdAt, "updated_at": i.updatedAt, "closed_at": orNull(i.closedAt),
 	}.fill([]object{}, "labels assignees").nulls("assignee milestone active_lock_reason")

@@ -3,6 +3,7 @@ package fakegithub
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -14,6 +15,10 @@ type Pull struct {
 	head, base   *commit
 	mergeCommit  *commit
 	mergedAt     time.Time
+	// stacked is set above the bottom of a stack, which lands on Main.
+	stacked     bool
+	forcePushes []object
+	suggestions []Suggestion
 
 	group      *Group
 	enqueuedAt time.Time
@@ -30,14 +35,25 @@ func (r *Repo) OpenFromFork(title string, change Files) *Pull {
 
 func (r *Repo) open(author string, fork bool, title string, change Files) *Pull {
 	defer r.hub.lock()()
-	return r.openAt(author, fork, title, r.commit(r.main, title, change), Main)
+	return r.openPull(&Pull{fork: fork, head: r.commit(r.main, title, change), onto: Main}, author, title)
 }
 
 // Twin opens a second pull request for the same commit, onto a branch.
 func (p *Pull) Twin(fork bool, onto string) *Pull {
 	defer p.repo.hub.lock()()
-	return p.repo.openAt(Reader, fork, p.title, p.head, onto)
+	return p.repo.openPull(&Pull{fork: fork, head: p.head, onto: onto}, Reader, p.title)
 }
+
+// Stack opens a pull request on top of this one, in a stack that lands on Main.
+func (p *Pull) Stack(title string, change Files) *Pull {
+	defer p.repo.hub.lock()()
+	top := p.repo.openPull(&Pull{head: p.repo.commit(p.head, title, change), onto: p.branch}, Writer, title)
+	top.stacked = true
+	top.changed("stacked", Writer, object{"stack": top.stackJSON()})
+	return top
+}
+
+func (p *Pull) stackJSON() object { return object{"base": object{"ref": Main, "sha": p.repo.main.sha}} }
 
 // Branch is the name of its head branch.
 func (p *Pull) Branch() string { return p.branch }
@@ -50,9 +66,11 @@ func (p *Pull) Retarget(onto string) {
 	p.changed("edited", Writer, object{"changes": object{"base": from}})
 }
 
-func (r *Repo) openAt(author string, fork bool, title string, head *commit, onto string) *Pull {
-	p := &Pull{Issue: r.newIssue(author, title, ""), fork: fork, head: head, onto: onto, base: r.branch(onto)}
-	p.pull, p.branch = p, fmt.Sprint("change/", p.Number)
+func (r *Repo) openPull(p *Pull, author, title string) *Pull {
+	p.Issue, p.base = r.newIssue(author, title, ""), r.branch(p.onto)
+	if p.pull = p; p.branch == "" {
+		p.branch = fmt.Sprint("change/", p.Number)
+	}
 	p.changed("opened", author, nil)
 	return p
 }
@@ -83,10 +101,22 @@ func (p *Pull) Rebase() {
 	p.moveHead(head)
 }
 
+// ForcePush puts the branch at a commit that it has been at before.
+func (p *Pull) ForcePush(sha string) {
+	defer p.repo.hub.lock()()
+	p.moveHead(p.repo.commits[sha])
+}
+
 func (p *Pull) moveHead(to *commit) {
 	p.leaveQueue(pushed)
 	before := p.head
 	p.head = to
+	if !slices.Contains(to.history(), before) {
+		p.forcePushes = append(p.forcePushes, object{"__typename": "HeadRefForcePushedEvent", "createdAt": p.repo.hub.now()})
+	}
+	if !p.fork {
+		p.repo.pushed(p.branch, before, to, p.author)
+	}
 	p.changed("synchronize", p.author, object{"before": before.sha, "after": to.sha})
 }
 
@@ -149,6 +179,9 @@ func (p *Pull) json() object {
 		links(address, "comments commits diff issue patch review_comment review_comments statuses").
 		fill(1, "additions deletions commits changed_files").fill(0, "review_comments").fill(false, "draft maintainer_can_modify").
 		fill([]object{}, "requested_reviewers requested_teams").nulls("auto_merge mergeable merged_by")
+	if p.stacked {
+		o["stack"] = p.stackJSON()
+	}
 	if p.mergeCommit != nil {
 		o["merge_commit_sha"] = p.mergeCommit.sha
 	}
@@ -171,17 +204,10 @@ func getPull(r *request) reply {
 	return notFound
 }
 
-func listPullFiles(r *request) reply {
-	i := r.issue()
-	if i == nil || i.pull == nil {
-		return notFound
-	}
-	files := r.repo.diffJSON(mergeBase(i.pull.base, i.pull.head), i.pull.head)
-	return ok(page(r, files[:min(len(files), pullFiles)], func(o object) object { return o }))
-}
-
 func listPulls(r *request) reply {
-	issues := r.listed(where(r.repo.issues, func(i *Issue) bool { return i.pull != nil }))
+	issues := r.listed(where(r.repo.issues, func(i *Issue) bool {
+		return i.pull != nil && (r.param("head") == "" || !i.pull.fork && r.is("head", r.repo.owner()+":"+i.pull.branch))
+	}))
 	return ok(page(r, issues, func(i *Issue) object { return i.pull.listedJSON() }))
 }
 

@@ -28,10 +28,14 @@ type Repo struct {
 	builds             int
 	strategy           string
 	classic            bool
+	// environments says of each whether the App is a protection rule on it.
+	environments map[string]bool
 
-	commits  map[string]*commit
-	trees    map[string]directory
-	main     *commit
+	commits map[string]*commit
+	trees   map[string]directory
+	main    *commit
+	// branches are those without a pull request.
+	branches map[string]*commit
 	issues   []*Issue
 	comments []*Comment
 	checks   map[string][]*CheckRun
@@ -55,7 +59,7 @@ func (h *Hub) newRepo(name string, files Files) *Repo {
 	r := &Repo{
 		Name: name, hub: h, id: h.nextID(), builds: 100, strategy: allGreen, roles: map[string]string{Writer: "write", Reader: "read"},
 		commits: map[string]*commit{}, trees: map[string]directory{}, statuses: map[string]map[string]string{},
-		checks: map[string][]*CheckRun{}, checkIDs: map[int64]*CheckRun{},
+		checks: map[string][]*CheckRun{}, checkIDs: map[int64]*CheckRun{}, branches: map[string]*commit{}, environments: map[string]bool{},
 	}
 	r.main = r.commit(nil, "Start", files)
 	h.repos[strings.ToLower(name)] = r

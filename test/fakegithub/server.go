@@ -70,6 +70,7 @@ func (h *Hub) routes() http.Handler {
 		{"GET ~", "metadata", getRepository},
 		{"GET ~/collaborators/{login}/permission", "metadata", getPermission},
 		{"GET ~/rules/branches/{branch...}", "metadata", listRules},
+		{"GET ~/branches", "contents", listBranches},
 		{"GET ~/branches/{branch...}", "contents", getBranch},
 		{"GET ~/releases", "contents", listReleases},
 		{"GET ~/git/ref/heads/{branch...}", "contents", getRef},
@@ -80,7 +81,8 @@ func (h *Hub) routes() http.Handler {
 
 		{"GET ~/pulls", "pull_requests", listPulls},
 		{"GET ~/pulls/{number}", "pull_requests", getPull},
-		{"GET ~/pulls/{number}/files", "pull_requests", listPullFiles},
+		{"GET ~/pulls/{number}/comments", "pull_requests", listReviewComments},
+		{"POST ~/pulls/{number}/comments", "pull_requests", createReviewComment},
 		{"GET ~/commits/{sha}/pulls", "pull_requests", listPullsOfCommit},
 
 		{"GET ~/commits/{sha}/status", "statuses", getStatus},
@@ -101,8 +103,14 @@ func (h *Hub) routes() http.Handler {
 		{"POST ~/issues/comments/{id}/reactions", "issues", createReaction},
 
 		{"GET ~/actions/runs", "actions", listRuns},
+		{"GET ~/actions/runs/{id}", "actions", getRun},
 		{"GET ~/actions/runs/{id}/jobs", "actions", listJobs},
 		{"GET ~/actions/jobs/{id}/logs", "actions", getLog},
+
+		{"GET ~/environments", "actions", listEnvironments},
+		{"GET ~/environments/{name}/deployment_protection_rules", "actions", listProtectionRules},
+		{"GET ~/actions/runs/{id}/pending_deployments", "actions", listPendingDeployments},
+		{"POST ~/actions/runs/{id}/deployment_protection_rule", "deployments", reviewDeployment},
 	} {
 		method, path, _ := strings.Cut(route.pattern, " ")
 		path = strings.Replace(path, "~", "/repos/{owner}/{repo}", 1)
@@ -176,6 +184,7 @@ func (h *Hub) answer(r *request, needs string, handle func(*request) reply) repl
 	}
 	if r.Method == http.MethodGet && answer.status == http.StatusOK {
 		answer.body = answer.bytes()
+		h.answered[r.URL.RequestURI()] = answer
 		etag := fmt.Sprintf(`W/"%x"`, sha256.Sum256(answer.bytes()))
 		r.header.Set("ETag", etag)
 		r.header.Set("Cache-Control", "private, max-age=60, s-maxage=60")

@@ -55,6 +55,9 @@ func load(t *testing.T) schemas {
 func (s schemas) webhook(w fakegithub.Webhook) error {
 	name := strings.ReplaceAll(strings.TrimSuffix("webhook-"+w.Event+"-"+w.Action, "-"), "_", "-")
 	schema, err := s.webhooks.Compile("webhooks.json#/components/schemas/" + name)
+	if newer := s.rest.Components.Schemas[name]; err != nil && newer != nil { // the REST description has the latest events first
+		return matches(openapi3.NewContentWithJSONSchemaRef(newer), w.Body)
+	}
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func TestTrafficFitsGitHubsSchemas(t *testing.T) {
 // useEverything makes every kind of call, with something in each answer, and causes every kind of webhook.
 func useEverything(t *testing.T, hub *fakegithub.Hub) {
 	ctx, app := t.Context(), must(gh.New(hub.Options()))
-	platform := hub.NewRepo("acme/platform", files{"talos/pin.yaml": "version: 1\n", "old": "moved"})
+	platform := hub.NewRepo("acme/platform", files{"talos/pin.yaml": "version: 1\nwait: 1m\n", "old": "moved"})
 	client := app.Repo(platform.Name)
 	platform.Install()
 	platform.EnableQueue(time.Hour)
@@ -103,7 +103,7 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 	must(client.Releases(ctx, gh.Talos))
 	must(client.CanWrite(ctx, fakegithub.Writer))
 
-	pr := platform.OpenFromFork("Bump", files{"talos/pin.yaml": "version: 2\n"})
+	pr := platform.OpenFromFork("Bump", files{"talos/pin.yaml": "version: 2\nwait: 1m\n"})
 	pr.Edit("- [ ] read the notes")
 	pr.Close()
 	pr.Reopen()
@@ -117,7 +117,13 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 
 	command := pr.Say(fakegithub.Writer, "/drain-check")
 	check(client.React(ctx, command.ID, gh.Eyes))
-	hub.FailOnce(fakegithub.NotFound, "/compare/")
+	must(client.Suggest(ctx, pr.Number, gh.Suggestion{Key: "a", Commit: pr.Head(), Path: "talos/pin.yaml", Line: 1, Replacement: "version: 3"}))
+	must(client.Suggest(ctx, pr.Number, gh.Suggestion{Key: "b", Commit: pr.Head(), Path: "talos/pin.yaml", StartLine: 1, Line: 2}))
+	_, _, err := client.BodyEditor(ctx, pr.Number)
+	check(err)
+	amended := pr.Head()
+	pr.Push(files{"extra": "x"})
+	pr.ForcePush(amended)
 	must(client.Changes(ctx, must(client.Pull(ctx, pr.Number))))
 	for range 2 {
 		must(client.ReplaceComment(ctx, pr.Number, nil, gh.Draft{Key: "verdict", Body: "Blocked"}))
@@ -131,6 +137,7 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 	must(client.PublishCheck(ctx, pr.Head(), gh.Check{Annotations: []gh.Annotation{{Path: "new", Line: 1, Message: "Look"}}}))
 	must(client.PublishCheck(ctx, pr.Head(), gh.Check{Title: "Waiting"}))
 	must(client.PublishCheck(ctx, pr.Head(), gh.Check{Conclusion: gh.Success, ExternalID: "1"}))
+	check(client.RedactChecks(ctx, pr.Head(), "Hidden", "Hidden"))
 	platform.Rerun(pr.Head())
 	platform.RerunAll(pr.Head())
 	platform.SetStatus(pr.Head(), "deploy", "success")
@@ -160,6 +167,8 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 		platform.UseClassicProtection()
 	}
 
+	useBranchesAndDeploys(t, platform, client)
+
 	manifest := draingate.AppManifest()
 	manifest.Hook, manifest.RedirectURL = hub.App().Hook, hub.URL+"/back"
 	browser := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
@@ -167,4 +176,28 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 	check(err)
 	defer resp.Body.Close()
 	must(gh.Register(ctx, hub.Options(), must(resp.Location()).Query().Get("code")))
+}
+
+func useBranchesAndDeploys(t *testing.T, platform *fakegithub.Repo, client *gh.Repo) {
+	ctx := t.Context()
+	must(client.Parent(ctx, platform.PushBranch("gone", files{"a": "1"})))
+	platform.DeleteBranch("gone")
+	platform.PushBranch("renovate/app", files{"a": "1"})
+	top := platform.OpenFromBranch("Update", "renovate/app").Stack("More", files{"b": "1"})
+	top.Push(files{"b": "2"})
+	must(client.Pull(ctx, top.Number))
+	must(client.Branches(ctx))
+	must(client.OpenPullsFrom(ctx, "renovate/app"))
+
+	platform.ProtectEnvironment("prod")
+	must(client.Environments(ctx))
+	for _, review := range []gh.Review{gh.Undecided, gh.Approved, gh.Rejected} {
+		run := platform.RunOnMain("push", "deploy")
+		run.Job("deploy").Request("prod")
+		must(client.WaitingRuns(ctx))
+		must(client.Run(ctx, run.ID))
+		must(client.Jobs(ctx, run.ID))
+		must(client.WaitingEnvironments(ctx, run.ID))
+		check(client.ReviewDeploy(ctx, run.ID, "prod", review, "Why"))
+	}
 }
