@@ -1,0 +1,19 @@
+package policy
+
+import "github.com/draingate/draingate/policy/cluster"
+
+// Prerequisite is something that must hold before a roll: an entry of the policy file, or one of tuppr's health checks.
+type Prerequisite struct {
+	Description string
+	cluster.Check
+	Source Source
+}
+
+// Checks lists what the prerequisites ask of the cluster.
+func Checks(prerequisites []Prerequisite) []cluster.Check {
+	var checks []cluster.Check
+	for _, p := range prerequisites {
+		checks = append(checks, p.Check)
+	}
+	return checks
+}
