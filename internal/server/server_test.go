@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +57,7 @@ func TestShutdownInterruptsHungWorkAndKeepsIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	work, err := queue.New(db, s.Log)
+	work, err := queue.New(db, time.Now, s.Log)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,4 +78,21 @@ func TestABusyPortIsNamed(t *testing.T) {
 	if _, is := errors.AsType[*net.OpError](err); !is || !strings.HasPrefix(err.Error(), "listen: ") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestASecondServerOnOneFileIsRefused(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "draingate.db")
+	w := scenario.New(t, scenario.Options{Database: file}).Start()
+	defer w.Close()
+	second := server.Options{Settings: w.Server.Settings, Now: time.Now, Log: w.Server.Log}
+	link := filepath.Join(t.TempDir(), "link.db")
+	if err := os.Symlink(file, link); err != nil {
+		t.Fatal(err)
+	}
+	for _, second.Settings.Database = range []string{file, link} {
+		if _, err := server.New(t.Context(), second); err == nil || !strings.Contains(err.Error(), "another draingate server is using it") {
+			t.Errorf("a second server on %s: %v", second.Settings.Database, err)
+		}
+	}
+	w.Restart()
 }
