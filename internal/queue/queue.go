@@ -1,12 +1,17 @@
 // Package queue is the durable work queue, on River. It holds keys, not events:
 // a key runs once at a time across all replicas, a key that is added while it
 // runs is run once more, and a key that fails is retried until it succeeds.
+//
+// River retries, schedules and elects the leader. Two things are added to it: the
+// work table, because River's unique jobs drop an insert made while the same job
+// runs, and the heartbeat in replica.go.
 package queue
 
 import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -31,27 +36,32 @@ const passLimit = 10 * time.Minute
 
 // Queue accepts keys as soon as it is made, and runs them once it is started.
 type Queue struct {
-	store  *store.Store
-	river  *river.Client[*sql.Tx]
-	log    *slog.Logger
-	worker *worker
-	member *member
+	store   *store.Store
+	river   *river.Client[*sql.Tx]
+	now     func() time.Time
+	log     *slog.Logger
+	worker  *worker
+	replica *replica
+	groups  running
 }
 
 type job struct{ Key Key }
 
 func (job) Kind() string { return "reconcile" }
 
-// New makes a queue on a store.
-func New(s *store.Store, log *slog.Logger) (*Queue, error) {
-	q := &Queue{store: s, log: log}
+// New makes a queue on a store. Now is the clock that AddAt's moments are on.
+func New(s *store.Store, now func() time.Time, log *slog.Logger) (*Queue, error) {
+	q := &Queue{store: s, now: now, log: log}
 	q.worker = &worker{queue: q}
-	q.member = &member{queue: q, id: rand.Text()}
+	q.replica = &replica{queue: q, id: rand.Text()}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, q.worker)
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, j *river.Job[Reminder]) error {
+		return q.Add(ctx, j.Args.Keys...)
+	}))
 	var err error
 	q.river, err = river.NewClient(s.Jobs(), &river.Config{
-		ID:      q.member.id,
+		ID:      q.replica.id,
 		Workers: workers,
 		Queues: map[string]river.QueueConfig{
 			groupLane: {MaxWorkers: 4}, pullLane: {MaxWorkers: 8}, backgroundLane: {MaxWorkers: 2},
@@ -61,7 +71,8 @@ func New(s *store.Store, log *slog.Logger) (*Queue, error) {
 		JobTimeout:                  passLimit,
 		RescueStuckJobsAfter:        passLimit + time.Minute,
 		CompletedJobRetentionPeriod: time.Minute,
-		MaxAttempts:                 10_000, // failures snooze, so only a rescue uses one up
+		MaxAttempts:                 100,
+		ErrorHandler:                q.worker,
 		Logger:                      slog.New(warningsOnly{log.Handler()}),
 	})
 	return q, err
@@ -72,18 +83,20 @@ func (q *Queue) Add(ctx context.Context, keys ...Key) error {
 	if len(keys) == 0 {
 		return nil
 	}
+	if err := q.store.Transact(ctx, func(tx *sql.Tx) error { return q.AddTx(ctx, tx, keys...) }); err != nil {
+		return fmt.Errorf("storing work: %w", err)
+	}
+	return nil
+}
+
+// AddTx stores the keys with the rest of a transaction.
+func (q *Queue) AddTx(ctx context.Context, tx *sql.Tx, keys ...Key) error {
 	// One order for everybody, or two transactions could wait for each other's rows.
 	keys = slices.SortedFunc(slices.Values(keys), func(a, b Key) int { return strings.Compare(a.String(), b.String()) })
-	err := q.store.Transact(ctx, func(tx *sql.Tx) error {
-		for _, key := range slices.Compact(keys) {
-			if err := q.add(ctx, tx, key); err != nil {
-				return err
-			}
+	for _, key := range slices.Compact(keys) {
+		if err := q.add(ctx, tx, key); err != nil {
+			return err
 		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("storing work: %w", err)
 	}
 	return nil
 }
@@ -100,7 +113,9 @@ func (q *Queue) add(ctx context.Context, tx *sql.Tx, key Key) error {
 		return q.assign(ctx, tx, key)
 	case failures > 0:
 		// News may be the end of the fault, so it cuts the back-off short.
-		_, err := q.river.JobRetryTx(ctx, tx, jobID)
+		if _, err = q.river.JobRetryTx(ctx, tx, jobID); errors.Is(err, river.ErrNotFound) {
+			return q.assign(ctx, tx, key)
+		}
 		return err
 	}
 	return nil
@@ -110,9 +125,9 @@ func (q *Queue) add(ctx context.Context, tx *sql.Tx, key Key) error {
 func (q *Queue) assign(ctx context.Context, tx *sql.Tx, key Key) error {
 	lane := backgroundLane
 	switch key.Kind {
-	case Group:
+	case Group, Deploy:
 		lane = groupLane
-	case Pull, Rerun:
+	case Pull, Rerun, Branch:
 		lane = pullLane
 	}
 	inserted, err := q.river.InsertTx(ctx, tx, job{key}, &river.InsertOpts{Queue: lane})
@@ -123,15 +138,19 @@ func (q *Queue) assign(ctx context.Context, tx *sql.Tx, key Key) error {
 	return err
 }
 
-// Start runs keys until Stop. Abandoned is called when another replica has gone, with whatever it held in memory.
-func (q *Queue) Start(ctx context.Context, work func(context.Context, Key) error, abandoned func(context.Context) error) error {
-	q.worker.work = work
+// Start runs keys until Stop. The catchUp keys are added now, and whenever
+// another replica has gone with whatever it held in memory.
+func (q *Queue) Start(ctx context.Context, work func(context.Context, Key) error, catchUp ...Key) error {
+	q.worker.work, q.replica.catchUp = work, catchUp
 	ctx = context.WithoutCancel(ctx)
-	if err := q.member.join(ctx, abandoned); err != nil {
+	if err := q.Add(ctx, catchUp...); err != nil {
+		return err
+	}
+	if err := q.replica.join(ctx); err != nil {
 		return fmt.Errorf("joining the work queue: %w", err)
 	}
 	if err := q.river.Start(ctx); err != nil {
-		q.member.leave()
+		q.replica.leave()
 		return fmt.Errorf("starting the work queue: %w", err)
 	}
 	return nil
@@ -140,7 +159,7 @@ func (q *Queue) Start(ctx context.Context, work func(context.Context, Key) error
 // Stop takes no more work and waits for what is running. When ctx ends first,
 // it interrupts that work, which stays queued.
 func (q *Queue) Stop(ctx context.Context) error {
-	defer q.member.leave()
+	defer q.replica.leave()
 	if q.river.Stop(ctx) == nil {
 		return nil
 	}
@@ -148,9 +167,6 @@ func (q *Queue) Stop(ctx context.Context) error {
 	defer cancel()
 	return q.river.StopAndCancel(ctx)
 }
-
-// Leading reports whether this is the one replica that keeps time and watches the clusters for all.
-func (q *Queue) Leading() bool { return q.member.leading() }
 
 // Backlog is the work that is not done yet.
 type Backlog struct {

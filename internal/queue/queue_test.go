@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"testing"
@@ -29,14 +28,14 @@ func open(t *testing.T, address string) *Queue {
 	s, err := store.Open(t.Context(), address)
 	check(t, err)
 	t.Cleanup(func() { s.Close() })
-	q, err := New(s, slog.New(slog.DiscardHandler))
+	q, err := New(s, time.Now, slog.New(slog.DiscardHandler))
 	check(t, err)
 	return q
 }
 
 func start(t *testing.T, q *Queue, do work) *Queue {
 	t.Helper()
-	check(t, q.Start(t.Context(), do, func(context.Context) error { return nil }))
+	check(t, q.Start(t.Context(), do))
 	t.Cleanup(func() { _ = q.Stop(t.Context()) })
 	return q
 }
@@ -120,9 +119,7 @@ func TestAKeyRunsAloneAndSeesItsLastNews(t *testing.T) {
 	replicas := []*Queue{start(t, open(t, address), do)}
 	if replicas[0].store.Shared() {
 		replicas = append(replicas, start(t, open(t, address), do))
-		if replicas[0].Leading() == replicas[1].Leading() {
-			t.Error("exactly one replica must lead")
-		}
+		eventually(t, "exactly one replica leads", func() bool { return replicas[0].Leading() != replicas[1].Leading() })
 	}
 	for i := range 300 {
 		sent[i%3].Add(1)
@@ -145,13 +142,15 @@ func TestFailuresAndPanicsAreRetried(t *testing.T) {
 			return errors.New("502")
 		case 2:
 			panic("a bug")
+		case 3:
+			return limited(time.Millisecond)
 		}
 		return nil
 	}))
 	check(t, q.Add(t.Context(), pull(1)))
 	drain(t, q)
-	if passes.Load() != 3 {
-		t.Errorf("%d passes, want 3", passes.Load())
+	if passes.Load() != 4 {
+		t.Errorf("%d passes, want 4", passes.Load())
 	}
 }
 
@@ -161,22 +160,59 @@ func (limited) Error() string               { return "rate limited" }
 func (l limited) RetryAfter() time.Duration { return time.Duration(l) }
 
 func TestBackOff(t *testing.T) {
-	for _, c := range []struct {
-		failures int64
-		err      error
-		want     time.Duration
-		counted  int64
-	}{
-		{0, errors.New("502"), firstRetry, 1},
-		{3, errors.New("502"), 8 * firstRetry, 4},
-		{1 << 40, errors.New("502"), slowestRetry, 1<<40 + 1},
-		{2, fmt.Errorf("reading: %w", limited(time.Hour)), time.Hour, 2},
-		{0, limited(-time.Second), firstRetry, 1},
-	} {
-		if got, counted := backOff(c.failures, c.err); got != c.want || counted != c.counted {
-			t.Errorf("after %d of %v: %v and %d, want %v and %d", c.failures, c.err, got, counted, c.want, c.counted)
+	for attempt, want := range map[int]time.Duration{1: firstRetry, 4: 8 * firstRetry, 100: slowestRetry} {
+		if got := backOff(attempt); got != want {
+			t.Errorf("after attempt %d: %v, want %v", attempt, got, want)
 		}
 	}
+}
+
+func TestAKeyOutlivesItsJobsLastAttempt(t *testing.T) {
+	t.Parallel()
+	q := open(t, testdb.Address(t))
+	check(t, q.Add(t.Context(), pull(1)))
+	_, err := q.store.DB().ExecContext(t.Context(), `UPDATE river_job SET max_attempts = 1`)
+	check(t, err)
+	drain(t, start(t, q, counting(new(atomic.Int32), func(_ context.Context, pass int32) error {
+		if pass == 1 {
+			return errors.New("502")
+		}
+		return nil
+	})))
+}
+
+func TestNewsCutsARateLimitsWaitShort(t *testing.T) {
+	t.Parallel()
+	q := start(t, open(t, testdb.Address(t)), counting(new(atomic.Int32), func(_ context.Context, pass int32) error {
+		if pass == 1 {
+			return limited(time.Hour)
+		}
+		return nil
+	}))
+	check(t, q.Add(t.Context(), pull(1)))
+	eventually(t, "the key waits", func() bool { return backlog(t, q).Failing == 1 })
+	eventually(t, "the key is tried again", func() bool {
+		check(t, q.Add(t.Context(), pull(1)))
+		return backlog(t, q).Failing == 0
+	})
+}
+
+func TestSchedulesFireAndRemindersOutliveARestart(t *testing.T) {
+	t.Parallel()
+	address, at := testdb.Address(t), time.Now().Add(2*time.Second)
+	before := open(t, address)
+	check(t, errors.Join(before.AddAt(t.Context(), at, pull(1)), before.AddAt(t.Context(), at, pull(1)), before.store.Close()))
+
+	var passes [3]atomic.Int32
+	q := open(t, address)
+	q.Keep([]Schedule{{Every(200 * time.Millisecond), []Key{pull(2)}}})
+	start(t, q, func(_ context.Context, key Key) error {
+		if passes[key.Number].Add(1); key.Number == 1 && time.Until(at) > time.Second {
+			t.Error("the reminder came early")
+		}
+		return nil
+	})
+	eventually(t, "both have fired", func() bool { return passes[1].Load() == 1 && passes[2].Load() >= 2 })
 }
 
 func TestGroupsPassABacklog(t *testing.T) {
@@ -220,7 +256,7 @@ func TestInterruptedWorkResumes(t *testing.T) {
 			check(t, q.Stop(over))
 		},
 		"by a crash": func(q *Queue) {
-			q.member.stop()
+			q.replica.stop()
 			q.store.Close()
 		},
 	} {
@@ -229,7 +265,7 @@ func TestInterruptedWorkResumes(t *testing.T) {
 			address := testdb.Address(t)
 			var first, second atomic.Int32
 			q := open(t, address)
-			check(t, q.Start(t.Context(), counting(&first, hang), func(context.Context) error { return nil }))
+			check(t, q.Start(t.Context(), counting(&first, hang)))
 			check(t, q.Add(t.Context(), pull(1)))
 			eventually(t, "the pass begins", func() bool { return first.Load() == 1 })
 			end(q)

@@ -3,12 +3,13 @@ package queue
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 )
 
 const (
@@ -22,73 +23,91 @@ type worker struct {
 	work  func(context.Context, Key) error
 }
 
-// Work runs one pass. It snoozes instead of failing, because River gives up on a job that keeps failing.
+// Work runs one pass. River retries it after an error or a panic.
 func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
-	key, db := j.Args.Key, w.queue.store.DB()
-	var asked, failures int64
-	err := w.queue.store.Reads().QueryRowContext(ctx, `SELECT asked, failures FROM work WHERE name = $1 AND job = $2`, key.String(), j.ID).Scan(&asked, &failures)
+	err := w.pass(ctx, j.ID, j.Args.Key)
+	var limited interface{ RetryAfter() time.Duration }
+	switch {
+	case err != nil && errors.Is(ctx.Err(), context.Canceled):
+		return river.JobSnooze(0) // shutting down
+	case errors.As(err, &limited):
+		// A snooze is no attempt, so a rate limit does not lengthen the later waits.
+		wait := max(limited.RetryAfter(), firstRetry)
+		w.failed(ctx, j.JobRow, err, wait)
+		return river.JobSnooze(wait)
+	}
+	return err
+}
+
+func (w *worker) pass(ctx context.Context, jobID int64, key Key) error {
+	q, began := w.queue, time.Now()
+	var asked int64
+	err := q.store.Reads().QueryRowContext(ctx, `SELECT asked FROM work WHERE name = $1 AND job = $2`, key.String(), jobID).Scan(&asked)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil // another job has taken the key over
 	}
-	began := time.Now()
-	if err == nil {
-		err = w.pass(ctx, key)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		err = w.finish(ctx, j, asked)
+	if key.Kind == Group {
+		q.groups.begin()
+		defer q.groups.end()
 	}
-	if err == nil {
-		w.queue.log.DebugContext(ctx, "reconciled", "key", key.String(), "took", time.Since(began))
-		return nil
-	}
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return river.JobSnooze(0) // shutting down
-	}
-
-	delay, failures := backOff(failures, err)
-	w.queue.log.WarnContext(ctx, "work failed, and will be retried", "key", key.String(), "failures", failures, "in", delay, "error", err)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	if _, err := db.ExecContext(ctx, `UPDATE work SET failures = $3 WHERE name = $1 AND job = $2`, key.String(), j.ID, failures); err != nil {
-		w.queue.log.WarnContext(ctx, "counting a failure", "key", key.String(), "error", err)
-	}
-	return river.JobSnooze(delay)
-}
-
-func (w *worker) pass(ctx context.Context, key Key) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-		}
-	}()
-	ctx, stop := w.queue.member.whileAlive(ctx)
+	alive, stop := q.replica.whileAlive(ctx)
 	defer stop()
-	return w.work(ctx, key)
-}
+	if err := w.work(alive, key); err != nil {
+		return err
+	}
+	q.log.DebugContext(ctx, "reconciled", "key", key.String(), "took", time.Since(began))
 
-// finish drops the key, unless it was asked for again after the pass began.
-func (w *worker) finish(ctx context.Context, j *river.Job[job], asked int64) error {
-	name := j.Args.Key.String()
-	return w.queue.store.Transact(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM work WHERE name = $1 AND job = $2 AND asked = $3`, name, j.ID, asked); err != nil {
+	// The key is done, unless it was asked for again after the pass began.
+	return q.store.Transact(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM work WHERE name = $1 AND job = $2 AND asked = $3`, key.String(), jobID, asked); err != nil {
 			return err
 		}
-		again, err := changed(tx.ExecContext(ctx, `UPDATE work SET failures = 0, since = $3 WHERE name = $1 AND job = $2`, name, j.ID, time.Now().UnixMilli()))
+		again, err := changed(tx.ExecContext(ctx, `UPDATE work SET failures = 0, since = $3 WHERE name = $1 AND job = $2`,
+			key.String(), jobID, time.Now().UnixMilli()))
 		if err != nil || !again {
 			return err
 		}
-		return w.queue.assign(ctx, tx, j.Args.Key)
+		return q.assign(ctx, tx, key)
 	})
 }
 
-// backOff doubles the wait with each failure, and counts this one. An error that
-// knows when to come back, as a rate limit does, does not lengthen the later waits.
-func backOff(failures int64, err error) (delay time.Duration, counted int64) {
-	var limited interface{ RetryAfter() time.Duration }
-	if errors.As(err, &limited) {
-		return max(limited.RetryAfter(), firstRetry), max(failures, 1)
+// NextRetry replaces River's default, whose waits grow to days.
+func (w *worker) NextRetry(j *river.Job[job]) time.Time { return time.Now().Add(backOff(j.Attempt)) }
+
+func backOff(attempt int) time.Duration { return min(firstRetry<<min(attempt-1, 16), slowestRetry) }
+
+func (w *worker) HandleError(ctx context.Context, row *rivertype.JobRow, err error) *river.ErrorHandlerResult {
+	w.failed(ctx, row, err, backOff(row.Attempt))
+	return nil
+}
+
+func (w *worker) HandlePanic(ctx context.Context, row *rivertype.JobRow, value any, trace string) *river.ErrorHandlerResult {
+	return w.HandleError(ctx, row, fmt.Errorf("panic: %v\n%s", value, trace))
+}
+
+// failed counts a failure, and gives the key a new job when River is about to give this one up.
+func (w *worker) failed(ctx context.Context, row *rivertype.JobRow, cause error, wait time.Duration) {
+	q := w.queue
+	var failing job
+	_ = json.Unmarshal(row.EncodedArgs, &failing) // a Reminder has no key, and so no row below
+	name := failing.Key.String()
+	q.log.WarnContext(ctx, "work failed, and will be retried", "key", name, "attempt", row.Attempt, "in", wait, "error", cause)
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	err := q.store.Transact(ctx, func(tx *sql.Tx) error {
+		ours, err := changed(tx.ExecContext(ctx, `UPDATE work SET failures = failures + 1 WHERE name = $1 AND job = $2`, name, row.ID))
+		if err != nil || !ours || row.Attempt < row.MaxAttempts {
+			return err
+		}
+		return q.assign(ctx, tx, failing.Key)
+	})
+	if err != nil {
+		q.log.WarnContext(ctx, "counting a failure", "key", name, "error", err)
 	}
-	return min(firstRetry<<min(failures, 16), slowestRetry), failures + 1
 }
 
 func changed(result sql.Result, err error) (bool, error) {

@@ -40,6 +40,7 @@ type Server struct {
 	// Public takes webhooks and health probes. Admin serves the page and the metrics.
 	Public, Admin http.Handler
 
+	unlock       func() error
 	stopping     atomic.Bool
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup
@@ -52,20 +53,24 @@ func New(ctx context.Context, o Options) (_ *Server, err error) {
 	if err != nil {
 		return nil, err
 	}
-	db, err := store.Open(ctx, o.Settings.Database)
+	unlock, err := lock(ctx, o.Settings.Database)
 	if err != nil {
 		return nil, err
+	}
+	db, err := store.Open(ctx, o.Settings.Database)
+	if err != nil {
+		return nil, errors.Join(err, unlock())
 	}
 	defer func() {
 		if err != nil {
-			db.Close()
+			err = errors.Join(err, db.Close(), unlock())
 		}
 	}()
-	work, err := queue.New(db, o.Log)
+	work, err := queue.New(db, o.Now, o.Log)
 	if err != nil {
 		return nil, err
 	}
-	s := new(Server)
+	s := &Server{unlock: unlock}
 	s.Reconciler, err = reconcile.New(ctx, reconcile.Options{
 		Settings: o.Settings, GitHub: github, Clusters: o.Clusters, Store: db, Queue: work, Now: o.Now, Log: o.Log,
 	})
@@ -97,14 +102,12 @@ func (s *Server) public() (http.Handler, error) {
 }
 
 // ready asks only whether a webhook could be stored. GitHub or a cluster being down is no reason to lose one.
-func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
-	defer cancel()
+func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 	switch {
 	case s.stopping.Load():
 		http.Error(w, "shutting down", http.StatusServiceUnavailable)
-	case s.Store.DB().PingContext(ctx) != nil:
-		http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+	case s.Queue.Writable() != nil:
+		http.Error(w, "the database cannot be written to; the log says why", http.StatusServiceUnavailable)
 	default:
 		fmt.Fprintln(w, "ok")
 	}
@@ -127,14 +130,19 @@ func (s *Server) Start(ctx context.Context) error {
 	for _, source := range s.Clusters {
 		s.watching.Go(func() { source.Run(ctx) })
 	}
-	err := s.Sweep(ctx)
-	if err == nil {
-		err = s.Queue.Start(ctx, s.Reconcile, s.Sweep)
-	}
-	if err != nil {
+	if err := s.Queue.Start(ctx, s.Reconcile, s.sweeps()...); err != nil {
 		return errors.Join(err, s.close())
 	}
 	return nil
+}
+
+func (s *Server) sweeps() (keys []queue.Key) {
+	for _, cluster := range s.Settings.Clusters {
+		for _, repository := range cluster.Repositories {
+			keys = append(keys, queue.Key{Kind: queue.Sweep, Repository: repository.Name})
+		}
+	}
+	return keys
 }
 
 // Stop finishes the running work, or interrupts it when ctx ends, and closes the database.
@@ -149,7 +157,7 @@ func (s *Server) stopWork(ctx context.Context) error {
 func (s *Server) close() error {
 	s.stopWatching()
 	s.watching.Wait()
-	return s.Store.Close()
+	return errors.Join(s.Store.Close(), s.unlock())
 }
 
 // Run serves until ctx ends, and then shuts down within the configured limit.
@@ -163,7 +171,7 @@ func (s *Server) Run(ctx context.Context) error {
 	}{{"listen", s.Settings.Listen, s.Public}, {"adminListen", s.Settings.AdminListen, s.Admin}} {
 		listener, err := net.Listen("tcp", each.address)
 		if err != nil {
-			return errors.Join(fmt.Errorf("%s: %w", each.name, err), s.Store.Close())
+			return errors.Join(fmt.Errorf("%s: %w", each.name, err), s.Store.Close(), s.unlock())
 		}
 		server := &http.Server{
 			Handler: each.handler, ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
