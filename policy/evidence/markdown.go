@@ -1,7 +1,6 @@
 package evidence
 
 import (
-	"bytes"
 	"html"
 	"regexp"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
-	gfm "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
 
@@ -64,35 +62,10 @@ func Criteria(body string) []policy.Text {
 	return items
 }
 
-// Unticked returns the wording of a pull request's open task boxes. Renovate's
-// own box, and those in the release notes that it quotes, are nobody's task.
+// Unticked returns the wording of a pull request's open task boxes.
 func Unticked(body string) []policy.Text {
-	if !strings.Contains(body, "[ ]") {
-		return nil
-	}
-	document, source := parse(body)
-	var open []policy.Text
-	inReleaseNotes := false
-	_ = ast.Walk(document, func(node ast.Node, entering bool) (ast.WalkStatus, error) { // the visitor never fails
-		if !entering {
-			return ast.WalkContinue, nil
-		}
-		switch node := node.(type) {
-		case *ast.Blockquote:
-			return ast.WalkSkipChildren, nil
-		case *ast.Heading:
-			title := wording(node, source).Plain()
-			_, folded := node.NextSibling().(*ast.HTMLBlock)
-			inReleaseNotes = title == "Release Notes" && folded || inReleaseNotes && title != "Configuration"
-		case *gfm.TaskCheckBox:
-			task := node.Parent()
-			if !node.IsChecked && !inReleaseNotes && !bytes.Contains(task.Lines().Value(source), []byte("<!-- rebase-check -->")) {
-				open = append(open, wording(task, source))
-			}
-		}
-		return ast.WalkContinue, nil
-	})
-	return open
+	_, empty := taskBoxes(body)
+	return empty
 }
 
 // wording is a block's words, with its code spans and no other markup.
