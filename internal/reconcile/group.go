@@ -258,7 +258,7 @@ func (g *groupPass) judge(ctx context.Context, t trunk, whole repo.Roll, queued 
 	mayHaveBegun := before.State != "" || deploy.Role != ""
 	look := func(snapshot *cluster.Snapshot) gate.Ruling {
 		c, ruling := b.weigh(snapshot)
-		ruling.Decision = gate.DecideGroup(gate.Group{Case: c, Before: before.Decision, Deploy: deploy, Touched: mayHaveBegun && touched(snapshot)})
+		ruling.Decision = gate.DecideGroup(gate.Group{Case: c, Before: before.Decision, Deploy: deploy, NodesNewlyOutOfService: mayHaveBegun && touched(snapshot)})
 		if ruling.Decision == before.Decision && before.State != gate.Open {
 			return before
 		}

@@ -166,7 +166,7 @@ func (b brief) weigh(snapshot *cluster.Snapshot) (gate.Case, gate.Ruling) {
 	c := gate.Case{
 		Verdict: ruling.Assessment.Verdict, Strict: rules.Strict, Override: b.override,
 		Unticked:  rules.Checklist.Required && len(b.unticked) > 0,
-		OtherRoll: b.otherRoll, Disturbed: b.recording || len(gate.Survey(snapshot).OutOfService()) > 0,
+		OtherRoll: b.otherRoll, NodesOutOfService: b.recording || len(gate.Survey(snapshot).OutOfService()) > 0,
 	}
 	if f := b.failure; f != nil {
 		now := gate.Now{Snapshot: snapshot, Plan: b.roll.Plan, Assessment: ruling.Assessment, Strict: rules.Strict}

@@ -71,7 +71,7 @@ func (p *pullPass) rule(ctx context.Context) (gate.Ruling, error) {
 		return p.noRoll(ctx, p.site, p.trunk, p.pull.Fork)
 	}
 	if p.unvouched() {
-		return gate.Ruling{Decision: gate.Decide(gate.Case{Unvouched: true}), Why: p.roll.Reasons, Notices: p.trunk.notices}, nil
+		return gate.Ruling{Decision: gate.Decide(gate.Case{UnapprovedFork: true}), Why: p.roll.Reasons, Notices: p.trunk.notices}, nil
 	}
 	p.seen = p.sight(ctx, p.site.cluster, p.record.Asked)
 	b, err := p.brief(ctx, p.site, p.trunk, p.roll, p.pull.BaseBranch, "", p.seen.Snapshot)

@@ -61,7 +61,7 @@ func (p *pullPass) view(ctx context.Context) (report.Pull, error) {
 	view := report.Pull{Ruling: p.record.Ruling, Merged: p.pull.Merged, Closed: !p.pull.Open, Attempts: p.attempts}
 	switch {
 	case p.unvouched() && p.record.Rolls:
-		return report.Pull{Ruling: gate.Ruling{Decision: gate.Decide(gate.Case{Unvouched: true}), Why: p.roll.Reasons}}, nil
+		return report.Pull{Ruling: gate.Ruling{Decision: gate.Decide(gate.Case{UnapprovedFork: true}), Why: p.roll.Reasons}}, nil
 	case !p.record.Rolls:
 		view.Ruling = gate.Ruling{Decision: gate.Decision{State: gate.Success, Reason: gate.NoRoll}}
 		if p.unvouched() {

@@ -47,7 +47,7 @@ func rulingIcon(r gate.Ruling) string {
 	if r.Reason == gate.Judged {
 		return Icon(r.Assessment.Verdict)
 	}
-	return Icon(map[gate.State]policy.Verdict{
+	return Icon(map[gate.CheckState]policy.Verdict{
 		gate.Success: policy.Ready, gate.Neutral: policy.Risky, gate.Open: policy.Wait, gate.Failure: policy.Blocked,
 	}[r.State])
 }

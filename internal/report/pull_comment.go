@@ -19,7 +19,7 @@ type Pull struct {
 	// Roll is the recording of its latest roll, if there is one.
 	Roll history.Roll
 	// Production is zero when the nodes cannot be read, or no longer matter to it.
-	Production gate.Production
+	Production gate.NodeSummary
 	// Main is the version that the default branch pins.
 	Main string
 	// Recovering is set while the recovery job has yet to succeed.

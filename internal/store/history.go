@@ -29,45 +29,44 @@ type Filter struct {
 
 // Attempts lists attempts, oldest first.
 func (s *Store) Attempts(ctx context.Context, f Filter) ([]history.Attempt, error) {
-	query, args := `SELECT value FROM attempts WHERE TRUE`, []any{}
-	where := func(wanted bool, column string, value any) {
-		if wanted {
-			args = append(args, value)
-			query += fmt.Sprintf(" AND %s = $%d", column, len(args))
-		}
-	}
-	where(f.Repository != "", "repository", strings.ToLower(f.Repository))
-	where(f.Pull != 0, "pull", f.Pull)
-	where(f.Cluster != "", "cluster", f.Cluster)
-	where(f.Rolling, "rolls", true)
-	where(f.Deployed, "deployed", true)
-	where(f.Unsettled, "settled", false)
-	return last[history.Attempt](ctx, s, f.Last, query+` ORDER BY enqueued DESC, pull DESC, number DESC`, args...)
+	var w where
+	w.equal(f.Repository != "", "repository", strings.ToLower(f.Repository))
+	w.equal(f.Pull != 0, "pull", f.Pull)
+	w.equal(f.Cluster != "", "cluster", f.Cluster)
+	w.equal(f.Rolling, "rolls", true)
+	w.equal(f.Deployed, "deployed", true)
+	w.equal(f.Unsettled, "settled", false)
+	query := `SELECT value FROM attempts WHERE TRUE` + w.clause + ` ORDER BY enqueued DESC, pull DESC, number DESC`
+	return last[history.Attempt](ctx, s, f.Last, query, w.args...)
 }
 
 // PutAttempts replaces one pull request's attempts.
 func (s *Store) PutAttempts(ctx context.Context, repository string, pull int, attempts []history.Attempt) error {
+	return s.Transact(ctx, func(tx *sql.Tx) error { return PutAttempts(ctx, tx, repository, pull, attempts) })
+}
+
+// PutAttempts replaces one pull request's attempts as part of a transaction.
+func PutAttempts(ctx context.Context, tx *sql.Tx, repository string, pull int, attempts []history.Attempt) error {
 	repository = strings.ToLower(repository)
-	return s.Transact(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM attempts WHERE repository = $1 AND pull = $2`, repository, pull); err != nil {
+	if _, err := tx.ExecContext(ctx, `DELETE FROM attempts WHERE repository = $1 AND pull = $2`, repository, pull); err != nil {
+		return err
+	}
+	for i, a := range attempts {
+		deploy, deployed := a.Deploy()
+		var cause history.Cause
+		if deploy.Diagnosis != nil {
+			cause = deploy.Diagnosis.Cause
+		}
+		err := put(ctx, tx, `INSERT INTO attempts
+			(value, repository, pull, number, enqueued, cluster, rolls, deployed, settled, outcome, cause, lost)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+			a, repository, pull, i+1, a.Enqueued.UnixMilli(), a.Cluster, a.Rolls, deployed, a.Settled,
+			string(a.Outcome), string(cause), a.Lost().Milliseconds())
+		if err != nil {
 			return err
 		}
-		for i, a := range attempts {
-			deploy, deployed := a.Deploy()
-			var cause history.Cause
-			if deploy.Diagnosis != nil {
-				cause = deploy.Diagnosis.Cause
-			}
-			err := put(ctx, tx, `INSERT INTO attempts (value, repository, pull, number, enqueued, cluster, rolls, deployed, settled, outcome, cause, lost)
-				VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
-				a, repository, pull, i+1, a.Enqueued.UnixMilli(), a.Cluster, a.Rolls, deployed, a.Settled,
-				string(a.Outcome), string(cause), a.Lost().Milliseconds())
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // Tally counts the stored attempts that ended in one way.

@@ -42,6 +42,7 @@ var prunings = []string{
 		AND (cluster, started) NOT IN (SELECT scope, id FROM citations WHERE kind = 'roll')
 		AND (cluster, started) NOT IN (SELECT cluster, MAX(started) FROM rolls GROUP BY cluster)`,
 	`DELETE FROM probes WHERE at < $1`,
+	`DELETE FROM checks WHERE NOT open AND written < $1`,
 	`DELETE FROM state WHERE expires AND written < $1`,
 }
 

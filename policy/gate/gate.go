@@ -1,5 +1,5 @@
-// Package gate decides the state of draingate's check: from the verdict, from
-// what people have asked for, and from how the cluster's last roll went.
+// Package gate decides what should be true of a pull request, a merge group, a branch or a
+// waiting deploy. Each has one function from Facts and the stored State to an Outcome.
 package gate
 
 import (
@@ -7,18 +7,18 @@ import (
 	"github.com/draingate/draingate/policy/history"
 )
 
-// State is a check's state. Success and Neutral both let a pull request through.
-type State string
+// CheckState is a check's state. Success and Neutral both let a pull request through.
+type CheckState string
 
 const (
-	Open    State = "in_progress"
-	Success State = "success"
-	Neutral State = "neutral"
-	Failure State = "failure"
+	Open    CheckState = "in_progress"
+	Success CheckState = "success"
+	Neutral CheckState = "neutral"
+	Failure CheckState = "failure"
 )
 
 // Passes reports whether a required check in this state lets a pull request through.
-func (s State) Passes() bool { return s == Success || s == Neutral }
+func (s CheckState) Passes() bool { return s == Success || s == Neutral }
 
 // Reason is what settled a check's state.
 type Reason string
@@ -34,6 +34,11 @@ const (
 	Unticked   Reason = "checklist"
 	// Busy waits for another roll, beside which a verdict would only describe that roll.
 	Busy Reason = "another-roll"
+	// LastAttemptUnread waits to learn how an attempt ended, since that may call for a hold.
+	LastAttemptUnread Reason = "last-attempt-unread"
+	// NoDeploy and Recovery let a waiting job start, whatever its commit's check says.
+	NoDeploy Reason = "not-the-deploy"
+	Recovery Reason = "recovery"
 	// Rolling waits for the group's own deploy, and Deployed is that deploy's result.
 	Rolling  Reason = "rolling"
 	Deployed Reason = "deployed"
@@ -41,23 +46,24 @@ const (
 
 // Decision is a check's state and why.
 type Decision struct {
-	State  State  `json:"state"`
-	Reason Reason `json:"reason"`
+	State  CheckState `json:"state"`
+	Reason Reason     `json:"reason"`
 }
 
 // Case is what is known of a commit that rolls nodes.
 type Case struct {
 	Verdict policy.Verdict
 	Strict  bool
-	// Unvouched is set for a fork's commit that no writer has asked about.
-	Unvouched bool
+	// UnapprovedFork is set for a fork's commit that no writer has asked about.
+	UnapprovedFork bool
 	// Override is the commit's, if it still counts.
 	Override *history.Override
 	Hold     *Hold
 	// Unticked is set when the checklist is required and not done.
 	Unticked bool
-	// OtherRoll is set while an earlier roll has not ended, and Disturbed when the nodes show it.
-	OtherRoll, Disturbed bool
+	// OtherRoll is set while an earlier roll has not ended, and NodesOutOfService when the nodes show it.
+	OtherRoll, NodesOutOfService bool
+	LastAttemptUnread            bool
 }
 
 // Decide gives a rolling commit's check.
@@ -65,14 +71,16 @@ func Decide(c Case) Decision {
 	switch {
 	case c.Override != nil:
 		return Decision{Success, Overridden}
-	case c.Unvouched:
+	case c.UnapprovedFork:
 		return Decision{Open, Fork}
 	case c.Hold.Stands():
 		return Decision{Failure, Held}
 	case c.Unticked:
 		return Decision{Failure, Unticked}
-	case c.OtherRoll && (c.Disturbed || c.Verdict.Passes(c.Strict)):
+	case c.OtherRoll && (c.NodesOutOfService || c.Verdict.Passes(c.Strict)):
 		return Decision{Open, Busy}
+	case c.LastAttemptUnread && c.Verdict.Passes(c.Strict):
+		return Decision{Open, LastAttemptUnread}
 	case c.Verdict <= policy.Ready:
 		return Decision{Success, Judged}
 	case c.Verdict.Passes(c.Strict):
@@ -90,8 +98,8 @@ type Group struct {
 	Before Decision
 	// Deploy is its deploy job, and zero until that has started.
 	Deploy history.Run
-	// Touched is set when a node is out of service that was not at the last judgement.
-	Touched bool
+	// NodesNewlyOutOfService is set when a node is out of service that was not at the last judgement.
+	NodesNewlyOutOfService bool
 }
 
 // DecideGroup never fails a roll for its own cordons: a conclusion stands, and
@@ -109,11 +117,11 @@ func DecideGroup(g Group) Decision {
 		return Decision{Success, Deployed}
 	case started && g.Deploy.Failed():
 		return Decision{Failure, Deployed}
-	case started && (g.Touched || g.Before.Reason == Rolling):
+	case started && (g.NodesNewlyOutOfService || g.Before.Reason == Rolling):
 		return Decision{Open, Rolling}
 	}
 	fresh := Decide(g.Case)
-	if g.Touched && fresh == (Decision{Failure, Judged}) {
+	if g.NodesNewlyOutOfService && fresh == (Decision{Failure, Judged}) {
 		// No deploy job is in sight, but nothing shows that the cordons are not this roll's.
 		return Decision{Open, Rolling}
 	}

@@ -26,17 +26,28 @@ type Ruling struct {
 	Notices []policy.Text `json:"notices,omitempty"`
 }
 
-// Production is what a cluster's nodes show of a roll.
-type Production struct {
+// same reports whether two rulings decide alike, for the same causes. Their wording and time play no part.
+func (r Ruling) same(other Ruling) bool {
+	return r.Decision == other.Decision && r.Ahead == other.Ahead && r.Assessment.Verdict == other.Assessment.Verdict &&
+		slices.EqualFunc(r.Assessment.Findings, other.Assessment.Findings, func(a, b policy.Finding) bool {
+			return a.Rule == b.Rule && a.Object == b.Object && a.Severity == b.Severity
+		})
+}
+
+// Survey goes with the old reconciler.
+func Survey(s *cluster.Snapshot) NodeSummary { return SummarizeNodes(s) }
+
+// NodeSummary is what a cluster's nodes show of a roll.
+type NodeSummary struct {
 	// Versions has the nodes that run each Talos version.
 	Versions map[string][]string `json:"versions,omitempty"`
 	Cordoned []string            `json:"cordoned,omitempty"`
 	NotReady []string            `json:"notReady,omitempty"`
 }
 
-// Survey reads the nodes. It is the zero Production when they cannot be read.
-func Survey(s *cluster.Snapshot) Production {
-	var p Production
+// SummarizeNodes reads the nodes. It is the zero NodeSummary when they cannot be read.
+func SummarizeNodes(s *cluster.Snapshot) NodeSummary {
+	var p NodeSummary
 	for _, node := range slices.SortedFunc(slices.Values(cluster.Nodes.In(s)), func(a, b *cluster.Node) int { return strings.Compare(a.Name, b.Name) }) {
 		if p.Versions == nil {
 			p.Versions = map[string][]string{}
@@ -53,6 +64,6 @@ func Survey(s *cluster.Snapshot) Production {
 }
 
 // OutOfService names the nodes that are cordoned or not ready.
-func (p Production) OutOfService() []string {
+func (p NodeSummary) OutOfService() []string {
 	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Cordoned, p.NotReady))))
 }

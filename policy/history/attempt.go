@@ -210,3 +210,12 @@ func RollDuring(rolls []Roll, job Run) Roll {
 	}
 	return Roll{}
 }
+
+// MergedRoll is a merged change that rolls nodes after its merge.
+type MergedRoll struct {
+	Repository string      `json:"repository"`
+	Pull       int         `json:"pull"`
+	Merged     time.Time   `json:"merged"`
+	Plan       policy.Plan `json:"plan"`
+	Predicted  *Judgement  `json:"predicted,omitempty"`
+}
