@@ -1,163 +1,154 @@
 package handlers
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/google/go-github/v62/github"
 
 	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/internal/queue"
 )
 
-// event holds only what says where to look. Everything else is read afresh
-// from GitHub, so a late, repeated or replayed delivery does no harm.
-type event struct {
-	Action     string
-	Repository repository
-	Sender     struct{ Type string }
+// actions lists the events that matter and, where not all do, which of their actions.
+var actions = map[string][]string{
+	"pull_request": {"opened", "reopened", "synchronize", "edited", "ready_for_review", "stacked", "enqueued", "dequeued", "closed"},
+	"merge_group":  nil,
+	"push":         nil,
 
-	Ref         string
-	PullRequest struct{ Number int } `json:"pull_request"`
-	Issue       struct {
-		Number      int
-		PullRequest *struct{} `json:"pull_request"`
+	"workflow_run":               nil,
+	"workflow_job":               {"in_progress", "completed"},
+	"deployment_protection_rule": {"requested"},
+
+	"check_run":     {"rerequested", "requested_action"},
+	"check_suite":   {"rerequested"},
+	"issue_comment": nil,
+	"issues":        {"edited", "closed", "reopened"},
+
+	"repository":                {"publicized", "privatized", "edited"},
+	"installation":              {"created", "unsuspend", "new_permissions_accepted"},
+	"installation_repositories": nil,
+}
+
+// keysOf says only where to look. Everything else is read afresh from
+// GitHub, so a late, repeated or replayed delivery does no harm.
+func keysOf(name string, event any) []queue.Key {
+	if e, ok := event.(interface{ GetAction() string }); ok && actions[name] != nil && !slices.Contains(actions[name], e.GetAction()) {
+		return nil
 	}
-	Comment    struct{ Body string }
-	MergeGroup struct {
-		HeadSHA string `json:"head_sha"`
-		HeadRef string `json:"head_ref"`
-	} `json:"merge_group"`
-	WorkflowRun struct {
-		commit
-		Event string
-	} `json:"workflow_run"`
-	WorkflowJob commit `json:"workflow_job"`
-	CheckSuite  commit `json:"check_suite"`
-	CheckRun    struct {
-		commit
-		ExternalID string `json:"external_id"`
-		CheckSuite commit `json:"check_suite"`
-	} `json:"check_run"`
-
-	Repositories []repository
-	Added        []repository `json:"repositories_added"`
-}
-
-type repository struct {
-	Name          string `json:"full_name"`
-	DefaultBranch string `json:"default_branch"`
-}
-
-type commit struct {
-	SHA    string `json:"head_sha"`
-	Branch string `json:"head_branch"`
-}
-
-// events says where to look for each kind of event.
-var events = map[string]func(event) []queue.Key{
-	"pull_request": on(event.pull, "opened", "reopened", "synchronize", "edited", "ready_for_review", "enqueued", "dequeued", "closed"),
-	"merge_group": func(e event) []queue.Key {
-		return e.group(commit{e.MergeGroup.HeadSHA, e.MergeGroup.HeadRef})
-	},
-	"workflow_run": event.run,
-	"workflow_job": on(event.job, "in_progress", "completed"),
-	"check_run": on(func(e event) []queue.Key {
-		number, _ := strconv.Atoi(e.CheckRun.ExternalID) // the reconciler puts the pull request's number there
-		return e.rerun(commit{e.CheckRun.SHA, e.CheckRun.CheckSuite.Branch}, number)
-	}, "rerequested", "requested_action"),
-	"check_suite":               on(func(e event) []queue.Key { return e.rerun(e.CheckSuite, 0) }, "rerequested"),
-	"issue_comment":             event.comment,
-	"issues":                    on(event.conversation, "edited", "closed", "reopened"),
-	"push":                      event.push,
-	"repository":                on(func(e event) []queue.Key { return sweep(e.Repository) }, "publicized", "privatized", "edited"),
-	"installation":              on(func(e event) []queue.Key { return sweep(e.Repositories...) }, "created", "unsuspend", "new_permissions_accepted"),
-	"installation_repositories": func(e event) []queue.Key { return sweep(e.Added...) },
-}
-
-func on(keysOf func(event) []queue.Key, actions ...string) func(event) []queue.Key {
-	return func(e event) []queue.Key {
-		if !slices.Contains(actions, e.Action) {
-			return nil
+	switch e := event.(type) {
+	case *github.PullRequestEvent:
+		keys := numbered(e.Repo, queue.Pull, e.PullRequest.GetNumber())
+		for i := range keys {
+			keys[i].Announced = &queue.Announced{Head: e.PullRequest.Head.GetSHA(), Updated: e.PullRequest.GetUpdatedAt().Time}
 		}
-		return keysOf(e)
+		return keys
+	case *github.MergeGroupEvent:
+		return group(e.Repo, e.MergeGroup.GetHeadSHA(), e.MergeGroup.GetHeadRef())
+	case *github.PushEvent:
+		return push(e)
+	case *github.WorkflowRunEvent:
+		if run := e.WorkflowRun; run.GetEvent() == "merge_group" { // a fork can give its branch a merge group's name
+			return group(e.Repo, run.GetHeadSHA(), run.GetHeadBranch())
+		}
+	case *github.WorkflowJobEvent:
+		// A job does not say its event, so it wakes the pull request, which knows its real groups.
+		branch, _ := gh.ParseQueueBranch(e.WorkflowJob.GetHeadBranch())
+		return numbered(e.Repo, queue.Pull, branch.Pull)
+	case *github.DeploymentProtectionRuleEvent:
+		if match := callback.FindStringSubmatch(e.GetDeploymentCallbackURL()); match != nil {
+			run, _ := strconv.Atoi(match[1])
+			return numbered(e.Repo, queue.Deploy, run)
+		}
+	case *github.CheckRunEvent:
+		number, _ := strconv.Atoi(e.CheckRun.GetExternalID()) // the reconciler puts the pull request's number there
+		return rerun(e.Repo, e.CheckRun.GetHeadSHA(), e.CheckRun.GetCheckSuite().GetHeadBranch(), number)
+	case *github.CheckSuiteEvent:
+		return rerun(e.Repo, e.CheckSuite.GetHeadSHA(), e.CheckSuite.GetHeadBranch(), 0)
+	case *github.IssueCommentEvent:
+		if commentMatters(e) {
+			return conversation(e.Repo, e.Issue)
+		}
+	case *github.IssuesEvent:
+		return conversation(e.Repo, e.Issue)
+	case *github.RepositoryEvent:
+		return sweep(e.Repo)
+	case *github.InstallationEvent:
+		return sweep(e.Repositories...)
+	case *github.InstallationRepositoriesEvent:
+		return sweep(e.RepositoriesAdded...)
 	}
+	return nil
 }
 
-func (e event) numbered(kind queue.Kind, number int) []queue.Key {
+// callback is the only place where a deploy's request names its run. The address itself is never called.
+var callback = regexp.MustCompile(`/actions/runs/(\d{1,18})/deployment_protection_rule$`)
+
+func numbered(repo *github.Repository, kind queue.Kind, number int) []queue.Key {
 	if number <= 0 {
 		return nil
 	}
-	return []queue.Key{{Kind: kind, Repository: e.Repository.Name, Number: number}}
+	return []queue.Key{{Kind: kind, Repository: repo.GetFullName(), Number: number}}
 }
 
-func (e event) pull() []queue.Key { return e.numbered(queue.Pull, e.PullRequest.Number) }
-
-func (e event) conversation() []queue.Key {
-	if e.Issue.PullRequest != nil {
-		return e.numbered(queue.Pull, e.Issue.Number)
+func conversation(repo *github.Repository, issue *github.Issue) []queue.Key {
+	if issue.GetPullRequestLinks() != nil {
+		return numbered(repo, queue.Pull, issue.GetNumber())
 	}
-	return e.numbered(queue.Issue, e.Issue.Number)
+	return numbered(repo, queue.Issue, issue.GetNumber())
 }
 
-// comment passes on what may be a command, and a person's change to one of the App's comments.
-func (e event) comment() []queue.Key {
-	ours := strings.HasPrefix(e.Comment.Body, gh.Marker)
-	command := strings.Contains(strings.ToLower(e.Comment.Body), "drain-check")
-	if echo := ours && e.Sender.Type == "Bot"; echo || !ours && !command {
-		return nil
+// commentMatters is true of what may be a command, and of a person's change to one of the App's comments.
+func commentMatters(e *github.IssueCommentEvent) bool {
+	body, before := e.Comment.GetBody(), e.Changes.GetBody().GetFrom()
+	if strings.HasPrefix(body, gh.Marker) || strings.HasPrefix(before, gh.Marker) {
+		return e.Sender.GetType() != "Bot"
 	}
-	return e.conversation()
+	return strings.Contains(strings.ToLower(body), "drain-check")
 }
 
-func (e event) group(head commit) []queue.Key {
-	branch, queued := gh.ParseQueueBranch(head.Branch)
-	if !queued || head.SHA == "" {
+func group(repo *github.Repository, head, ref string) []queue.Key {
+	branch, queued := gh.ParseQueueBranch(ref)
+	if !queued || head == "" {
 		return nil
 	}
 	return []queue.Key{{
-		Kind: queue.Group, Repository: e.Repository.Name, Number: branch.Pull,
-		Head: head.SHA, Branch: strings.TrimPrefix(head.Branch, "refs/heads/"),
+		Kind: queue.Group, Repository: repo.GetFullName(), Number: branch.Pull, Head: head, Branch: strings.TrimPrefix(ref, "refs/heads/"),
 	}}
 }
 
-// run goes by the event as well, since a fork can give its branch a merge group's name.
-func (e event) run() []queue.Key {
-	if e.WorkflowRun.Event != "merge_group" {
+func rerun(repo *github.Repository, head, branch string, number int) []queue.Key {
+	if head == "" {
 		return nil
 	}
-	return e.group(e.WorkflowRun.commit)
-}
-
-// job does not say its event, so it wakes the pull request, which knows its real groups.
-func (e event) job() []queue.Key {
-	branch, _ := gh.ParseQueueBranch(e.WorkflowJob.Branch)
-	return e.numbered(queue.Pull, branch.Pull)
-}
-
-func (e event) rerun(head commit, number int) []queue.Key {
-	if head.SHA == "" {
-		return nil
-	}
-	key := queue.Key{Repository: e.Repository.Name, Number: max(number, 0), Head: head.SHA}
-	if group := e.group(head); group != nil {
-		key = group[0]
+	key := queue.Key{Repository: repo.GetFullName(), Number: max(number, 0), Head: head}
+	if keys := group(repo, head, branch); keys != nil {
+		key = keys[0]
 	}
 	key.Kind = queue.Rerun
 	return []queue.Key{key}
 }
 
-// push matters on the default branch, which holds the policy file and the deployed pins.
-func (e event) push() []queue.Key {
-	if e.Ref != "refs/heads/"+e.Repository.DefaultBranch {
+// push matters on the default branch, which holds the policy file and the deployed pins,
+// and on a branch that may be merged with no pull request, as Renovate's can be.
+func push(e *github.PushEvent) []queue.Key {
+	branch, isBranch := strings.CutPrefix(e.GetRef(), "refs/heads/")
+	_, queued := gh.ParseQueueBranch(branch)
+	switch {
+	case !isBranch || queued:
 		return nil
+	case branch == e.Repo.GetDefaultBranch():
+		return []queue.Key{{Kind: queue.Sweep, Repository: e.Repo.GetFullName()}}
 	}
-	return sweep(e.Repository)
+	return []queue.Key{{Kind: queue.Branch, Repository: e.Repo.GetFullName(), Branch: branch}}
 }
 
-func sweep(repositories ...repository) []queue.Key {
+func sweep(repositories ...*github.Repository) []queue.Key {
 	var keys []queue.Key
 	for _, r := range repositories {
-		keys = append(keys, queue.Key{Kind: queue.Sweep, Repository: r.Name})
+		keys = append(keys, queue.Key{Kind: queue.Sweep, Repository: r.GetFullName()})
 	}
 	return keys
 }

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/draingate/draingate/handlers"
 	"github.com/draingate/draingate/internal/gh"
@@ -143,7 +144,7 @@ func TestEventsSayWhereToLook(t *testing.T) {
 		for i := range keys {
 			keys[i].Repository = platform
 		}
-		if diff := cmp.Diff(keys, kept.keys); diff != "" {
+		if diff := cmp.Diff(keys, kept.keys, cmpopts.IgnoreFields(queue.Key{}, "Announced")); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", step, diff)
 		}
 	}
@@ -161,6 +162,9 @@ func TestEventsSayWhereToLook(t *testing.T) {
 
 	pr := repo.Open("Bump", fakegithub.Files{"a": "1"})
 	want("opened", pull)
+	if said := kept.keys[0].Announced; said.Head != pr.Head() || said.Updated.IsZero() {
+		t.Errorf("announced %+v", said)
+	}
 	pr.Say(fakegithub.Reader, "Looks good")
 	want("chatter")
 	pr.Say(fakegithub.Reader, "/Drain-Check")
@@ -169,6 +173,9 @@ func TestEventsSayWhereToLook(t *testing.T) {
 	want("the App's own comment")
 	pr.BotComments()[0].Delete()
 	want("a person deleting it", pull)
+	must(client.PublishComment(t.Context(), 1, gh.Draft{Key: "verdict", Body: "Ready"}))
+	pr.BotComments()[0].Edit("Ready")
+	want("a person editing its marker away", pull)
 	must(client.PublishCheck(t.Context(), pr.Head(), gh.Check{Conclusion: gh.Success, ExternalID: "1"}))
 	repo.Rerun(pr.Head())
 	want("re-run", queue.Key{Kind: queue.Rerun, Number: 1, Head: pr.Head()})
@@ -191,6 +198,15 @@ func TestEventsSayWhereToLook(t *testing.T) {
 	repo.SetPrivate(false)
 	repo.Install()
 	want("made public, and installed", sweep, sweep)
+
+	repo.PushBranch("renovate/app", fakegithub.Files{"app": "2"})
+	repo.DeleteBranch("renovate/app")
+	branch := queue.Key{Kind: queue.Branch, Branch: "renovate/app"}
+	want("a branch coming and going", branch, branch)
+	repo.ProtectEnvironment("prod")
+	run := repo.RunOnMain("push", "deploy")
+	run.Job("deploy").Request("prod")
+	want("a waiting deploy", queue.Key{Kind: queue.Deploy, Number: int(run.ID)})
 }
 
 func TestAForkCannotPoseAsAMergeGroup(t *testing.T) {
@@ -243,4 +259,13 @@ func FuzzPayload(f *testing.F) {
 			t.Errorf("status %d with keys %v", code, kept.keys)
 		}
 	})
+}
+
+func TestAFieldOfAnotherTypeLosesNoEvent(t *testing.T) {
+	handler, kept := newHandler(t, fakegithub.Secret)
+	status(handler, signed("pull_request", `{"action": "opened", "pull_request": {"created_at": "2018-04-25 20:42:10", "number": 7},
+		"repository": {"custom_properties": {"teams": ["a", "b"]}, "full_name": "acme/platform"}}`))
+	if len(kept.keys) != 1 || kept.keys[0].Number != 7 || kept.keys[0].Repository != platform {
+		t.Errorf("stored %v", kept.keys)
+	}
 }
