@@ -3,134 +3,193 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/draingate/draingate/policy"
 )
 
-// Assessment is the whole of an assessment as Markdown, in at most limit bytes.
+// Assessment is the whole of an assessment as Markdown, in at most limit bytes:
+// the verdict, what decides it and the fix, and then one fold with all the rest.
 func (a Audience) Assessment(as policy.Assessment, limit int) string {
 	headline := Icon(as.Verdict) + " **" + a.Markdown(Headline(as)) + "**"
 	return Clip(Blocks(headline, a.AssessmentBody(as, limit-len(headline)-len("\n\n"))), limit)
 }
 
-// AssessmentBody is Assessment without its first line, for a caller with a
-// headline of its own. To fit the limit it drops nodes and notes first, then
-// risks, and blockers last.
+// AssessmentBody is Assessment without its first line, for a caller with a headline of its own.
 func (a Audience) AssessmentBody(as policy.Assessment, limit int) string {
-	keep := room{nodes: 256, notes: 64, risks: 64, blockers: 256}
-	for {
-		body := a.assessmentBody(as, keep)
-		if len(body) <= limit || !keep.shrink() {
-			return Clip(body, limit)
+	lead := a.AssessmentLead(as)
+	return Clip(Blocks(lead, a.AssessmentDetails(as, limit-len(lead)-len("\n\n"))), limit)
+}
+
+// AssessmentFolded is all of an assessment behind its headline, for a comment that leads with something else.
+func (a Audience) AssessmentFolded(as policy.Assessment, limit int) string {
+	// A summary is HTML, so it takes no outside text.
+	summary := "The cluster now: " + Icon(as.Verdict) + " " + as.Verdict.String()
+	lead := a.AssessmentLead(as)
+	return fitted(limit, func(keep room) string { return Fold(summary, Blocks(lead, a.details(as, keep))) })
+}
+
+// AssessmentLead is what decides the verdict, and the fix. It is empty for a cluster that is ready.
+func (a Audience) AssessmentLead(as policy.Assessment) string {
+	first, _ := leading(as)
+	items := a.findingItems(as, first)
+	switch len(items) {
+	case 0:
+		return ""
+	case 1:
+		return Blocks(Blocks(items[0]...), a.provedFix(as), small(a.aliasNotice()))
+	}
+	return Blocks(Bullets(each(items, listItem)), a.provedFix(as), small(a.aliasNotice()))
+}
+
+// AssessmentDetails folds whatever AssessmentLead leaves out.
+func (a Audience) AssessmentDetails(as policy.Assessment, limit int) string {
+	_, rest := leading(as)
+	var holds []policy.Text
+	for _, group := range findingGroups {
+		if n := len(withSeverity(rest, group.severities...)); n > 0 && slices.Contains(group.severities, as.Verdict) {
+			holds = append(holds, policy.Text(policy.Count(n, "more "+group.noun)))
+		} else if n > 0 {
+			holds = append(holds, policy.Text(policy.Count(n, group.noun)))
 		}
 	}
+	if len(as.Nodes) > 0 {
+		holds = append(holds, policy.Text(policy.Count(len(as.Nodes), "node")))
+	}
+	if len(as.NotChecked) > 0 {
+		holds = append(holds, "what was not checked")
+	}
+	summary := joinSome(": ", "Details", string(policy.Join(holds, ", ")))
+	return fitted(limit, func(keep room) string { return Fold(summary, a.details(as, keep)) })
+}
+
+// leading splits off the first few of the findings that decide the verdict: as many as can be read at a glance.
+func leading(as policy.Assessment) (first, rest []policy.Finding) {
+	const mostFindings, mostWords = 3, 80
+	words := 0
+	for _, f := range as.Findings {
+		decides := f.Severity == as.Verdict && f.Severity > policy.Ready
+		if decides {
+			words += len(strings.Fields(string(f.Message + " " + advice(as, f))))
+		}
+		if decides && (first == nil || len(first) < mostFindings && words <= mostWords) {
+			first = append(first, f)
+		} else {
+			rest = append(rest, f)
+		}
+	}
+	return first, rest
+}
+
+var findingGroups = []struct {
+	heading, noun string
+	severities    []policy.Verdict
+}{
+	{"Blockers", "blocker", []policy.Verdict{policy.Blocked, policy.Wait}},
+	{"Not known", "unknown", []policy.Verdict{policy.Unknown}},
+	{"Risks", "risk", []policy.Verdict{policy.Risky}},
+	{"Notes", "note", []policy.Verdict{policy.Note}},
 }
 
 // room is how many of each kind of item to show.
 type room struct{ nodes, notes, risks, blockers int }
 
-func (r *room) shrink() bool {
-	switch {
-	case r.nodes > 8:
-		r.nodes /= 4
-		r.notes /= 4
-	case r.risks > 1:
-		r.risks /= 4
-	case r.blockers > 1:
-		r.blockers = r.blockers * 3 / 4
-	default:
-		return false
-	}
-	return true
-}
-
-func (a Audience) assessmentBody(as policy.Assessment, keep room) string {
-	const unfoldedNodes = 12
-	notes := withSeverity(as.Findings, policy.Note)
-	noteList, nodes, chain := a.findings(notes, keep.notes), a.nodeTable(as.Nodes, keep.nodes), a.chainTable(as.Chain)
-
-	if as.Verdict <= policy.Ready {
-		summary := "Details"
-		if len(notes) > 0 {
-			summary += " and " + policy.Count(len(notes), "note")
+// fitted drops nodes and notes first, then risks, and blockers last, until the text fits.
+func fitted(limit int, render func(room) string) string {
+	keep := room{nodes: 256, notes: 64, risks: 64, blockers: 256}
+	for {
+		text := render(keep)
+		switch {
+		case len(text) <= limit:
+			return text
+		case keep.nodes > 8:
+			keep.nodes /= 4
+			keep.notes /= 4
+		case keep.risks > 1:
+			keep.risks /= 4
+		case keep.blockers > 1:
+			keep.blockers = keep.blockers * 3 / 4
+		default:
+			return Clip(text, limit)
 		}
-		return Fold(summary, Blocks(
-			a.Markdown(versions(as)), nodes, Section("Timeout chain", chain), Section("Notes", noteList), a.footer(as, keep.notes),
-		))
 	}
-	if len(as.Nodes) > unfoldedNodes {
-		nodes = Fold(policy.Count(len(as.Nodes), "node")+": "+tally(as.Nodes), nodes)
-	}
-	if slices.ContainsFunc(as.Chain, func(l policy.Limit) bool { return l.Mend != "" }) {
-		chain = Section("Timeout chain", chain)
-	} else {
-		chain = Fold("Timeout chain", chain)
-	}
-	return Blocks(
-		a.Markdown(versions(as)),
-		nodes,
-		Section("What stops the roll", a.findings(withSeverity(as.Findings, policy.Blocked, policy.Wait), keep.blockers)),
-		Section("What is not known", a.findings(withSeverity(as.Findings, policy.Unknown), keep.blockers)),
-		Section("Risks", a.findings(withSeverity(as.Findings, policy.Risky), keep.risks)),
-		chain,
-		Fold(policy.Count(len(notes), "note"), noteList),
-		a.footer(as, keep.notes),
-	)
 }
 
-func (a Audience) nodeTable(nodes []policy.NodeVerdict, limit int) string {
-	var rows [][]string
-	for _, i := range shownNodes(nodes, limit) {
-		node := nodes[i]
-		rows = append(rows, []string{
-			strconv.Itoa(i + 1), a.Markdown(policy.Name(node.Name)), role(node),
-			// The count moves with every scale-up, which is no reason to edit a comment.
-			Ticking(strconv.Itoa(node.Pods)), Icon(node.Verdict) + " " + node.Verdict.String(),
-		})
+func (a Audience) details(as policy.Assessment, keep room) string {
+	first, rest := leading(as)
+	var blocks []string
+	for i, limit := range []int{keep.blockers, keep.blockers, keep.risks, keep.notes} {
+		group := findingGroups[i]
+		blocks = append(blocks, Section(group.heading, a.findingList(as, withSeverity(rest, group.severities...), limit)))
 	}
-	table := Table([]string{"Turn", "Node", "Role", "Pods to move", "Verdict"}, rows)
-	if len(rows) < len(nodes) {
-		return Blocks(table, fmt.Sprintf("These are the worst %d of %d nodes. `draingate check` lists them all.", len(rows), len(nodes)))
+	var observed, aliases string
+	if first == nil {
+		aliases = a.aliasNotice()
 	}
-	return table
+	if !as.ObservedAt.IsZero() {
+		observed = "Observed " + Ticking(When(as.ObservedAt)) + "."
+	}
+	return Blocks(append(blocks,
+		Section("Nodes, in order", Blocks(a.Markdown(versions(as)), a.nodeTable(as.Nodes, keep.nodes))),
+		Section("Timeouts", a.timeoutTable(as)),
+		Section("Not checked", Bullets(firstOf(as.NotChecked, max(keep.notes, 16), a.Markdown))),
+		small(joinSome(" ", observed, aliases)),
+	)...)
 }
 
 // Findings lists findings with their remedies.
 func (a Audience) Findings(findings []policy.Finding) string { return a.findings(findings, 20) }
 
 func (a Audience) findings(findings []policy.Finding, limit int) string {
-	return Bullets(firstOf(findings, limit, func(f policy.Finding) string {
-		var remedy string
-		if f.Remedy != "" {
-			remedy = "**Remedy:** " + a.Markdown(sentence(f.Remedy))
-		}
-		about := joinSome(" · ", Link(a.Quote(string(f.Rule)), RuleURL(f.Rule)), a.Markdown(place(f.Source)))
-		return joinSome("<br>\n  ", Icon(f.Severity)+" "+a.Markdown(sentence(f.Message)), remedy, small(about))
-	}))
+	return a.findingList(policy.Assessment{}, findings, limit)
 }
 
-func (a Audience) chainTable(chain []policy.Limit) string {
-	var rows [][]string
-	for _, limit := range chain {
+func listItem(lines []string) string { return strings.Join(lines, "<br>\n  ") }
+
+func (a Audience) findingList(as policy.Assessment, findings []policy.Finding, limit int) string {
+	items := each(a.findingItems(as, findings[:min(limit, len(findings))]), listItem)
+	if len(findings) > limit {
+		items = append(items, fmt.Sprintf("and %d more", len(findings)-limit))
+	}
+	return Bullets(items)
+}
+
+// findingItems gives each finding its lines. Of neighbours with one remedy, the last has it.
+func (a Audience) findingItems(as policy.Assessment, findings []policy.Finding) [][]string {
+	items := make([][]string, len(findings))
+	for i, f := range findings {
+		about := joinSome(" · ", a.Markdown(subject(f)), a.Markdown(place(f.Source)), a.Markdown(ruleCommand(f.Rule)))
+		items[i] = []string{a.Markdown(sentence(f.Message)) + " " + small(about)}
+		if remedy := advice(as, f); remedy != "" && (i+1 == len(findings) || advice(as, findings[i+1]) != remedy) {
+			items[i] = append(items[i], "**"+adviceLabel(f)+"** "+a.Markdown(sentence(remedy)))
+		}
+	}
+	return items
+}
+
+func (a Audience) provedFix(policy.Assessment) string { return "" }
+
+func (a Audience) nodeTable(nodes []policy.NodeVerdict, limit int) string {
+	all := nodeRows(nodes)
+	table := Table([]string{"Turn", "Node", "Role", "Pods to move", "Verdict"}, each(worstRows(all, limit), func(row nodeRow) []string {
+		// The count moves with every scale-up, which is no reason to edit a comment.
+		pods := Ticking(fmt.Sprint(row.Pods))
+		return []string{row.turns(), a.Markdown(policy.Names(row.names)), role(row.NodeVerdict), pods, Icon(row.Verdict) + " " + row.Verdict.String()}
+	}))
+	if len(all) > limit {
+		return Blocks(table, fmt.Sprintf("These are the worst of %d nodes (%s). `draingate check` lists them all.", len(nodes), tally(nodes)))
+	}
+	return table
+}
+
+func (a Audience) timeoutTable(as policy.Assessment) string {
+	return Table([]string{"Each must fit in the next", "Length", "From", "Long enough"}, each(as.Chain, func(limit policy.Limit) []string {
 		fits := Icon(policy.Ready)
 		if limit.Mend != "" {
-			fits = Icon(policy.Risky) + " " + a.Markdown(sentence(limit.Mend))
+			fits = joinSome(" ", Icon(policy.Risky), a.Markdown(sentence(unsaid(as, limit))))
 		}
-		rows = append(rows, []string{a.Quote(string(limit.Link)), length(limit), a.Markdown(limit.Origin), fits})
-	}
-	return Table([]string{"Limit, innermost first", "Length", "From", "Fits"}, rows)
-}
-
-func (a Audience) footer(as policy.Assessment, limit int) string {
-	var observed, notChecked string
-	if !as.ObservedAt.IsZero() {
-		observed = "Observed " + Ticking(When(as.ObservedAt)) + "."
-	}
-	if len(as.NotChecked) > 0 {
-		notChecked = "Not checked: " + joinSome("; ", firstOf(as.NotChecked, max(limit, 16), a.Markdown)...) + "."
-	}
-	return small(joinSome(" ", observed, notChecked, a.aliasNotice()))
+		return []string{a.Quote(string(limit.Link)), length(limit), a.Markdown(limit.Origin), fits}
+	}))
 }
 
 func (a Audience) aliasNotice() string {

@@ -48,10 +48,12 @@ func assessmentOf(name string) policy.Assessment {
 			{Name: name + "worker-1", Verdict: policy.Risky, Version: "v1.13.8", Pods: 12},
 			{Name: node, Verdict: policy.Blocked, Version: "v1.13.8", Pods: 9},
 			{Name: name + "control-1", Verdict: policy.Ready, Version: "v1.13.8", Pods: 2, ControlPlane: true},
+			{Name: name + "control-2", Verdict: policy.Ready, Version: "v1.13.8", ControlPlane: true},
 		},
 		Findings: []policy.Finding{
 			{
-				Rule: "budget-never-opens", Severity: policy.Blocked, Node: node, Object: object, Pods: []string{object + "-1"}, Fingerprint: name,
+				Rule: "budget-never-opens", Severity: policy.Blocked, Node: node, Kind: "PodDisruptionBudget", Object: object,
+				Pods: []string{object + "-1"}, Fingerprint: name,
 				Message: policy.Say("%s stalls: %s asks for 2 of 2 pods, so none may leave", policy.Name(node), policy.Name(object)),
 				Remedy:  policy.Say("add a replica: `kubectl scale %s`", policy.Name(object)),
 			},
@@ -95,6 +97,58 @@ func TestAssessmentsAsPeopleReadThem(t *testing.T) {
 	wantFile(t, "blocked.txt", terminalText(t, 60, func(out Terminal) error { return out.Assessment(assessmentOf("")) }))
 }
 
+func TestALeadIsShortHoweverMuchIsWrong(t *testing.T) {
+	for _, as := range []policy.Assessment{assessmentOf(""), largest(1), largest(5000), healthy()} {
+		got := Private(nil).Assessment(as, MaxBytes)
+		above, _, _ := strings.Cut(got, "</summary>")
+		if words := len(strings.Fields(above)); words > 115 || strings.Count(got, "<details>") != 1 || strings.Contains(got, "http") {
+			t.Errorf("%d words above the fold of:\n%.2000s", words, got)
+		}
+	}
+}
+
+func TestEachThingIsSaidOnce(t *testing.T) {
+	as := assessmentOf("")
+	as.Chain[1].Mend = as.Findings[1].Remedy
+	for format, got := range map[string]string{
+		"Markdown": Private(nil).Assessment(as, MaxBytes),
+		"folded":   Private(nil).AssessmentFolded(as, MaxBytes),
+		"terminal": terminalText(t, 0, func(out Terminal) error { return out.Assessment(as) }),
+	} {
+		for _, part := range []string{"none may leave", "kubectl scale", "PodDisruptionBudget", "drainTimeout: 40m", "5m45s"} {
+			if n := strings.Count(got, part); n != 1 {
+				t.Errorf("%s says %q %d times:\n%s", format, part, n, got)
+			}
+		}
+	}
+}
+
+func TestNodesWithNoFindingShareARow(t *testing.T) {
+	var nodes []policy.NodeVerdict
+	for i := range 100 {
+		nodes = append(nodes, policy.NodeVerdict{Name: fmt.Sprint("n", i), Verdict: policy.Ready, Pods: 1, ControlPlane: i >= 97})
+	}
+	nodes[40].Verdict, nodes[41].Verdict = policy.Blocked, policy.Blocked
+	got := each(nodeRows(nodes), func(row nodeRow) string { return fmt.Sprint(row.turns(), ":", row.Pods) })
+	if want := []string{"1–40:40", "41:1", "42:1", "43–97:55", "98–100:3"}; !slices.Equal(got, want) {
+		t.Errorf("rows %q, want %q", got, want)
+	}
+}
+
+func TestAHeadlineIsAsSureAsItsCause(t *testing.T) {
+	for want, f := range map[string]policy.Finding{
+		"Blocked: the upgrade will stall at w1":             {Node: "w1"},
+		"Blocked: the upgrade will probably stall at w1":    {Node: "w1", Numbers: policy.Numbers{Stalls: 60, Playouts: 96}},
+		"Blocked: the upgrade will probably time out at w1": {Node: "w1", Numbers: policy.Numbers{Expected: 1080, Limit: 600}},
+		"Blocked: the upgrade cannot finish":                {},
+	} {
+		f.Severity = policy.Blocked
+		if got := Headline(policy.Assessment{Verdict: policy.Blocked, Findings: []policy.Finding{f}}).Plain(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func diagnosisOf(name string) history.Diagnosis {
 	node, slow := name+"worker-2", name+"db/pg-1"
 	return history.Diagnosis{
@@ -126,7 +180,8 @@ func TestLogsAndRollsAsPeopleReadThem(t *testing.T) {
 
 func everyMarkdown(a Audience, name string) string {
 	probes := []history.Probe{{At: noon, Verdict: policy.Blocked, Findings: assessmentOf(name).Findings}}
-	return Blocks(a.Assessment(assessmentOf(name), MaxBytes), a.Diagnosis(diagnosisOf(name)), a.Held(rollOf(name)), a.Timeline(rollOf(name)), a.NotReady(probes))
+	return Blocks(a.Assessment(assessmentOf(name), MaxBytes), a.AssessmentFolded(assessmentOf(name), MaxBytes),
+		a.Diagnosis(diagnosisOf(name)), a.Held(rollOf(name)), a.Timeline(rollOf(name)), a.NotReady(probes))
 }
 
 func TestAPublicAudienceSeesNoNameInAnyFormat(t *testing.T) {
@@ -196,7 +251,7 @@ func largest(blockers int) policy.Assessment {
 func TestTheLargestClusterFitsWithItsBlockers(t *testing.T) {
 	for blockers, kept := range map[int]int{100: 100, 5000: 100} {
 		got := Private(nil).Assessment(largest(blockers), MaxBytes)
-		if len(got) > MaxBytes || !utf8.ValidString(got) || !strings.HasSuffix(got, "</sub>") {
+		if len(got) > MaxBytes || !utf8.ValidString(got) || !strings.HasSuffix(got, "</details>") {
 			t.Errorf("%d bytes, ending %q", len(got), got[len(got)-40:])
 		}
 		for i := 5000 - blockers; i < 5000-blockers+kept; i++ {

@@ -3,70 +3,76 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/draingate/draingate/policy"
 )
 
-// Assessment writes the verdict, a row per node, and then the findings.
+// Assessment writes the verdict, the findings and the fix, and then the nodes and the timeouts.
 func (t Terminal) Assessment(as policy.Assessment) error {
-	const manyNodes = 30
+	const screen = 50
 	a := t.audience
 	headline := Signed(as.Verdict, a.Plain(Headline(as)))
-
-	var rows [][]string
-	for i, node := range as.Nodes {
-		rows = append(rows, []string{
-			strconv.Itoa(i + 1), a.Plain(policy.Name(node.Name)), role(node), strconv.Itoa(node.Pods),
-			Signed(node.Verdict, node.Verdict.String()),
-		})
-	}
-	var observed, reminder string
+	nodes := Columns([]string{"TURN", "NODE", "ROLE", "PODS", "VERDICT"}, each(nodeRows(as.Nodes), func(row nodeRow) []string {
+		names := a.Plain(policy.Name(row.Name))
+		if more := len(row.names) - 1; more > 0 {
+			names += fmt.Sprintf(" and %d more", more)
+		}
+		return []string{row.turns(), names, role(row.NodeVerdict), fmt.Sprint(row.Pods), Signed(row.Verdict, row.Verdict.String())}
+	}))
+	var observed, rules string
 	if !as.ObservedAt.IsZero() {
 		observed = Faint.Render("Observed " + When(as.ObservedAt))
 	}
-	if len(rows) > manyNodes { // the first line has scrolled away
-		reminder = headline + " (" + tally(as.Nodes) + ")"
+	if len(as.Findings) > 0 {
+		rules = Faint.Render("To read about a rule: " + a.Plain(uncoded(ruleCommand(as.Findings[0].Rule))))
 	}
-	return t.Print(
-		joinSome("\n", Bold.Render(headline), t.Hang("  ", uncoded(versions(as)))),
-		Columns([]string{"TURN", "NODE", "ROLE", "PODS", "VERDICT"}, rows),
-		t.Findings(as.Findings),
-		t.chain(as),
-		joinSome("\n", t.Hang(Faint.Render("Not checked: "), policy.Join(as.NotChecked, "; ")), observed),
-		reminder,
+	text := Blocks(
+		Bold.Render(headline),
+		t.findings(as, withSeverity(as.Findings, policy.Blocked, policy.Unknown, policy.Wait, policy.Risky)),
+		t.provedFix(as),
+		joinSome("\n", t.Hang("  ", uncoded(versions(as))), nodes),
+		t.timeouts(as),
+		t.findings(as, withSeverity(as.Findings, policy.Note)),
+		joinSome("\n", t.Hang(Faint.Render("Not checked: "), policy.Join(as.NotChecked, "; ")), observed, rules),
 	)
+	if strings.Count(text, "\n") > screen { // the first line has scrolled away
+		return t.Print(text, joinSome(" · ", headline, tally(as.Nodes)))
+	}
+	return t.Print(text)
 }
 
 // Findings is a block for Print, with each finding's remedy.
 func (t Terminal) Findings(findings []policy.Finding) string {
+	return t.findings(policy.Assessment{}, findings)
+}
+
+func (t Terminal) findings(as policy.Assessment, findings []policy.Finding) string {
 	return Blocks(each(findings, func(f policy.Finding) string {
 		return joinSome("\n",
-			joinSome("  ", Signed(f.Severity, f.Severity.String()), Bold.Render(Printable(string(f.Rule))), t.audience.Plain(uncoded(place(f.Source)))),
+			joinSome("  ", Signed(f.Severity, f.Severity.String()), Bold.Render(Printable(string(f.Rule))),
+				t.audience.Plain(subject(f)), t.audience.Plain(uncoded(place(f.Source)))),
 			t.Hang("  ", sentence(f.Message)),
-			t.Hang("  "+Bold.Render("Remedy:")+" ", sentence(f.Remedy)),
+			t.Hang("  "+Bold.Render(adviceLabel(f))+" ", sentence(advice(as, f))),
 		)
 	})...)
 }
 
-// chain leaves out a mend that a finding has just given as its remedy.
-func (t Terminal) chain(as policy.Assessment) string {
+func (t Terminal) provedFix(policy.Assessment) string { return "" }
+
+func (t Terminal) timeouts(as policy.Assessment) string {
 	if len(as.Chain) == 0 {
 		return ""
 	}
 	const layout = "%-27s  %-7s  "
-	lines := []string{Faint.Render(fmt.Sprintf("  "+layout+"FROM", "TIMEOUT CHAIN", "LENGTH"))}
+	lines := []string{Faint.Render(fmt.Sprintf("  "+layout+"FROM", "TIMEOUTS", "LENGTH"))}
 	var mends []string
 	for _, limit := range as.Chain {
 		verdict := policy.Ready
 		if limit.Mend != "" {
 			verdict = policy.Risky
 		}
-		if !slices.ContainsFunc(as.Findings, func(f policy.Finding) bool { return f.Remedy == limit.Mend }) {
-			mends = append(mends, t.Hang("  "+Signed(verdict, ""), sentence(limit.Mend)))
-		}
+		mends = append(mends, t.Hang("  "+Signed(verdict, ""), sentence(unsaid(as, limit))))
 		label := colours[verdict].Render(fmt.Sprintf("  "+layout, signs[verdict]+" "+string(limit.Link), length(limit)))
 		lines = append(lines, cmp.Or(t.Hang(label, limit.Origin), label))
 	}

@@ -19,30 +19,72 @@ var icons = map[policy.Verdict]string{
 // Icon is a verdict's emoji.
 func Icon(verdict policy.Verdict) string { return icons[verdict] }
 
-// Headline answers "will the roll finish?" in one line that starts with the verdict.
+// Headline answers "will the upgrade finish?" in one line that starts with the verdict.
 func Headline(as policy.Assessment) policy.Text {
+	deciding := withSeverity(as.Findings, as.Verdict)
+	var cause policy.Finding
+	if len(deciding) > 0 {
+		cause = deciding[0]
+	}
 	var where policy.Text
-	if i := slices.IndexFunc(as.Nodes, func(n policy.NodeVerdict) bool { return n.Verdict.Stalls() }); i >= 0 {
-		where = policy.Say(" at %s, node %d of %d", policy.Name(as.Nodes[i].Name), i+1, len(as.Nodes))
+	if cause.Node != "" {
+		where = " at " + policy.Name(cause.Node)
 	}
 	switch as.Verdict {
 	case policy.Blocked:
-		if where == "" {
-			return "Blocked: the roll will not finish until something is changed"
+		switch {
+		case cause.Limit > 0:
+			return "Blocked: the upgrade will probably time out" + where
+		case cause.Stalls < cause.Playouts:
+			return "Blocked: the upgrade will probably stall" + where
+		case where == "":
+			return "Blocked: the upgrade cannot finish"
 		}
-		return "Blocked: the roll stalls" + where
+		return "Blocked: the upgrade will stall" + where
 	case policy.Wait:
-		return "Wait: for now, the roll would stall" + where
+		return "Wait: for now, the upgrade would stall" + where
 	case policy.Risky:
-		return policy.Say("Risky: the roll should finish, with %s", policy.Count(len(withSeverity(as.Findings, policy.Risky)), "risk"))
+		if cause.Rule == "adds-blocker" {
+			return "Risky: this change would stall the next upgrade"
+		}
+		return policy.Say("Risky: the upgrade should finish, with %s", policy.Count(len(deciding), "risk"))
 	case policy.Ready, policy.Note:
 		if len(as.Nodes) == 0 {
-			return "Ready: no node needs to roll"
+			return "Ready: no node needs to restart"
 		}
-		return policy.Say("Ready: the roll of %s will finish", policy.Count(len(as.Nodes), "node"))
+		return policy.Say("Ready: the upgrade of %s should finish", policy.Count(len(as.Nodes), "node"))
 	default:
-		return "Unknown: there is not enough to tell whether the roll will finish"
+		return "Unknown: there is not enough to tell whether the upgrade will finish"
 	}
+}
+
+// subject is a finding's object with its kind, unless its message gives both.
+func subject(f policy.Finding) policy.Text {
+	if f.Kind == "" || f.Object == "" || strings.Contains(strings.ToLower(string(f.Message)), strings.ToLower(f.Kind)) {
+		return ""
+	}
+	return policy.Quote(f.Kind) + " " + policy.Name(f.Object)
+}
+
+// ruleCommand explains a rule, wherever the binary is.
+func ruleCommand(rule policy.Rule) policy.Text { return code("draingate rules " + string(rule)) }
+
+// advice is a finding's remedy, unless a proved fix stands in its place.
+func advice(_ policy.Assessment, f policy.Finding) policy.Text { return f.Remedy }
+
+func adviceLabel(f policy.Finding) string {
+	if f.Severity == policy.Wait {
+		return "Next:"
+	}
+	return "Fix:"
+}
+
+// unsaid is how to make room in a limit, unless a finding's remedy has said so.
+func unsaid(as policy.Assessment, limit policy.Limit) policy.Text {
+	if slices.ContainsFunc(as.Findings, func(f policy.Finding) bool { return strings.Contains(string(f.Remedy), string(limit.Mend)) }) {
+		return ""
+	}
+	return limit.Mend
 }
 
 // versions says what rolls from where to where, and under which roller.
@@ -64,7 +106,7 @@ func versions(as policy.Assessment) policy.Text {
 		parts = append(parts, "Talos "+code(as.Target))
 	}
 	if as.Roller != "" {
-		parts = append(parts, "rolled by "+policy.Quote(string(as.Roller)))
+		parts = append(parts, "upgraded by "+policy.Quote(string(as.Roller)))
 	}
 	return sentence(policy.Join(parts, ", "))
 }
@@ -87,16 +129,6 @@ func sentence(text policy.Text) policy.Text {
 	}
 	first, size := utf8.DecodeRuneInString(word)
 	return policy.Text(unicode.ToUpper(first)) + text[size:]
-}
-
-func role(node policy.NodeVerdict) string {
-	switch {
-	case node.ControlPlane:
-		return "control plane"
-	case node.Deleted:
-		return "worker, to be deleted"
-	}
-	return "worker"
 }
 
 func place(source policy.Source) policy.Text {
@@ -124,40 +156,4 @@ func withSeverity(findings []policy.Finding, severities ...policy.Verdict) []pol
 		}
 	}
 	return found
-}
-
-// shownNodes picks at most limit nodes, as indexes in roll order. The worst are kept.
-func shownNodes(nodes []policy.NodeVerdict, limit int) []int {
-	shown := make([]int, len(nodes))
-	for i := range shown {
-		shown[i] = i
-	}
-	if len(nodes) <= limit {
-		return shown
-	}
-	rank := func(i int) policy.Verdict {
-		if nodes[i].Verdict.Stalls() {
-			return policy.Blocked // so that the first stall is never dropped for a later, worse one
-		}
-		return nodes[i].Verdict
-	}
-	slices.SortStableFunc(shown, func(i, j int) int { return int(rank(j) - rank(i)) })
-	shown = shown[:limit]
-	slices.Sort(shown)
-	return shown
-}
-
-// tally counts nodes by verdict, worst first: "1 blocked, 4 ready".
-func tally(nodes []policy.NodeVerdict) string {
-	counts := map[policy.Verdict]int{}
-	for _, node := range nodes {
-		counts[node.Verdict]++
-	}
-	var parts []string
-	for verdict := policy.Blocked; verdict >= policy.Note; verdict-- {
-		if counts[verdict] > 0 {
-			parts = append(parts, strconv.Itoa(counts[verdict])+" "+verdict.String())
-		}
-	}
-	return strings.Join(parts, ", ")
 }
