@@ -15,6 +15,8 @@ type Assessment struct {
 	Target     string    `json:"targetVersion,omitempty"`
 	// Chain is the timeout chain, innermost limit first.
 	Chain []Limit `json:"timeoutChain,omitempty"`
+	// Fix is set by whoever has searched for one, and found edits.
+	Fix *Fix `json:"fix,omitempty"`
 }
 
 // NodeVerdict is one node's turn in the roll.

@@ -77,11 +77,14 @@ func (f Finding) Graded() Finding {
 	if f.Basis == "" {
 		f.Basis = Certain
 	}
-	if f.Severity = min(f.Severity, f.mostSevere()); f.Recurring && f.Severity == Risky {
+	if f.Severity = min(f.Severity, f.mostSevere()); f.Recurring && f.CanRecur() {
 		f.Severity = Blocked
 	}
 	return f
 }
+
+// CanRecur reports whether the finding passes only for as long as it has never come true.
+func (f Finding) CanRecur() bool { return f.Severity == Risky || f.Basis == Ceiling }
 
 // mostSevere is the table of severities, which docs/rules.md repeats.
 func (f Finding) mostSevere() Verdict {

@@ -62,7 +62,11 @@ type Experience struct {
 	HandOff time.Duration
 	// Resync is the longest replica rebuild after a node came back.
 	Resync time.Duration
-	// Evicted holds the risky findings that went on to cause a queue eviction.
+	// Stops has how long each workload's pods took to stop, by "namespace/name".
+	Stops map[string]time.Duration
+	// Recovery has how long "Ceph" and "Elasticsearch" took to allow an eviction again after a node came back.
+	Recovery map[string]time.Duration
+	// Evicted holds the risky findings and ceilings that went on to cause a queue eviction.
 	// One with the same Rule, Object and Fingerprint is now blocked.
 	Evicted []Finding
 }

@@ -1,16 +1,22 @@
 package cluster
 
 import (
+	"bytes"
+	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Container is what a container asks of its node, and how it stops.
+// Container is what a container asks of its node, and how it starts and stops.
 type Container struct {
+	// Trimming takes the registry and the digest off Image.
+	Image         string                         `json:"image,omitempty"`
 	Resources     corev1.ResourceRequirements    `json:"resources,omitzero"`
 	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy,omitzero"`
 	Ports         []Port                         `json:"ports,omitempty"`
@@ -18,6 +24,63 @@ type Container struct {
 	Command   []string   `json:"command,omitempty"`
 	Args      []string   `json:"args,omitempty"`
 	Lifecycle *Lifecycle `json:"lifecycle,omitzero"`
+	Startup   Probe      `json:"startupProbe,omitzero"`
+	Readiness Probe      `json:"readinessProbe,omitzero"`
+	// Env is never written. Trimming leaves what it says in AllowsEviction.
+	Env Env `json:"env,omitzero"`
+	// AllowsEviction is set for a Strimzi Drain Cleaner that is told not to deny evictions.
+	AllowsEviction bool `json:"allowsEviction,omitzero"`
+}
+
+// Probe is how long a container waits before it can be Ready.
+type Probe struct {
+	InitialDelaySeconds int32 `json:"initialDelaySeconds,omitzero"`
+}
+
+// Env is the one switch that a rule reads in a container's environment.
+type Env struct{ allowsEviction bool }
+
+// UnmarshalJSON looks before it decodes, because environments are a large part of a pod.
+func (e *Env) UnmarshalJSON(raw []byte) error {
+	const name = "STRIMZI_DENY_EVICTION"
+	if !bytes.Contains(raw, []byte(name)) {
+		return nil
+	}
+	var variables []corev1.EnvVar
+	err := json.Unmarshal(raw, &variables)
+	e.allowsEviction = slices.ContainsFunc(variables, func(v corev1.EnvVar) bool { return v.Name == name && strings.EqualFold(v.Value, "false") })
+	return err
+}
+
+// Runs reports whether the image is the given one, as "prometheus" or "envoyproxy/gateway", from any registry.
+func (c *Container) Runs(program string) bool {
+	name, _, _ := strings.Cut(c.Image, ":")
+	before, found := strings.CutSuffix(name, program)
+	return found && (before == "" || strings.HasSuffix(before, "/"))
+}
+
+// Tag is the image's tag, or "".
+func (c *Container) Tag() string {
+	_, tag, _ := strings.Cut(c.Image, ":")
+	return tag
+}
+
+// ReadyDelay is the least time from the container's start to its being Ready.
+func (c *Container) ReadyDelay() time.Duration {
+	return time.Duration(max(c.Startup.InitialDelaySeconds, c.Readiness.InitialDelaySeconds)) * time.Second
+}
+
+// shortImage keeps the last two parts of an image's path, and its tag. Replicas share the result.
+func shortImage(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if last := strings.LastIndexByte(image, '/'); last >= 0 {
+		start := strings.LastIndexByte(image[:last], '/') + 1
+		if strings.ContainsAny(image[start:last], ".:") { // that part is the registry
+			start = last + 1
+		}
+		image = image[start:]
+	}
+	return unique.Make(image).Value()
 }
 
 // Port is a container's port. Trimming keeps those that take a port of the node.
@@ -63,6 +126,8 @@ func (c *Container) PreStopSleep() time.Duration {
 }
 
 func (c *Container) trim(hostNetwork bool) {
+	c.Image = shortImage(c.Image)
+	c.Env, c.AllowsEviction = Env{}, c.AllowsEviction || c.Env.allowsEviction
 	for i := range c.Ports {
 		if hostNetwork { // the API server fills this in for pods, but not for templates
 			c.Ports[i].HostPort = c.Ports[i].ContainerPort

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,7 +36,7 @@ var (
 var BuiltIn = []*Kind{
 	Nodes.Kind, Pods.Kind, Namespaces.Kind, Claims.Kind, PersistentVolumes.Kind, Quotas.Kind, LimitRanges.Kind, Services.Kind,
 	ReplicationControllers.Kind, Deployments.Kind, ReplicaSets.Kind, StatefulSets.Kind, DaemonSets.Kind, Jobs.Kind,
-	Budgets.Kind, PriorityClasses.Kind, ValidatingWebhooks.Kind, MutatingWebhooks.Kind,
+	Budgets.Kind, PriorityClasses.Kind, ValidatingWebhooks.Kind, MutatingWebhooks.Kind, Autoscalers.Kind,
 }
 
 // Bare is an object of which only the metadata matters.
@@ -47,8 +48,29 @@ type Bare struct {
 type Deployment struct {
 	Meta `json:"metadata"`
 	Spec struct {
-		Replicas *int32 `json:"replicas,omitzero"`
+		Replicas *int32                    `json:"replicas,omitzero"`
+		Strategy appsv1.DeploymentStrategy `json:"strategy,omitzero"`
+		// Template is kept only for a manifest. A live Deployment's is in its ReplicaSet.
+		Template *Template `json:"template,omitzero"`
 	} `json:"spec"`
+}
+
+// Trim implements Trimmer.
+func (d *Deployment) Trim() {
+	if d.UID != "" {
+		d.Spec.Template = nil
+	}
+	if d.Spec.Template != nil {
+		d.Spec.Template.Spec.trim()
+	}
+}
+
+// Template is what a controller makes its pods from.
+type Template struct {
+	Metadata struct {
+		Labels map[string]string `json:"labels,omitempty"`
+	} `json:"metadata,omitzero"`
+	Spec PodSpec `json:"spec"`
 }
 
 // Workload is a ReplicaSet, StatefulSet or ReplicationController.
@@ -58,13 +80,13 @@ type Workload struct {
 		Replicas            *int32 `json:"replicas,omitzero"`
 		PodManagementPolicy string `json:"podManagementPolicy,omitempty"`
 		UpdateStrategy      struct {
+			Type          string `json:"type,omitempty"`
 			RollingUpdate struct {
 				Partition int `json:"partition,omitzero"`
 			} `json:"rollingUpdate,omitzero"`
 		} `json:"updateStrategy,omitzero"`
-		Template *struct {
-			Spec PodSpec `json:"spec"`
-		} `json:"template,omitzero"`
+		Template       *Template `json:"template,omitzero"`
+		ClaimTemplates []Bare    `json:"volumeClaimTemplates,omitempty"`
 	} `json:"spec"`
 	Status struct {
 		UpdateRevision string `json:"updateRevision,omitempty"`

@@ -8,8 +8,8 @@ import (
 
 // Node is a core/v1 Node.
 type Node struct {
-	Meta `json:"metadata"`
-	Spec struct {
+	NodeMeta `json:"metadata"`
+	Spec     struct {
 		Unschedulable bool           `json:"unschedulable,omitzero"`
 		Taints        []corev1.Taint `json:"taints,omitempty"`
 	} `json:"spec"`
@@ -20,9 +20,19 @@ type Node struct {
 		Info        struct {
 			OSImage        string `json:"osImage,omitempty"`
 			KubeletVersion string `json:"kubeletVersion,omitempty"`
+			SystemUUID     string `json:"systemUUID,omitempty"`
 			BootID         string `json:"bootID,omitempty"`
 		} `json:"nodeInfo"`
 	} `json:"status"`
+}
+
+// NodeMeta is Meta with the annotations that say what a node runs, or is to run.
+type NodeMeta struct {
+	Meta
+	Annotations struct {
+		Schematic    string `json:"extensions.talos.dev/schematic,omitempty"`
+		TupprVersion string `json:"tuppr.home-operations.com/version,omitempty"`
+	} `json:"annotations,omitzero"`
 }
 
 func (n *Node) conditions() Conditions { return n.Status.Conditions }
@@ -30,10 +40,14 @@ func (n *Node) conditions() Conditions { return n.Status.Conditions }
 // Ready reports whether the kubelet is.
 func (n *Node) Ready() bool { return n.Status.Conditions.True("Ready") }
 
-// ControlPlane reports whether the node is one.
+// ControlPlane reports whether the node is one, by today's label or by that of older kubeadm, RKE1 or kOps.
 func (n *Node) ControlPlane() bool {
-	_, is := n.Labels["node-role.kubernetes.io/control-plane"]
-	return is
+	for _, label := range []string{"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", "node-role.kubernetes.io/controlplane"} {
+		if _, is := n.Labels[label]; is {
+			return true
+		}
+	}
+	return n.Labels["kubernetes.io/role"] == "master"
 }
 
 // The name before the version can be rebranded.

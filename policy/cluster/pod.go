@@ -11,6 +11,8 @@ type Pod struct {
 	PodMeta `json:"metadata"`
 	Spec    PodSpec   `json:"spec"`
 	Status  PodStatus `json:"status"`
+	// Update is set only by Snapshot.With.
+	Update *Update `json:"-"`
 }
 
 // PodMeta is Meta with the one annotation that a drain reads.
@@ -47,6 +49,8 @@ type PodSpec struct {
 // Volume is a pod's volume, of the sources that matter to a drain.
 type Volume struct {
 	EmptyDir *struct{} `json:"emptyDir,omitzero"`
+	HostPath *struct{} `json:"hostPath,omitzero"`
+	NFS      *struct{} `json:"nfs,omitzero"`
 	Claim    *struct {
 		Name string `json:"claimName"`
 	} `json:"persistentVolumeClaim,omitzero"`

@@ -68,6 +68,8 @@ type Snapshot struct {
 	// cluster does not serve is read and empty. A kind with no entry is absent:
 	// a kubectl dump cannot tell "none" from "left out".
 	Lists map[*Kind]List
+	// Skipped is what a dump held that was not read: files, and old versions of a custom resource.
+	Skipped []string
 }
 
 // List is the objects of one kind, in no particular order, or why they could not be read.

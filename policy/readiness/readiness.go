@@ -102,12 +102,13 @@ func judge(f policy.Finding, in policy.Inputs) policy.Finding {
 	same := func(past policy.Finding) bool {
 		return past.Rule == f.Rule && past.Object == f.Object && past.Fingerprint == f.Fingerprint
 	}
-	if f = f.Graded(); f.Severity == policy.Risky && slices.ContainsFunc(in.Experience.Evicted, same) {
+	if f = f.Graded(); f.CanRecur() && slices.ContainsFunc(in.Experience.Evicted, same) {
 		f.Recurring = true
 		f = f.Graded()
 		f.Message += " This has already cost a PR its place in the queue, and nothing about it has changed since."
 	}
-	unread := f.Severity == policy.Unknown && f.Rule != sim.OperatorUnknown // nobody can accept what was not read
+	// Nobody can accept what was not read. An object whose operator's behaviour is unknown has been.
+	unread := f.Severity == policy.Unknown && f.Object == ""
 	if accepted, ok := in.Exceptions.Accepts(f.Rule, f.Object, in.Snapshot.At); ok && !unread {
 		f.Severity = policy.Note
 		f.Message += policy.Say(" Accepted in the policy file: %s", policy.Quote(accepted.Reason))

@@ -142,5 +142,8 @@ func (r *roll) notChecked() []policy.Text {
 	if len(absent) > 0 {
 		skipped = append(skipped, "kinds that the file does not hold, taken as empty: "+policy.Join(absent, ", "))
 	}
+	if len(r.Snapshot.Skipped) > 0 {
+		skipped = append(skipped, "skipped in the dump: "+policy.Names(r.Snapshot.Skipped))
+	}
 	return skipped
 }
