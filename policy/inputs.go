@@ -13,6 +13,8 @@ type Inputs struct {
 	Plan       Plan
 	Experience Experience
 	Exceptions Exceptions
+	// Prerequisites are the policy file's. The snapshot holds their results.
+	Prerequisites []Prerequisite
 	// Findings are those that were made outside the cluster, in reading the repository.
 	Findings []Finding
 }

@@ -85,8 +85,10 @@ type Workload struct {
 				Partition int `json:"partition,omitzero"`
 			} `json:"rollingUpdate,omitzero"`
 		} `json:"updateStrategy,omitzero"`
-		Template       *Template `json:"template,omitzero"`
-		ClaimTemplates []Bare    `json:"volumeClaimTemplates,omitempty"`
+		Template *struct {
+			Spec PodSpec `json:"spec"`
+		} `json:"template,omitzero"`
+		ClaimTemplates []Bare `json:"volumeClaimTemplates,omitempty"`
 	} `json:"spec"`
 	Status struct {
 		UpdateRevision string `json:"updateRevision,omitempty"`

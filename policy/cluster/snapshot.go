@@ -70,6 +70,8 @@ type Snapshot struct {
 	Lists map[*Kind]List
 	// Skipped is what a dump held that was not read: files, and old versions of a custom resource.
 	Skipped []string
+	// Results holds the answer to each Check that was run, by its Key.
+	Results map[string]Result
 }
 
 // List is the objects of one kind, in no particular order, or why they could not be read.
