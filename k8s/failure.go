@@ -13,10 +13,11 @@ const (
 	Unauthorized cluster.Failure = "credentials refused"
 	OtherVersion cluster.Failure = "served only in another API version"
 	Malformed    cluster.Failure = "not understood"
+	Incomplete   cluster.Failure = "collected only in part"
 )
 
 var failures = []cluster.Failure{
-	cluster.Forbidden, cluster.Unreachable, cluster.NotSynced, cluster.Stale, Unauthorized, OtherVersion, Malformed,
+	cluster.Forbidden, cluster.Unreachable, cluster.NotSynced, cluster.Stale, Unauthorized, OtherVersion, Malformed, Incomplete,
 }
 
 var (
