@@ -10,7 +10,8 @@ import (
 
 func TestOnlyChangesThatMatterAreSignalled(t *testing.T) {
 	node := func(revision, ready string) *carrier {
-		n := &cluster.Node{Meta: cluster.Meta{Name: "worker-1", Revision: revision}}
+		n := &cluster.Node{}
+		n.Meta = cluster.Meta{Name: "worker-1", Revision: revision}
 		n.Status.Conditions = cluster.Conditions{{Type: "Ready", Status: ready, Heartbeat: time.Unix(int64(revision[0]), 0)}}
 		return carry(n)
 	}
