@@ -118,8 +118,8 @@ func TestANewNodeChangesALackOfRoom(t *testing.T) {
 		s := database(nil)
 		var list cluster.List
 		for _, name := range names {
-			node := &cluster.Node{Meta: cluster.Meta{Name: name}}
-			node.Spec.Unschedulable = cordoned
+			node := &cluster.Node{}
+			node.Name, node.Spec.Unschedulable = name, cordoned
 			list.Objects = append(list.Objects, node)
 		}
 		s.Lists[cluster.Nodes.Kind] = list

@@ -38,7 +38,8 @@ func Shop() *cluster.Snapshot {
 	ready, web := cluster.Conditions{{Type: "Ready", Status: "True"}}, map[string]string{"app": "web"}
 	add(cluster.Namespaces.Kind, &cluster.Bare{Meta: cluster.Meta{Name: "shop"}})
 	for i, name := range Workers {
-		node := &cluster.Node{Meta: cluster.Meta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}}
+		node := &cluster.Node{}
+		node.Meta = cluster.Meta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}
 		node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("8Gi"), "pods": resource.MustParse("110")}
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address(i)}}
 		node.Status.Conditions, node.Status.Info.OSImage, node.Status.Info.KubeletVersion = ready, "Talos ("+From+")", "v1.35.2"
@@ -53,9 +54,7 @@ func Shop() *cluster.Snapshot {
 	}
 	set := &cluster.Workload{Meta: cluster.Meta{Namespace: "shop", Name: "web", UID: "web"}}
 	set.Spec.Replicas = new(int32(len(Workers)))
-	set.Spec.Template = &struct {
-		Spec cluster.PodSpec `json:"spec"`
-	}{}
+	set.Spec.Template = &cluster.Template{}
 	add(cluster.StatefulSets.Kind, set)
 	budget := &cluster.Budget{Meta: cluster.Meta{Namespace: "shop", Name: "web-budget"}}
 	budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: web}
