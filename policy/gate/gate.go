@@ -26,7 +26,9 @@ type Reason string
 const (
 	NoRoll Reason = "no-roll"
 	// BadPolicy rolls nothing either, so it passes, but it would break the policy file.
-	BadPolicy  Reason = "invalid-policy"
+	BadPolicy Reason = "invalid-policy"
+	// Harmful rolls nothing, but has a finding against it, such as a blocker for the next roll.
+	Harmful    Reason = "harmful"
 	Judged     Reason = "verdict"
 	Overridden Reason = "override"
 	Fork       Reason = "fork"

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/draingate/draingate/policy/evidence"
 	"github.com/draingate/draingate/policy/history"
 )
 
@@ -74,6 +75,7 @@ type PullState struct {
 	// Override is the current head's. EndedOverrides are kept as a record.
 	Override       *history.Override  `json:"override,omitempty"`
 	EndedOverrides []history.Override `json:"endedOverrides,omitempty"`
+	Checklist      evidence.Checklist `json:"checklist,omitzero"`
 	// Replies have yet to reach GitHub.
 	Replies []Reply `json:"replies,omitempty"`
 

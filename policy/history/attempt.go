@@ -111,9 +111,12 @@ func (r Run) Running() bool { return r.Conclusion == "" }
 // Succeeded reports whether the job really ran, and passed.
 func (r Run) Succeeded() bool { return r.Conclusion == "success" }
 
+// Skipped reports whether the job's condition was false.
+func (r Run) Skipped() bool { return r.Conclusion == "skipped" }
+
 // Failed reports whether the job ended in a way that blocks a merge.
 func (r Run) Failed() bool {
-	return !r.Running() && !r.Succeeded() && r.Conclusion != "skipped" && r.Conclusion != "neutral"
+	return !r.Running() && !r.Succeeded() && !r.Skipped() && r.Conclusion != "neutral"
 }
 
 // Outcome is how an attempt ended.
@@ -155,7 +158,7 @@ func (a Attempt) Runs(role Role) []Run {
 	var runs []Run
 	for _, group := range a.Groups {
 		for _, run := range group.Runs {
-			if run.Role == role && run.Conclusion != "skipped" {
+			if run.Role == role && !run.Skipped() {
 				runs = append(runs, run)
 			}
 		}

@@ -119,7 +119,7 @@ func (a *Attempt) Blame(others []Attempt) {
 	gate := cmp.Or(group.Start, &Judgement{Passed: true})
 	var deploy Run
 	for _, run := range group.Runs {
-		if run.Role == Deploy && run.Conclusion != "skipped" && (deploy.Role == "" || !deploy.failedBy(a.Ended)) {
+		if run.Role == Deploy && !run.Skipped() && (deploy.Role == "" || !deploy.failedBy(a.Ended)) {
 			deploy = run
 		}
 	}

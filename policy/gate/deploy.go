@@ -1,0 +1,73 @@
+package gate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy/history"
+)
+
+// Waiting is a workflow run that waits for the deployment protection rule.
+type Waiting struct {
+	// Facts are of its commit.
+	Facts
+	// Jobs are those that wait. GitHub does not say which of them an environment holds.
+	Jobs []history.Run
+	// Bystanders is set when they are known not to run the roller.
+	Bystanders bool
+	// Checked is the merge group, pull request or branch whose check on this commit decides. It is zero
+	// if there is none that is current, as after a merge or on a re-run, and the commit is then judged now.
+	Checked State
+	// PullState is that of the commit's pull request, whose override counts.
+	PullState State
+}
+
+// Review is the answer to a waiting run. A ruling that is Open leaves it waiting.
+type Review struct {
+	Ruling Ruling
+	// Follow asks for another pass when the cluster's answer changes, and Recheck for one at a time.
+	Follow  bool
+	Recheck time.Time
+}
+
+// Exempt is the answer to jobs that may start whatever their commit holds.
+func (w Waiting) Exempt() (Ruling, bool) {
+	waits := func(role history.Role) bool {
+		return slices.ContainsFunc(w.Jobs, func(job history.Run) bool { return job.Role == role })
+	}
+	switch {
+	case waits(history.Deploy):
+	case waits(history.Recovery):
+		return Ruling{Decision: Decision{Success, Recovery}}, true
+	case w.Bystanders:
+		return Ruling{Decision: Decision{Success, NoDeploy}}, true
+	}
+	return Ruling{}, false
+}
+
+// NextDeploy approves or rejects a waiting run by the same decision as the check.
+func NextDeploy(w Waiting) Review {
+	review := Review{Recheck: w.Now.Add(time.Minute), Follow: w.Cluster != nil}
+	switch ruling, exempt := w.Exempt(); {
+	case exempt:
+		review.Ruling = ruling
+	case w.Checked.Head != "":
+		review.Ruling = w.Checked.Ruling
+	case !w.Change.Rolls():
+		review.Ruling.Decision = Decision{Success, NoRoll}
+	default:
+		c, ruling := w.weigh(w.PullState.Override, w.PullState.Checklist.Unticked)
+		c.Unticked = c.Unticked && w.PullState.Open // a closed one's boxes can no longer be ticked
+		ruling.Decision = Decide(c)
+		review.Ruling = ruling
+	}
+	if review.Ruling.State == "" {
+		review.Ruling.State = Open // its check has yet to be judged
+	}
+	if review.Ruling.State != Open {
+		review.Follow = false
+	} else if review.Follow {
+		review.Recheck = w.Now.Add(2 * unknownEvery)
+	}
+	return review
+}

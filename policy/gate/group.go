@@ -1,0 +1,199 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/history"
+)
+
+const (
+	// followPatience is how long a group waits for a ruling on the one ahead, before it is judged by itself.
+	followPatience = time.Minute
+	// unknownEvery is how often what could not be read is tried again while a queue or a deploy waits.
+	unknownEvery = 15 * time.Second
+)
+
+// GroupSubject names the merge group of a pull request in a branch's queue.
+func GroupSubject(target string, pull int, head, parent string) Subject {
+	return Subject{Kind: GroupKind, Pull: pull, Head: head, Branch: fmt.Sprintf("gh-readonly-queue/%s/pr-%d-%s", target, pull, parent)}
+}
+
+func (f Facts) groupSubject() Subject {
+	return GroupSubject(f.PR.Target, f.Pull, f.Queue.Group, f.Queue.Parent)
+}
+
+// GroupStep is how a merge group comes by its ruling. Each step needs more facts than the one before.
+type GroupStep int
+
+const (
+	// Stands is a pass, which nothing changes.
+	Stands GroupStep = iota
+	RollsNothing
+	// Left is no longer in the queue. Today's cluster says nothing of its roll.
+	Left
+	// AwaitsAhead and FollowsAhead add no roll to that of the group ahead.
+	AwaitsAhead
+	FollowsAhead
+	// StaysFailed has had neither an override nor a re-run.
+	StaysFailed
+	NeedsCluster
+)
+
+// Step says how a group comes by its ruling, as far as the facts so far tell.
+func (f Facts) Step(was State) GroupStep {
+	ahead, carries := f.Group.Ahead, !f.Group.Own.Rolls()
+	switch {
+	case was.Ruling.State.Passes():
+		return Stands
+	case f.PR.Open && !f.Change.Rolls() && !was.Rolls:
+		return RollsNothing
+	case f.left():
+		return Left
+	case carries && ahead.Head != "" && ahead.Ruling.State == "" && (was.Head == "" || f.Now.Before(was.Seen.Add(followPatience))):
+		return AwaitsAhead
+	case carries && ahead.Ruling.State != "" && len(rollingAhead(ahead)) > 0:
+		return FollowsAhead
+	case was.Ruling.State == Failure && !f.Rerun && f.override(f.Group.PullState) == nil:
+		return StaysFailed
+	}
+	return NeedsCluster
+}
+
+func (f Facts) left() bool {
+	switch {
+	case f.PR.Open && f.Queue.Group == f.Head:
+		return false
+	case !f.PR.Open, slices.ContainsFunc(f.Queue.Moves, func(m history.Move) bool { return m.Head == f.Head }):
+		return true
+	case f.Queue.Queued:
+		return f.Queue.Group != ""
+	}
+	return len(f.Queue.Moves) > 0 && !last(f.Queue.Moves).Added
+}
+
+func rollingAhead(ahead State) []int {
+	if ahead.Rolls {
+		return append(slices.Clip(ahead.Ahead), ahead.Pull)
+	}
+	return ahead.Ahead
+}
+
+// NextGroup decides a merge group's check.
+func NextGroup(f Facts, was State) Outcome {
+	s, out := was, Outcome{Recheck: f.Recheck}
+	if was.Head == "" {
+		s = State{Subject: f.Subject, Parent: f.Group.Parent, Seen: f.Now}
+	}
+	if f.Group.Ahead.Head != "" {
+		s.Ahead = rollingAhead(f.Group.Ahead)
+	}
+	step := f.Step(was)
+	switch step {
+	case RollsNothing:
+		s.Ruling = f.noRoll(f.override(f.Group.PullState))
+	case Left:
+		if deploy := f.deploy(was.Ruling.Reason == Rolling); was.Ruling.State == Open && (deploy.Succeeded() || deploy.Failed()) {
+			s.Ruling.Decision = DecideGroup(Group{Deploy: deploy})
+		}
+	case AwaitsAhead:
+		out.Wake = append(out.Wake, f.Group.Ahead.Subject) // which then wakes this one
+		out.recheckBy(s.Seen.Add(followPatience))
+	case FollowsAhead:
+		s.Ruling = f.Group.Ahead.Ruling
+		if s.Ruling.Ahead = last(s.Ahead); !s.Ruling.same(was.Ruling) {
+			s.Judgement = judgementOf(s.Ruling, f.Now)
+		}
+	case NeedsCluster:
+		s = f.judgeGroup(s)
+		if out.Follow = s.Ruling.State == Open; out.Follow && s.Ruling.Assessment.Verdict == policy.Unknown {
+			out.recheckBy(f.Now.Add(unknownEvery)) // the watches, which Follow goes by, may never have noticed
+		}
+	case Stands, StaysFailed:
+	}
+	if out.State = s.noteJudged(); s.Ruling.State != "" {
+		out.Check = &Check{Ruling: s.Ruling, Refresh: f.Rerun, Rerun: f.Rerun}
+	}
+
+	changed := !s.Ruling.same(was.Ruling)
+	if out.WakeDeploys = changed || step == Left; changed {
+		for _, behind := range f.Group.Behind {
+			out.Wake = append(out.Wake, behind.Subject)
+		}
+	}
+	// A pull request wakes its group until that has concluded, so waking it back for nothing would never end.
+	if changed || step == Left || was.Head == "" || was.Concluded() && was.Rolls {
+		out.Wake = append(out.Wake, Subject{Kind: PullKind, Pull: f.Pull})
+	}
+	return out
+}
+
+// judgeGroup weighs all that a group would deploy against the cluster.
+func (f Facts) judgeGroup(s State) State {
+	own, pull, was := f.Group.Own, f.Group.PullState, s.Ruling
+	s.Rolls, s.From, s.To = own.Rolls(), own.From, own.Plan.Target
+	c, ruling := f.weigh(f.override(pull), pull.Checklist.Next(f.PR.Body, s.To, f.PR.EditedByBot).Unticked)
+	// An earlier attempt whose end is not in the ledger yet may call for a hold.
+	removals := count(f.Queue.Moves, func(m history.Move) bool { return !m.Added })
+	ended := count(f.Ledger.Stored, func(a history.Attempt) bool { return a.Outcome != history.Queued })
+	c.LastAttemptUnread = c.LastAttemptUnread || removals > ended
+
+	g, usual := Group{Case: c, Before: was.Decision}, s.OutOfService
+	if f.Rerun {
+		g.Before = Decision{}
+	}
+	if s.Judgement == nil {
+		usual = pull.OutOfService
+	}
+	outOfService := f.Cluster.Nodes.OutOfService()
+	newlyOut := slices.ContainsFunc(outOfService, func(node string) bool { return !slices.Contains(usual, node) })
+	g.Deploy = f.deploy(newlyOut || g.Before.Reason == Rolling)
+	// On the first evaluation, blame cordons on this roll only if its deploy job has started.
+	g.NodesNewlyOutOfService = newlyOut && (g.Before.State != "" || g.Deploy.Role != "")
+	if ruling.Decision = DecideGroup(g); ruling.Decision == g.Before && ruling.State != Open {
+		return s
+	}
+	if s.Ruling = ruling; ruling.Reason != Rolling && ruling.Reason != Deployed {
+		// The first moment of each ruling is kept, so that a pass which learns nothing leaves the ledger alone.
+		if s.OutOfService = outOfService; s.Judgement == nil || !ruling.same(was) {
+			s.Judgement = f.judgement(ruling)
+		}
+	}
+	return s
+}
+
+// deploy is the group's deploy job once that has started. Where no such job is known but the nodes are rolling, its
+// workflows stand for it while they run or if they fail. Their success is no deploy's: they may only have run a linter.
+func (f Facts) deploy(rolling bool) history.Run {
+	var deploys []history.Run
+	known := false
+	for _, job := range f.Group.Jobs {
+		if known = known || job.Role == history.Deploy; job.Role == history.Deploy && !job.Started.IsZero() && !job.Skipped() {
+			// A re-run replaces the job of the same name. A matrix has several names.
+			deploys = append(slices.DeleteFunc(deploys, func(earlier history.Run) bool { return earlier.Name == job.Name }), job)
+		}
+	}
+	for _, workflow := range f.Group.Workflows {
+		if !known && rolling && !f.Change.Plan.Behaviour().AfterMerge && (workflow.Running() || workflow.Failed()) {
+			workflow.Role = history.Deploy
+			deploys = append(deploys, workflow)
+		}
+	}
+	for _, decides := range []func(history.Run) bool{history.Run.Failed, history.Run.Running, history.Run.Succeeded} {
+		if i := slices.IndexFunc(deploys, decides); i >= 0 {
+			return deploys[i]
+		}
+	}
+	return history.Run{}
+}
+
+func count[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}

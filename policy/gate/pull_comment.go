@@ -1,0 +1,83 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/draingate/draingate/policy/history"
+)
+
+// progressEvery keeps a roll's progress to two edits a minute.
+const progressEvery = 30 * time.Second
+
+// comment decides the one comment of a pull request that rolls nodes, harms a later roll, or lost its place to one.
+func (f Facts) comment(s State, attempts []history.Attempt, asked bool, out *Outcome) State {
+	evicted := slices.ContainsFunc(attempts, func(a history.Attempt) bool { return a.LostToRoll() && !a.BeforeInstall })
+	news := s.Rolls || evicted || s.Ruling.Reason == Harmful
+	if !news && !s.Commented {
+		return s
+	}
+	c := f.tell(s, attempts)
+	c.Refresh = asked || f.Rerun
+	due := (s.Open && news || c.Roll.AfterMerge) && c.Ruling.Reason != Fork
+	c.EditOnly, s.Commented = !due, s.Commented || due
+
+	stage := fmt.Sprint(c.Ruling.Decision, c.Merged, len(attempts), last(attempts).Outcome)
+	next := f.Conversation.Edited.Add(progressEvery)
+	if c.Roll.Result == history.RollRunning && stage == s.Stage && !c.Refresh && f.Now.Before(next) {
+		out.recheckBy(next)
+		return s
+	}
+	s.Stage, out.Comment = stage, &c
+	return s
+}
+
+func (f Facts) tell(s State, attempts []history.Attempt) Comment {
+	c := Comment{Ruling: s.Ruling, Merged: f.PR.Merged, Closed: !s.Open, Attempts: attempts}
+	switch group := f.Ledger.group(s.Group); {
+	case f.UnapprovedFork(s) && s.Rolls:
+		return Comment{Ruling: Ruling{Decision: Decide(Case{UnapprovedFork: true}), Why: f.Change.Why}}
+	case f.UnapprovedFork(s):
+		c.Attempts = slices.Clone(attempts)
+		for i := range c.Attempts {
+			c.Attempts[i].Groups = nil // they tell of the cluster
+		}
+		return c
+	case group.Rolls && group.Ruling.State != "":
+		c.Ruling = group.Ruling
+	}
+	if c.Roll = f.latestRoll(attempts); f.Cluster == nil {
+		return c
+	}
+	c.Nodes, c.Pinned = f.Cluster.Nodes, f.Ledger.Pinned
+	deploy, _ := last(attempts).Deploy()
+	recoveries := last(attempts).Runs(history.Recovery)
+	expected := f.Rules.RecoveryJob != "" || len(recoveries) > 0
+	c.Recovering = deploy.Failed() && expected && !slices.ContainsFunc(recoveries, history.Run.Succeeded)
+	return c
+}
+
+// latestRoll is the recording of the roll after the pull request's merge or, failing that, of its latest deploy.
+func (f Facts) latestRoll(attempts []history.Attempt) history.Roll {
+	for _, roll := range slices.Backward(f.Ledger.Rolls) {
+		if roll.AfterMerge && roll.Pull == f.Pull && strings.EqualFold(roll.Repository, f.Repository) {
+			return roll
+		}
+	}
+	for _, attempt := range slices.Backward(attempts) {
+		deploy, _ := attempt.Deploy()
+		if roll := history.RollDuring(f.Ledger.Rolls, deploy); len(roll.Turns) > 0 {
+			return roll
+		}
+	}
+	return history.Roll{}
+}
+
+func last[T any](items []T) (item T) {
+	if len(items) > 0 {
+		item = items[len(items)-1]
+	}
+	return item
+}
