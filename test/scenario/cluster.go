@@ -54,7 +54,7 @@ func Shop() *cluster.Snapshot {
 	}
 	set := &cluster.Workload{Meta: cluster.Meta{Namespace: "shop", Name: "web", UID: "web"}}
 	set.Spec.Replicas = new(int32(len(Workers)))
-	set.Spec.Template = &cluster.Template{}
+	_ = json.Unmarshal([]byte("{}"), &set.Spec.Template) // an empty object always decodes
 	add(cluster.StatefulSets.Kind, set)
 	budget := &cluster.Budget{Meta: cluster.Meta{Namespace: "shop", Name: "web-budget"}}
 	budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: web}
