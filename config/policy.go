@@ -21,23 +21,29 @@ import (
 // PolicyPath is where a repository keeps its policy file.
 const PolicyPath = ".github/draingate.yml"
 
+const (
+	maxEntries    = 100
+	maxExceptions = 1000
+)
+
 // Problems is the error for a file with mistakes, each with its line. Its messages may quote the file.
 type Problems = yamlfile.Problems
 
 // Policy is a repository's policy file.
 type Policy struct {
-	Pins         []string       `json:"pins,omitempty" jsonschema:"The files that hold this cluster's Talos version and roller settings, as paths or globs. Unset, draingate finds them."`
-	Rolls        []RollingPath  `json:"rolls,omitempty" jsonschema:"Further files and keys whose change restarts every node."`
-	Roller       policy.Roller  `json:"roller,omitempty" jsonschema:"The tool that drains the nodes, where no file shows it."`
-	Timeouts     Timeouts       `json:"timeouts,omitzero" jsonschema:"Timeouts that apply where the repository's other files and GitHub do not say."`
-	Strict       bool           `json:"strict,omitempty" jsonschema:"Fail the check on a risky verdict."`
-	Deploy       Deploy         `json:"deploy,omitzero" jsonschema:"The Actions jobs that roll and repair the cluster."`
-	SelfClearing []SelfClearing `json:"selfClearing,omitempty" jsonschema:"Budgets that something draingate does not know opens during a drain."`
-	Accept       []Accepted     `json:"accept,omitempty" jsonschema:"Findings that become notes."`
-	Evidence     Evidence       `json:"evidence,omitzero" jsonschema:"The acceptance-criteria comment."`
-	Renovate     Renovate       `json:"renovate,omitzero" jsonschema:"Renovate's settings for Talos, where a preset hides them."`
-	Checklist    Checklist      `json:"checklist,omitzero" jsonschema:"The task boxes in a rolling pull request's description."`
-	Alerts       Alerts         `json:"alerts,omitzero" jsonschema:"What to do when scheduled probes keep finding the cluster not ready."`
+	Pins          []string       `json:"pins,omitempty" jsonschema:"The files that hold this cluster's Talos version and roller settings, as paths or globs. Unset, draingate finds them."`
+	Rolls         []RollingPath  `json:"rolls,omitempty" jsonschema:"Further files and keys whose change restarts every node."`
+	Roller        policy.Roller  `json:"roller,omitempty" jsonschema:"The tool that drains the nodes, where no file shows it."`
+	Timeouts      Timeouts       `json:"timeouts,omitzero" jsonschema:"Timeouts that apply where the repository's other files and GitHub do not say."`
+	Strict        bool           `json:"strict,omitempty" jsonschema:"Fail the check on a risky verdict."`
+	Deploy        Deploy         `json:"deploy,omitzero" jsonschema:"The Actions jobs that roll and repair the cluster."`
+	SelfClearing  []SelfClearing `json:"selfClearing,omitempty" jsonschema:"Budgets that something draingate does not know opens during a drain."`
+	Accept        []Accepted     `json:"accept,omitempty" jsonschema:"Findings that become notes."`
+	Prerequisites []Prerequisite `json:"prerequisites,omitempty" jsonschema:"What must hold before a roll starts."`
+	Evidence      Evidence       `json:"evidence,omitzero" jsonschema:"The acceptance-criteria comment."`
+	Renovate      Renovate       `json:"renovate,omitzero" jsonschema:"Renovate's settings for Talos, where a preset hides them."`
+	Checklist     Checklist      `json:"checklist,omitzero" jsonschema:"The task boxes in a rolling pull request's description."`
+	Alerts        Alerts         `json:"alerts,omitzero" jsonschema:"What to do when scheduled probes keep finding the cluster not ready."`
 
 	form *yamlfile.Form
 }
@@ -45,8 +51,8 @@ type Policy struct {
 // RollingPath declares that a change to some files rolls the nodes.
 type RollingPath struct {
 	Path    string   `json:"path" jsonschema:"A path or glob from the repository's root."`
-	Keys    []string `json:"keys,omitempty" jsonschema:"Dotted YAML keys, such as spec.image. With neither keys nor version, any change of content counts."`
-	Version string   `json:"version,omitempty" jsonschema:"The dotted YAML key that holds the Talos version, in a layout that draingate does not know."`
+	Keys    []string `json:"keys,omitempty" jsonschema:"Dotted keys of a YAML, HCL or env file, such as spec.image. With neither keys nor version, any change of content counts."`
+	Version string   `json:"version,omitempty" jsonschema:"The dotted key of a YAML, HCL or env file that holds the Talos version, in a layout that draingate does not know."`
 }
 
 // Timeouts are 0 where the file sets none.
@@ -151,6 +157,24 @@ func (p Policy) Exceptions() policy.Exceptions {
 }
 
 func (p Policy) validate(f *yamlfile.Form) {
+	// Each glob is tried on every path of the repository, so a list that is too long is not even looked at.
+	lengths := map[string]int{"pins": len(p.Pins), "rolls": len(p.Rolls), "prerequisites": len(p.Prerequisites)}
+	for i, roll := range p.Rolls[:min(len(p.Rolls), maxEntries)] {
+		lengths[fmt.Sprintf("rolls[%d].keys", i)] = len(roll.Keys)
+	}
+	for key, length := range lengths {
+		f.Require(length <= maxEntries, key, "has %d entries, and the limit is %d", length, maxEntries)
+	}
+	for key, length := range map[string]int{"accept": len(p.Accept), "selfClearing": len(p.SelfClearing)} {
+		f.Require(length <= maxExceptions, key, "has %d entries, and the limit is %d", length, maxExceptions)
+	}
+	if f.Err() != nil {
+		return
+	}
+
+	for i, prerequisite := range p.Prerequisites {
+		prerequisite.validate(f, fmt.Sprintf("prerequisites[%d]", i))
+	}
 	for i, pin := range p.Pins {
 		requireGlob(f, fmt.Sprintf("pins[%d]", i), pin)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/url"
 	"os"
 	"regexp"
 	"strings"
@@ -56,9 +57,18 @@ type Probes struct {
 type Cluster struct {
 	Name string `json:"name"`
 	// Kubeconfig and Context are empty for kubectl's defaults, or the pod's service account.
-	Kubeconfig   string       `json:"kubeconfig"`
-	Context      string       `json:"context"`
-	Repositories []Repository `json:"repositories"`
+	Kubeconfig    string       `json:"kubeconfig"`
+	Context       string       `json:"context"`
+	Repositories  []Repository `json:"repositories"`
+	Prerequisites Access       `json:"prerequisites"`
+}
+
+// Access is what a repository's prerequisites and tuppr's health checks may read, besides the kinds that draingate always does.
+type Access struct {
+	// Kinds are resources as RBAC names them, such as "backups.velero.io".
+	Kinds []string `json:"kinds"`
+	// Prometheus is a URL, which may hold a password.
+	Prometheus string `json:"prometheus"`
 }
 
 // Repository is a repository that deploys to a cluster.
@@ -71,7 +81,7 @@ type Repository struct {
 
 // Flags are the command line's settings. Those that are not zero win over the file.
 type Flags struct {
-	Config, Repo, Kubeconfig, Context, Listen, AdminListen, Database, Credentials string
+	Config, Repo, Kubeconfig, Context, Listen, AdminListen, Database, Credentials, Prometheus string
 
 	GracefulShutdownTimeout time.Duration
 }
@@ -147,15 +157,16 @@ func (s *Server) apply(flags Flags, f *yamlfile.Form) {
 	s.Credentials = cmp.Or(flags.Credentials, s.Credentials)
 	s.GracefulShutdownTimeout = cmp.Or(flags.GracefulShutdownTimeout, s.GracefulShutdownTimeout)
 
-	if flags.Repo+flags.Kubeconfig+flags.Context == "" {
+	if flags.Repo+flags.Kubeconfig+flags.Context+flags.Prometheus == "" {
 		return
 	}
-	f.Require(len(s.Clusters) <= 1, "clusters", "lists several, so --repo, --kubeconfig and --context cannot say which they mean")
+	f.Require(len(s.Clusters) <= 1, "clusters", "lists several, so --repo, --kubeconfig, --context and --prometheus cannot say which they mean")
 	if len(s.Clusters) == 0 {
 		s.Clusters = []Cluster{{Name: "default"}}
 	}
 	only := &s.Clusters[0]
 	only.Kubeconfig, only.Context = cmp.Or(flags.Kubeconfig, only.Kubeconfig), cmp.Or(flags.Context, only.Context)
+	only.Prerequisites.Prometheus = cmp.Or(flags.Prometheus, only.Prerequisites.Prometheus)
 	if _, _, listed := s.Find(flags.Repo); flags.Repo != "" && !listed {
 		only.Repositories = append(only.Repositories, Repository{Name: flags.Repo})
 	}
@@ -163,6 +174,7 @@ func (s *Server) apply(flags Flags, f *yamlfile.Form) {
 
 var (
 	clusterName    = regexp.MustCompile(`^[a-zA-Z0-9][\w.-]{0,62}$`)
+	resourceName   = regexp.MustCompile(`^[a-z0-9-]+(\.[a-z0-9-]+)*$`)
 	repositoryName = regexp.MustCompile(`^[\w-]+/[\w.-]+$`)
 )
 
@@ -200,12 +212,24 @@ func (s *Server) validate(f *yamlfile.Form) {
 		f.Require(clusterName.MatchString(cluster.Name), at+".name", "must be a name of letters, digits, dots and dashes")
 		once(at+".name", cluster.Name)
 		f.Require(len(cluster.Repositories) > 0, at+".repositories", "is empty: list one, or pass --repo OWNER/NAME")
+		cluster.Prerequisites.validate(f, at+".prerequisites")
 		for r, repository := range cluster.Repositories {
 			key := fmt.Sprintf("%s.repositories[%d].name", at, r)
 			f.Require(repositoryName.MatchString(repository.Name), key, "must be OWNER/NAME, not %q", repository.Name)
 			once(key, repository.Name)
 		}
 	}
+}
+
+func (a Access) validate(f *yamlfile.Form, at string) {
+	for i, kind := range a.Kinds {
+		key := fmt.Sprintf("%s.kinds[%d]", at, i)
+		f.Require(resourceName.MatchString(kind), key, "must be a resource and its group, such as backups.velero.io, with no wildcard")
+		f.Require(kind != "secrets", key, "names Secrets, which draingate never reads")
+	}
+	address, err := url.Parse(a.Prometheus)
+	isURL := err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+	f.Require(a.Prometheus == "" || isURL, at+".prometheus", "must be a URL such as http://prometheus.monitoring:9090")
 }
 
 // readFile reads no more than it takes to know that a file is too large.

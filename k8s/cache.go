@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/draingate/draingate/policy/cluster"
@@ -16,6 +18,8 @@ type Cache struct {
 	client  Client
 	kinds   []*cluster.Kind
 	stores  map[*cluster.Kind]*store
+	checker Checker
+	polled  polled
 	changes signal
 	log     *slog.Logger
 }
@@ -25,25 +29,57 @@ func NewCache(client *Client, kinds []*cluster.Kind, log *slog.Logger) *Cache {
 	c := &Cache{client: *client, kinds: kinds, stores: map[*cluster.Kind]*store{}, changes: make(signal, 1), log: log}
 	c.client.login = client.Patience // nobody logs in to a server
 	for _, kind := range kinds {
-		c.stores[kind] = &store{kind: kind, changes: c.changes, failure: cluster.NotSynced}
+		c.stores[kind] = &store{kind: kind, changes: c.changes, doubted: make(signal, 1), failure: cluster.NotSynced}
 	}
+	c.polled = polled{changes: c.changes, checks: map[string]polledCheck{}}
+	c.Permit(nil, nil)
 	return c
 }
 
+// Permit says what checks may read besides the cache's own kinds. Call it before Run.
+func (c *Cache) Permit(resources []string, prometheus *Prometheus) {
+	c.checker = Checker{Client: &c.client, Prometheus: prometheus, Allows: func(resource string) bool {
+		return slices.Contains(resources, resource) || slices.ContainsFunc(c.kinds, func(k *cluster.Kind) bool { return k.String() == resource })
+	}}
+}
+
 func (c *Cache) Snapshot() *cluster.Snapshot {
-	s := &cluster.Snapshot{At: time.Now(), Lists: make(map[*cluster.Kind]cluster.List, len(c.stores))}
+	s := &cluster.Snapshot{At: time.Now(), Lists: make(map[*cluster.Kind]cluster.List, len(c.stores)), Results: c.polled.latest()}
 	for kind, store := range c.stores {
 		s.Lists[kind] = store.list()
 	}
 	return s
 }
 
-func (c *Cache) Fresh(ctx context.Context) *cluster.Snapshot { return c.client.Read(ctx, c.kinds, nil) }
+// Fresh also tests the watches. A stalled one looks like a quiet one, so a kind that differs is listed anew.
+func (c *Cache) Fresh(ctx context.Context) *cluster.Snapshot {
+	ctx, cancel := context.WithTimeout(ctx, 6*c.client.Patience)
+	defer cancel()
+	s := c.client.Read(ctx, c.kinds, nil)
+	for kind, store := range c.stores {
+		if s.Read(kind) && store.differsFrom(s.Lists[kind].Objects) {
+			store.doubted.raise()
+		}
+	}
+	return s
+}
+
+func (c *Cache) Events(ctx context.Context, about []cluster.ObjectRef) ([]cluster.Event, cluster.Failure) {
+	return c.client.Events(ctx, about)
+}
+
+func (c *Cache) Statuses(ctx context.Context, about []cluster.ObjectRef) []cluster.Status {
+	return c.client.Statuses(ctx, c.kinds, about)
+}
 
 func (c *Cache) Changes() <-chan struct{} { return c.changes }
 
 // Run watches while the API server answers, and starts over from fresh lists after each outage.
 func (c *Cache) Run(ctx context.Context) {
+	var poller sync.WaitGroup
+	defer poller.Wait()
+	poller.Go(func() { c.poll(ctx) })
+
 	for down := false; ctx.Err() == nil; sleep(ctx, c.client.Pulse) {
 		err := c.client.ping(ctx)
 		if err == nil {
@@ -68,6 +104,9 @@ func (c *Cache) follow(ctx context.Context, kind *cluster.Kind) {
 		err := c.client.reflect(ctx, c.stores[kind])
 		if ctx.Err() != nil {
 			return
+		}
+		if errors.Is(err, errDoubted) {
+			continue
 		}
 		if c.stores[kind].report(err) && failureOf(err) != "" && !errors.Is(err, errWatchEnded) {
 			c.log.Warn("cannot read a kind", "kind", kind.String(), "error", err)

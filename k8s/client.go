@@ -37,7 +37,8 @@ func Connect(kubeconfig, context string) (*Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = kubeconfig
 	rules.MigrationRules = nil // these would write to the home directory
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: context}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG to a file with a current context")
 	}
@@ -67,13 +68,18 @@ func NewClient(config *rest.Config) (*Client, error) {
 // A living API server ends a list or one of our watches within a minute.
 const longestSilence = 75 * time.Second
 
+const (
+	asJSON     = "application/json"
+	asProtobuf = "application/vnd.kubernetes.protobuf, " + asJSON
+)
+
 // get returns a response's body. The request fails once the server has been silent for longer than pause.
-func (c *Client) get(ctx context.Context, path string, query url.Values, pause time.Duration) (io.ReadCloser, error) {
+func (c *Client) get(ctx context.Context, path string, query url.Values, accept string, pause time.Duration) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancelCause(quiet(ctx))
 	silence := time.AfterFunc(c.login, func() { cancel(errors.New("the API server did not answer in time")) })
 	body := &watchedBody{ctx: ctx, cancel: cancel, silence: silence, pause: pause}
 
-	request := c.rest.Get().AbsPath(path).SetHeader("Accept", "application/json").MaxRetries(2)
+	request := c.rest.Get().AbsPath(path).SetHeader("Accept", accept).MaxRetries(2)
 	for name := range query {
 		request.Param(name, query.Get(name))
 	}

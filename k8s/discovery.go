@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,15 +15,28 @@ import (
 	"github.com/draingate/draingate/policy/cluster"
 )
 
+// apiPath is where the API server has a "group/version", or the core group's "v1".
+func apiPath(apiVersion string) string {
+	if strings.Contains(apiVersion, "/") {
+		return path.Join("/apis", apiVersion)
+	}
+	return path.Join("/api", apiVersion)
+}
+
+// pathOf is where a kind's objects are listed, in one namespace or in all.
+func pathOf(kind *cluster.Kind, namespace string) string {
+	if namespace == "" {
+		return path.Join(apiPath(kind.APIVersion()), kind.Resource)
+	}
+	return path.Join(apiPath(kind.APIVersion()), "namespaces", namespace, kind.Resource)
+}
+
 // open lists or watches a kind in all namespaces. RBAC answers 403 before anything
 // looks whether the kind exists, and 404 may concern the version alone, so
 // discovery decides what either means. Every cluster has the built-in kinds.
-func (c *Client) open(ctx context.Context, kind *cluster.Kind, query url.Values) (io.ReadCloser, error) {
-	if kind.Group == "" {
-		return c.get(ctx, path.Join("/api", kind.Version, kind.Resource), query, longestSilence)
-	}
-	body, err := c.get(ctx, path.Join("/apis", kind.APIVersion(), kind.Resource), query, longestSilence)
-	if slices.Contains(cluster.BuiltIn, kind) || !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+func (c *Client) open(ctx context.Context, kind *cluster.Kind, query url.Values, accept string) (io.ReadCloser, error) {
+	body, err := c.get(ctx, pathOf(kind, ""), query, accept, longestSilence)
+	if kind.Group == "" || slices.Contains(cluster.BuiltIn, kind) || !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
 		return body, err
 	}
 	switch versions, discoveryErr := c.versionsOf(ctx, kind); {
@@ -37,13 +51,13 @@ func (c *Client) open(ctx context.Context, kind *cluster.Kind, query url.Values)
 // versionsOf returns the versions in which the cluster serves a kind.
 func (c *Client) versionsOf(ctx context.Context, kind *cluster.Kind) ([]string, error) {
 	var group metav1.APIGroup
-	if err := c.discover(ctx, kind.Group, &group); err != nil {
+	if err := c.discover(ctx, path.Join("/apis", kind.Group), &group); err != nil {
 		return nil, err
 	}
 	var versions []string
 	for _, version := range group.Versions {
 		var list metav1.APIResourceList
-		if err := c.discover(ctx, version.GroupVersion, &list); err != nil {
+		if err := c.discover(ctx, apiPath(version.GroupVersion), &list); err != nil {
 			return nil, err
 		}
 		if slices.ContainsFunc(list.APIResources, func(r metav1.APIResource) bool { return r.Name == kind.Resource }) {
@@ -53,9 +67,10 @@ func (c *Client) versionsOf(ctx context.Context, kind *cluster.Kind) ([]string, 
 	return versions, nil
 }
 
-// discover leaves the document empty if the cluster has no such API.
+// discover leaves the document empty if the cluster has no such API. client-go's
+// discovery client would link in the types of every API group, which slows each start.
 func (c *Client) discover(ctx context.Context, api string, document any) error {
-	body, err := c.get(ctx, path.Join("/apis", api), nil, longestSilence)
+	body, err := c.get(ctx, api, nil, asJSON, c.Patience)
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -63,5 +78,5 @@ func (c *Client) discover(ctx context.Context, api string, document any) error {
 		return err
 	}
 	defer body.Close()
-	return json.UnmarshalRead(body, document)
+	return json.UnmarshalRead(io.LimitReader(body, MaxObjectBytes), document)
 }

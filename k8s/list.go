@@ -1,9 +1,11 @@
 package k8s
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net/url"
 	"strconv"
 	"sync"
@@ -69,7 +71,7 @@ func (c *Client) list(ctx context.Context, kind *cluster.Kind, onPage func(objec
 	return objects, revision, err
 }
 
-const pagesAtOnce = 4
+const requestsAtOnce = 4
 
 // listPages asks for the next page as soon as one begins. The API server encodes
 // a page on one core, which is most of the time that a read takes.
@@ -80,13 +82,14 @@ func (c *Client) listPages(ctx context.Context, kind *cluster.Kind, size int, on
 		revision string
 		start    func(token string)
 	)
+	item := messageOf(kind)
 	readers, ctx := errgroup.WithContext(ctx)
-	slots := make(chan struct{}, pagesAtOnce)
+	slots := make(chan struct{}, requestsAtOnce)
 	start = func(token string) {
 		readers.Go(func() error {
 			slots <- struct{}{}
 			defer func() { <-slots }()
-			objects, page, err := c.readPage(ctx, kind, url.Values{"limit": {strconv.Itoa(size)}, "continue": {token}}, start)
+			objects, page, err := c.readPage(ctx, kind, item, url.Values{"limit": {strconv.Itoa(size)}, "continue": {token}}, start)
 			if err != nil {
 				return err
 			}
@@ -107,33 +110,71 @@ func (c *Client) listPages(ctx context.Context, kind *cluster.Kind, size int, on
 }
 
 // readPage calls next with the token of the following page, if there is one.
-func (c *Client) readPage(ctx context.Context, kind *cluster.Kind, query url.Values, next func(token string)) (_ []cluster.Object, page listMeta, err error) {
-	body, err := c.open(ctx, kind, query)
+func (c *Client) readPage(
+	ctx context.Context, kind *cluster.Kind, item *message, query url.Values, next func(token string),
+) (_ []cluster.Object, page listMeta, err error) {
+	accept := asJSON
+	if item != nil {
+		accept = asProtobuf
+	}
+	body, err := c.open(ctx, kind, query, accept)
 	if err != nil {
 		return nil, page, err
 	}
 	defer body.Close()
 
-	in, objects := &limitedReader{r: body}, newCollector()
+	in, objects := bufio.NewReaderSize(body, 64<<10), newCollector()
+	begin := func(meta listMeta) {
+		if page = meta; page.Continue != "" {
+			next(page.Continue)
+		}
+	}
+	add := func(raw []byte) error { return objects.add(kind, raw) }
+	if start, _ := in.Peek(len(protobufMagic)); item != nil && string(start) == protobufMagic {
+		err = readProtobufList(in, item, begin, add)
+	} else {
+		err = readJSONList(in, begin, add)
+	}
+	err = cmp.Or(objects.wait(), err)
+	return objects.byKind()[kind], page, err
+}
+
+// each calls use with every object of a list, whole and in order.
+func (c *Client) each(ctx context.Context, path string, query url.Values, use func(raw []byte) error) error {
+	query.Set("limit", strconv.Itoa(c.PageSize))
+	for {
+		body, err := c.get(ctx, path, query, asJSON, longestSilence)
+		if err != nil {
+			return err
+		}
+		query.Del("continue")
+		err = readJSONList(body, func(page listMeta) { query.Set("continue", page.Continue) }, use)
+		if body.Close(); err != nil || query.Get("continue") == "" {
+			return err
+		}
+	}
+}
+
+// readJSONList calls begin with a page's metadata, and use with each item, which is valid only during the call.
+func readJSONList(body io.Reader, begin func(listMeta), use func(raw []byte) error) error {
+	in := &limitedReader{r: body}
 	dec := jsontext.NewDecoder(in, lenient)
 	isList := false
-	err = members(dec, func(name string) error {
+	err := members(dec, func(name string) error {
 		switch name {
 		case "metadata":
+			var page listMeta
 			err := json.UnmarshalDecode(dec, &page)
-			if page.Continue != "" {
-				next(page.Continue)
-			}
+			begin(page)
 			return err
 		case "items":
 			isList = true
-			return values(dec, in, func(raw []byte) error { return objects.add(kind, raw) })
+			return values(dec, in, use)
 		}
 		return dec.SkipValue()
 	})
 	if err == nil && !isList {
 		err = fmt.Errorf("%w answer: it is not a list", errMalformed)
 	}
-	err = cmp.Or(objects.wait(), err)
-	return objects.byKind()[kind], page, err
+	return err
 }

@@ -22,10 +22,22 @@ import (
 // Rights are checked only when a watch starts, so watches are short. Renewing one sends no objects.
 const watchLength = time.Minute
 
-var errWatchEnded = errors.New("the watch broke off")
+var (
+	errWatchEnded = errors.New("the watch broke off")
+	errDoubted    = errors.New("the watch may have stalled")
+)
 
-// reflect lists a kind into its store and watches it, until either fails.
+// reflect lists a kind into its store and watches it, until either fails or the store is doubted.
 func (c *Client) reflect(ctx context.Context, store *store) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-store.doubted:
+			cancel(errDoubted)
+		case <-ctx.Done():
+		}
+	}()
 	source := &listWatch{client: c, store: store}
 	reflector := cache.NewReflectorWithOptions(cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
 		ListWithContextFunc:  source.list,
@@ -33,7 +45,7 @@ func (c *Client) reflect(ctx context.Context, store *store) error {
 	}, source), &carrier{}, store, cache.ReflectorOptions{Name: store.kind.String()})
 	err := reflector.ListAndWatchWithContext(quiet(ctx))
 	if ctx.Err() != nil { // the reflector does not wait for a list that is under way
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 	return cmp.Or(source.refusal, err, errWatchEnded)
 }
@@ -82,7 +94,7 @@ func (lw *listWatch) watch(ctx context.Context, options metav1.ListOptions) (wat
 		"allowWatchBookmarks": {"true"},
 		"resourceVersion":     {options.ResourceVersion},
 		"timeoutSeconds":      {strconv.Itoa(int(watchLength.Seconds()))},
-	})
+	}, asJSON)
 	if err != nil {
 		lw.refusal = err // the reflector would retry some errors while the store looked current
 		return nil, errWatchEnded

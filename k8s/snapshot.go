@@ -28,6 +28,8 @@ type header struct {
 	At      time.Time `json:"at"`
 	// Kinds says of each resource that it was read, or why not.
 	Kinds map[string]string `json:"kinds"`
+	// Results are those of the checks that were run. The first release wrote none, and ignores them.
+	Results map[string]cluster.Result `json:"results,omitempty"`
 }
 
 // Kubernetes' types count on the older omitempty, under which an empty selector is not a missing one.
@@ -35,7 +37,7 @@ var canonical = json.JoinOptions(lenient, json.Deterministic(true), jsonv1.OmitE
 
 // Encode writes a snapshot for Decode, one object to a line. Equal snapshots give equal bytes.
 func Encode(w io.Writer, s *cluster.Snapshot) error {
-	head := header{Version: snapshotVersion, At: s.At.UTC(), Kinds: map[string]string{}}
+	head := header{Version: snapshotVersion, At: s.At.UTC(), Kinds: map[string]string{}, Results: s.Results}
 	for kind, list := range s.Lists {
 		head.Kinds[kind.String()] = cmp.Or(string(list.Failure), wasRead)
 	}
@@ -89,7 +91,7 @@ func decodeHeader(raw []byte) (*header, error) {
 }
 
 func (h *header) apply(s *cluster.Snapshot, kinds map[groupKind]*cluster.Kind) {
-	s.At = h.At
+	s.At, s.Results = h.At, h.Results
 	for _, kind := range kinds {
 		outcome, asked := h.Kinds[kind.String()]
 		if !asked {

@@ -15,6 +15,8 @@ import (
 type store struct {
 	kind    *cluster.Kind
 	changes signal
+	// doubted is raised to have the kind listed anew.
+	doubted signal
 
 	mu      sync.Mutex
 	objects map[objectKey]cluster.Object
@@ -33,6 +35,16 @@ func (s *store) list() cluster.List {
 		s.shared = slices.Clip(slices.Collect(maps.Values(s.objects)))
 	}
 	return cluster.List{Objects: s.shared}
+}
+
+// differsFrom reports whether the store passes for current, and yet holds other objects than these.
+func (s *store) differsFrom(objects []cluster.Object) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure == "" && (len(objects) != len(s.objects) || slices.ContainsFunc(objects, func(object cluster.Object) bool {
+		held, has := s.objects[keyOf(object)]
+		return !has || held.Metadata().Revision != object.Metadata().Revision && !sameState(held, object)
+	}))
 }
 
 // report records how the last attempt to follow the kind went, and whether that is news.

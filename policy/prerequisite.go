@@ -17,3 +17,6 @@ func Checks(prerequisites []Prerequisite) []cluster.Check {
 	}
 	return checks
 }
+
+// Checks lists what the snapshot must hold results for.
+func (in Inputs) Checks() []cluster.Check { return Checks(in.Prerequisites) }

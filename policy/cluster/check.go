@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -57,3 +58,15 @@ const (
 	Withheld     Failure = "withheld"
 	NoPrometheus Failure = "no Prometheus"
 )
+
+// WithResults returns the snapshot with further results, which win over its own.
+func (s *Snapshot) WithResults(results map[string]Result) *Snapshot {
+	if len(results) == 0 {
+		return s
+	}
+	with := *s
+	with.Results = map[string]Result{}
+	maps.Copy(with.Results, s.Results)
+	maps.Copy(with.Results, results)
+	return &with
+}

@@ -1,0 +1,123 @@
+// Package prerequisite evaluates what must hold before a roll, and words the
+// outcome. The policy file's prerequisites and tuppr's health checks share it.
+package prerequisite
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// Limits, each far above real use: testing an object's conditions costs about 40.
+const (
+	MaxChecks = 100
+	MaxLength = 8 << 10
+
+	costPerObject = 100_000
+	costPerCheck  = 5_000_000
+)
+
+// Mistake is what is wrong with one key of a check, whatever the cluster holds.
+type Mistake struct {
+	Key string
+	// Problem continues a sentence that begins with the key. It may quote the check.
+	Problem string
+	// Failure is the check's result.
+	Failure cluster.Failure
+}
+
+var (
+	apiVersion = regexp.MustCompile(`^([a-z0-9]+([.-]+[a-z0-9]+)*/)?[a-z][a-z0-9-]*$`)
+	kindName   = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+)
+
+// Validate returns the first mistake in a check, or nil.
+func Validate(c cluster.Check) *Mistake {
+	invalid := func(key, problem string) *Mistake { return &Mistake{key, problem, cluster.Invalid} }
+	tooLong := fmt.Sprintf("is longer than the limit of %d KiB", MaxLength>>10)
+	_, selectorErr := metav1.LabelSelectorAsSelector(c.LabelSelector)
+	switch {
+	case len(c.PromQL) > MaxLength:
+		return &Mistake{"promql", tooLong, cluster.TooCostly}
+	case len(c.Expr) > MaxLength:
+		return &Mistake{"expr", tooLong, cluster.TooCostly}
+	case c.PromQL != "" && c != (cluster.Check{PromQL: c.PromQL}):
+		return invalid("promql", "stands alone: it takes no expr, apiVersion, kind, namespace, name or labelSelector")
+	case strings.TrimSpace(c.PromQL) != "":
+		return nil
+	case strings.TrimSpace(c.Expr) == "":
+		return invalid("expr", "is required")
+	case !apiVersion.MatchString(c.APIVersion):
+		return invalid("apiVersion", "must be a group and version such as velero.io/v1, or v1")
+	case !kindName.MatchString(c.Kind):
+		return invalid("kind", "must be a kind such as Backup")
+	case c.Namespace != "" && len(validation.IsDNS1123Label(c.Namespace)) > 0:
+		return invalid("namespace", "must be the name of one namespace")
+	case selectorErr != nil:
+		return invalid("labelSelector", "is not valid: "+selectorErr.Error())
+	}
+	if _, err := compile(c.Expr); err != nil {
+		return invalid("expr", "does not compile: "+err.Error())
+	}
+	if !strings.Contains(c.APIVersion, "/") && strings.TrimSuffix(strings.ToLower(c.Kind), "s") == "secret" {
+		return &Mistake{"kind", "names Secrets, which draingate never reads", cluster.NotAllowed}
+	}
+	return nil
+}
+
+// environment has no extensions, since tuppr's has none: what does not compile there must not here.
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(cel.Variable("object", cel.DynType), cel.Variable("status", cel.DynType), cel.RegexProgramSizeLimit(10_000))
+})
+
+// program is an expression, ready to run.
+type program struct {
+	ast *cel.Ast
+	// whole runs on an object as it is, and partial on one whose status could be anything.
+	whole, partial cel.Program
+}
+
+// compiled remembers recent expressions, as every assessment asks for the same few.
+var compiled struct {
+	sync.Mutex
+	programs map[string]func() (*program, error)
+}
+
+func compile(expr string) (*program, error) {
+	compiled.Lock()
+	once := compiled.programs[expr]
+	if once == nil {
+		if len(compiled.programs)%(10*MaxChecks) == 0 {
+			compiled.programs = map[string]func() (*program, error){}
+		}
+		once = sync.OnceValues(func() (*program, error) { return newProgram(expr) })
+		compiled.programs[expr] = once
+	}
+	compiled.Unlock()
+	return once()
+}
+
+func newProgram(expr string) (*program, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	ast, issues := env.Compile(expr)
+	if issues.Err() != nil {
+		return nil, fmt.Errorf("%.200s", strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"))
+	}
+	if result := ast.OutputType(); !result.IsAssignableType(cel.BoolType) {
+		return nil, fmt.Errorf("it gives %s, not true or false", result)
+	}
+	whole, wholeErr := env.Program(ast, cel.CostLimit(costPerObject))
+	partial, partialErr := env.Program(ast, cel.CostLimit(costPerObject), cel.EvalOptions(cel.OptPartialEval, cel.OptTrackState))
+	return &program{ast, whole, partial}, errors.Join(wholeErr, partialErr)
+}
