@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/palantir/go-githubapp/githubapp"
 	"sigs.k8s.io/yaml"
 
 	"github.com/draingate/draingate/internal/yamlfile"
@@ -20,14 +21,11 @@ import (
 // DefaultCredentials is where setup writes the App, and where the server looks for it.
 const DefaultCredentials = "draingate-app.yml"
 
-// The variables are go-githubapp's.
+// The variables of go-githubapp that errors name.
 const (
 	envID            = "GITHUB_APP_INTEGRATION_ID"
 	envPrivateKey    = "GITHUB_APP_PRIVATE_KEY"
 	envWebhookSecret = "GITHUB_APP_WEBHOOK_SECRET"
-	envWebURL        = "GITHUB_WEB_URL"
-	envAPIURL        = "GITHUB_V3_API_URL"
-	envGraphQLURL    = "GITHUB_V4_API_URL"
 )
 
 // App is the GitHub App's identity, and the GitHub that it lives on.
@@ -61,8 +59,11 @@ func (a App) Save(name string) error {
 	return errors.Join(err, file.Close())
 }
 
-// LoadApp reads a credentials file, or DefaultCredentials if there is one. The environment wins over it.
-func LoadApp(file string, getenv func(string) string) (App, error) {
+// LoadApp is ReadApp.
+func LoadApp(file string, _ func(string) string) (App, error) { return ReadApp(file) }
+
+// ReadApp reads a credentials file, or DefaultCredentials if there is one. The environment wins over it.
+func ReadApp(file string) (App, error) {
 	var a App
 	name := cmp.Or(file, DefaultCredentials)
 	data, err := readFile(name)
@@ -73,17 +74,18 @@ func LoadApp(file string, getenv func(string) string) (App, error) {
 		return App{}, fmt.Errorf("%s: %w", name, err)
 	}
 
-	if id := strings.TrimSpace(getenv(envID)); id != "" {
+	var env githubapp.Config
+	env.SetValuesFromEnv("")
+	if id := strings.TrimSpace(os.Getenv(envID)); id != "" {
+		// go-githubapp passes over an ID that is no number, or that ends in a line break, as one from a file does.
 		if a.ID, err = strconv.ParseInt(id, 10, 64); err != nil || a.ID <= 0 {
 			return App{}, fmt.Errorf("%s must be the App's numeric ID, not its name or client ID", envID)
 		}
 	}
 	// Environment files cannot hold a line break, so keys arrive with \n spelt out.
-	a.PrivateKey = cmp.Or(strings.ReplaceAll(getenv(envPrivateKey), `\n`, "\n"), a.PrivateKey)
-	a.WebhookSecret = cmp.Or(getenv(envWebhookSecret), a.WebhookSecret)
-	a.WebURL = cmp.Or(getenv(envWebURL), a.WebURL)
-	a.APIURL = cmp.Or(getenv(envAPIURL), a.APIURL)
-	a.GraphQLURL = cmp.Or(getenv(envGraphQLURL), a.GraphQLURL)
+	a.PrivateKey = cmp.Or(strings.ReplaceAll(env.App.PrivateKey, `\n`, "\n"), a.PrivateKey)
+	a.WebhookSecret = cmp.Or(env.App.WebhookSecret, a.WebhookSecret)
+	a.WebURL, a.APIURL, a.GraphQLURL = cmp.Or(env.WebURL, a.WebURL), cmp.Or(env.V3APIURL, a.APIURL), cmp.Or(env.V4APIURL, a.GraphQLURL)
 
 	if a.ID <= 0 {
 		return App{}, fmt.Errorf("no GitHub App is configured: run draingate setup, or set %s and %s", envID, envPrivateKey)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"runtime"
 
+	"github.com/palantir/go-githubapp/githubapp"
 	"github.com/spf13/cobra"
 
 	"github.com/draingate/draingate/config"
@@ -45,8 +46,11 @@ GitHub to confirm, and the App's key is then saved to a file that only you can r
 			return errors.New("say how the server will hear from GitHub: --webhook-url URL, or --poll if GitHub cannot reach it")
 		}
 		if options.GitHub.WebURL == "" {
-			options.GitHub = config.App{WebURL: os.Getenv("GITHUB_WEB_URL"), APIURL: os.Getenv("GITHUB_V3_API_URL"), GraphQLURL: os.Getenv("GITHUB_V4_API_URL")}
+			var env githubapp.Config
+			env.SetValuesFromEnv("")
+			options.GitHub = config.App{WebURL: env.WebURL, APIURL: env.V3APIURL, GraphQLURL: env.V4APIURL}
 		}
+		options.Failed = func(err error) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(err.Error())) }
 		app, err := setup.Run(cmd.Context(), options, func(address string) {
 			fmt.Fprintln(cmd.ErrOrStderr(), "Continue in your browser:", address)
 			if !noBrowser {
@@ -78,8 +82,10 @@ func printNextSteps(t report.Terminal, app setup.Result, poll bool) error {
 		report.Printable(fmt.Sprintf("Created the App %s (ID %d). Its private key is in %s: keep that out of Git.", app.Slug, app.ID, app.Credentials)),
 		fmt.Sprintf(`1. Install it on your repository: %s
 2. draingate serve %s
-3. Require the check "draingate" in the default branch's rules.
-4. draingate doctor %[2]s`, report.Printable(app.InstallURL), flags))
+3. Open a pull request. GitHub offers the App as a check's source only once it has posted one.
+4. Require the check "draingate", from this App, in the default branch's rules.
+5. If a workflow deploys, enable the App under Settings > Environments > Deployment protection rules.
+6. draingate doctor %[2]s`, report.Printable(app.InstallURL), flags))
 }
 
 // browse may fail unseen, since the address is printed too.

@@ -32,13 +32,9 @@ func (f *flow) offer(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
-	account := f.GitHub.WebURL
-	if f.Organization != "" {
-		account += "/organizations/" + f.Organization
-	}
 	// An error here is the browser having left.
 	_ = page.Execute(w, struct {
 		Organization, Action, Manifest string
 		App                            draingate.Manifest
-	}{f.Organization, account + "/settings/apps/new?state=" + f.state, string(manifest), f.manifest})
+	}{f.Organization, f.account() + "/settings/apps/new?state=" + f.state, string(manifest), f.manifest})
 }

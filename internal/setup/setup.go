@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/draingate/draingate"
@@ -39,6 +41,8 @@ type Options struct {
 	Credentials string
 	// Listen is the local page's address.
 	Listen string
+	// Failed, if set, hears of a failure that the person can still get past in the browser.
+	Failed func(error)
 }
 
 // Result is the new App.
@@ -95,6 +99,10 @@ type flow struct {
 	// state is the secret that ties both pages to this run.
 	state string
 	done  chan ending
+
+	// trading keeps a reload from spending the code twice. It guards end, which is nil until the flow is over.
+	trading sync.Mutex
+	end     *ending
 }
 
 type ending struct {
@@ -169,24 +177,51 @@ func (f *flow) guarded(next http.HandlerFunc) http.HandlerFunc {
 }
 
 func (f *flow) finish(w http.ResponseWriter, r *http.Request) {
-	// The code works once, so the browser leaving must not cut the trade short.
-	created, err := gh.Register(context.WithoutCancel(r.Context()), gh.Options{APIURL: f.GitHub.APIURL}, r.URL.Query().Get("code"))
-	if err != nil {
-		http.Error(w, fmt.Sprintf("Failed while %v. Reload this page to try again.", err), http.StatusBadGateway)
+	f.trading.Lock()
+	defer f.trading.Unlock()
+	if f.end == nil {
+		// The code works once, so the browser leaving must not cut the trade short.
+		created, err := gh.Register(context.WithoutCancel(r.Context()), gh.Options{APIURL: f.GitHub.APIURL}, r.URL.Query().Get("code"))
+		if spent := errors.Is(err, gh.ErrNotFound) || errors.Is(err, gh.ErrRejected); err != nil && !spent {
+			err = fmt.Errorf("%w. Reload the page in your browser to try again", err)
+			if f.Failed != nil {
+				f.Failed(err)
+			}
+			http.Error(w, "Failed while "+err.Error()+".", http.StatusBadGateway)
+			return
+		}
+		f.end = new(f.save(created, err))
+		f.done <- *f.end
+	}
+	if f.end.err != nil {
+		http.Error(w, "Set-up failed: "+f.end.err.Error(), http.StatusInternalServerError)
 		return
 	}
+	http.Redirect(w, r, f.end.result.InstallURL, http.StatusSeeOther)
+}
+
+// save ends the flow with what GitHub gave for the code.
+func (f *flow) save(created gh.Credentials, refused error) ending {
 	app := f.GitHub
 	app.ID, app.PrivateKey, app.WebhookSecret = created.ID, created.PrivateKey, created.WebhookSecret
-	end := ending{result: Result{ID: app.ID, Slug: created.Slug, Credentials: f.Credentials, InstallURL: created.URL + "/installations/new"}}
+	again := "If " + f.account() + "/settings/apps lists the new App, delete it. Then run draingate setup again"
+	switch key, _ := pem.Decode([]byte(app.PrivateKey)); {
+	case refused != nil:
+		return ending{err: fmt.Errorf("GitHub's code for the new App has expired or was used. %s", again)}
+	case app.ID <= 0 || key == nil || f.manifest.Hook.Active && app.WebhookSecret == "":
+		return ending{err: fmt.Errorf("GitHub's answer lacks the App's ID, key or webhook secret, so nothing was saved. %s", again)}
+	}
 	if err := app.Save(f.Credentials); err != nil {
-		end = ending{err: fmt.Errorf("the App %s (ID %d) was created, but its credentials were not saved: %w\ngenerate a private key and set a webhook secret in its settings, from %s",
-			created.Slug, app.ID, err, created.URL)}
-		http.Error(w, end.err.Error(), http.StatusInternalServerError)
-	} else {
-		http.Redirect(w, r, end.result.InstallURL, http.StatusSeeOther)
+		return ending{err: fmt.Errorf("the App %s (ID %d) was created, but its credentials were not saved: %w\n"+
+			"generate a private key and set a webhook secret in its settings, from %s", created.Slug, app.ID, err, created.URL)}
 	}
-	select {
-	case f.done <- end:
-	default:
+	return ending{result: Result{ID: app.ID, Slug: created.Slug, Credentials: f.Credentials, InstallURL: created.URL + "/installations/new"}}
+}
+
+// account is the address of the App's owner, under which its settings lie.
+func (f *flow) account() string {
+	if f.Organization == "" {
+		return f.GitHub.WebURL
 	}
+	return f.GitHub.WebURL + "/organizations/" + f.Organization
 }

@@ -61,7 +61,8 @@ func newOptions(t *testing.T) (*fakegithub.Hub, setup.Options) {
 func TestTheAppIsCreatedAndSaved(t *testing.T) {
 	hub, options := newOptions(t)
 	options.Organization, options.WebhookURL = "acme", "https://draingate.example/"
-	b := browser{t}
+	b, told := browser{t}, make(chan error, 1)
+	options.Failed = func(err error) { told <- err }
 	result, err := setup.Run(t.Context(), options, func(address string) {
 		action, back := b.confirm(address)
 		if !strings.HasPrefix(action, hub.URL+"/organizations/acme/settings/apps/new?") {
@@ -73,18 +74,20 @@ func TestTheAppIsCreatedAndSaved(t *testing.T) {
 			}
 		}
 		hub.FailOnce(fakegithub.ServerError)
-		if _, page, _ := b.open(back, nil); !strings.Contains(page, "Reload") {
-			t.Errorf("while GitHub fails: %s", page)
+		if _, page, _ := b.open(back, nil); !strings.Contains(page, "Reload") || len(told) != 1 {
+			t.Errorf("while GitHub fails, the terminal heard %d times, and the page is: %s", len(told), page)
 		}
-		if _, _, next := b.open(back, nil); next != hub.URL+"/apps/draingate/installations/new" {
-			t.Errorf("the browser went on to %q", next)
+		for range 2 { // a reload, once the code is spent, is no failure
+			if _, _, next := b.open(back, nil); next != hub.URL+"/apps/draingate/installations/new" {
+				t.Errorf("the browser went on to %q", next)
+			}
 		}
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 
-	saved, err := config.LoadApp(result.Credentials, func(string) string { return "" })
+	saved, err := config.ReadApp(result.Credentials)
 	if err != nil || saved.ID != fakegithub.AppID || saved.PrivateKey != fakegithub.PrivateKey() || saved.WebhookSecret != fakegithub.Secret || saved.APIURL != hub.Options().APIURL {
 		t.Errorf("saved App %d on %s, error %v", saved.ID, saved.APIURL, err)
 	}
@@ -122,6 +125,33 @@ func TestMistakesAreFoundBeforeAnAppExists(t *testing.T) {
 		_, err := setup.Run(t.Context(), change, func(string) { t.Fatalf("%s: the flow began", want) })
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAFailureThatNoReloadMendsEndsTheSetUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		harm func(*fakegithub.Hub)
+		want string
+	}{
+		"an expired code": {func(hub *fakegithub.Hub) { hub.FailOnce(fakegithub.NotFound) }, "expired"},
+		"no key":          {func(hub *fakegithub.Hub) { hub.Omit("pem") }, "nothing was saved"},
+		"no ID":           {func(hub *fakegithub.Hub) { hub.Omit("id") }, "nothing was saved"},
+		"no secret":       {func(hub *fakegithub.Hub) { hub.Omit("webhook_secret") }, "nothing was saved"},
+	} {
+		hub, options := newOptions(t)
+		options.WebhookURL = "https://draingate.example"
+		var page string
+		_, err := setup.Run(t.Context(), options, func(address string) {
+			_, back := browser{t}.confirm(address)
+			c.harm(hub)
+			_, page, _ = browser{t}.open(back, nil)
+		})
+		if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(page, "setup again") || strings.Contains(page, "Reload") {
+			t.Errorf("%s: the terminal has %v, and the page %q", name, err, page)
+		}
+		if _, err := os.Stat(options.Credentials); err == nil {
+			t.Errorf("%s: a file was saved", name)
 		}
 	}
 }
