@@ -20,7 +20,9 @@ func (e *examination) app(ctx context.Context) bool {
 	credentials := e.settings.App
 	const newKey = "Generate a private key in the App's settings, and check the App ID there and this machine's clock."
 	var err error
-	e.github, err = gh.New(gh.Options{AppID: credentials.ID, PrivateKey: []byte(credentials.PrivateKey), APIURL: credentials.APIURL, GraphQLURL: credentials.GraphQLURL})
+	e.github, err = gh.New(gh.Options{
+		AppID: credentials.ID, PrivateKey: []byte(credentials.PrivateKey), APIURL: credentials.APIURL, GraphQLURL: credentials.GraphQLURL,
+	})
 	if err != nil {
 		e.found(Failed, "credentials", err.Error(), newKey)
 		return false
@@ -64,13 +66,35 @@ func beyond(a, b map[string]string) string {
 	return strings.Join(over, ", ")
 }
 
+// extras are the permissions of app.yml that draingate works without: what it needs in their place, and what they add.
+var extras = []struct{ name, instead, gain string }{
+	{"deployments", "", "stop a waiting deploy, as a deployment protection rule"},
+	{"statuses", "read", "be named as the only source of the required check"},
+}
+
+// lacking lists the needed permissions that are not held, and says what the others would add.
+func lacking(held map[string]string) (missing, gains string) {
+	needed := draingate.AppManifest().Permissions
+	for _, extra := range extras {
+		if needed[extra.name] = extra.instead; held[extra.name] != "write" {
+			gains += fmt.Sprintf("; with %s: write it could %s", extra.name, extra.gain)
+		}
+	}
+	return beyond(needed, held), gains
+}
+
 func (e *examination) permissions() {
-	needed, held := draingate.AppManifest().Permissions, e.registered.Permissions
-	if missing := beyond(needed, held); missing != "" {
-		e.found(Failed, "permissions", "it lacks "+missing, "Grant them at "+e.settingsPage("/permissions")+", then accept them on the installation.")
-	} else if extra := beyond(held, needed); extra != "" {
-		e.found(Warning, "permissions", "it holds more than draingate uses: "+extra, "Reduce them to app.yml's at "+e.settingsPage("/permissions"))
-	} else {
+	page := e.settingsPage("/permissions")
+	grant := "Grant them at " + page + ", then accept them on the installation."
+	missing, gains := lacking(e.registered.Permissions)
+	switch unused := beyond(e.registered.Permissions, draingate.AppManifest().Permissions); {
+	case missing != "":
+		e.found(Failed, "permissions", "it lacks "+missing, grant)
+	case unused != "":
+		e.found(Warning, "permissions", "it holds more than draingate uses: "+unused+gains, "Make them app.yml's at "+page)
+	case gains != "":
+		e.found(OK, "permissions", "all that it needs"+gains, grant)
+	default:
 		e.pass("permissions", "all that it needs, and no more")
 	}
 }
@@ -78,7 +102,8 @@ func (e *examination) permissions() {
 func (e *examination) events() {
 	missing := slices.DeleteFunc(draingate.AppManifest().Events, func(event string) bool {
 		// GitHub subscribes an App that writes checks to their events, and may not list them.
-		return slices.Contains(e.registered.Events, event) || strings.HasPrefix(event, "check_")
+		return slices.Contains(e.registered.Events, event) || strings.HasPrefix(event, "check_") ||
+			event == "deployment_protection_rule" && e.registered.Permissions["deployments"] != "write"
 	})
 	if len(missing) > 0 {
 		e.found(Failed, "events", "it is not subscribed to "+strings.Join(missing, ", "), "Subscribe to them at "+e.settingsPage("/permissions"))

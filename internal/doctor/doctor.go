@@ -57,6 +57,8 @@ type examination struct {
 	settings   config.Server
 	github     *gh.App
 	registered gh.Settings
+	// granted is what the installation on the repository at hand has accepted.
+	granted map[string]string
 
 	subject string
 	checks  []Check

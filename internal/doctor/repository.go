@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/draingate/draingate"
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/internal/repo"
@@ -42,7 +41,8 @@ func (e *examination) repository(ctx context.Context, listed config.Repository) 
 
 func (e *examination) installation(ctx context.Context, client *gh.Repo) (usable bool) {
 	in, err := client.Installation(ctx)
-	missing := beyond(draingate.AppManifest().Permissions, in.Permissions)
+	missing, gains := lacking(in.Permissions)
+	e.granted = in.Permissions
 	switch {
 	case errors.Is(err, gh.ErrNotInstalled):
 		e.found(Failed, "installation", "the App is not installed on it, or there is no such repository", "Install it at "+e.registered.URL+"/installations/new")
@@ -51,6 +51,9 @@ func (e *examination) installation(ctx context.Context, client *gh.Repo) (usable
 		e.found(Failed, "installation", "it is suspended", "Unsuspend it at "+in.URL)
 	case missing != "":
 		e.found(Failed, "installation", "it has not accepted "+missing, "Once the App asks for them, an owner accepts them at "+in.URL)
+		return true
+	case gains != "" && beyond(e.registered.Permissions, in.Permissions) != "":
+		e.found(OK, "installation", "installed"+gains, "An owner accepts the App's new permissions at "+in.URL)
 		return true
 	default:
 		e.pass("installation", "installed, with every permission accepted")
@@ -64,7 +67,12 @@ func (e *examination) requiredCheck(ctx context.Context, client *gh.Repo, about 
 	required, err := client.RequiredChecks(ctx, about.DefaultBranch)
 	required = slices.DeleteFunc(required, func(c gh.RequiredCheck) bool { return c.Name != gh.CheckName })
 	other := slices.IndexFunc(required, func(c gh.RequiredCheck) bool { return c.AppID != 0 && c.AppID != e.github.ID() })
-	remedy := fmt.Sprintf("Require the status check %q, with %s as its source, at %s/settings/rules", gh.CheckName, e.registered.Slug, about.URL)
+	remedy := fmt.Sprintf("At %s/settings/rules require the status check %q, with %s as its source.", about.URL, gh.CheckName, e.registered.Slug)
+	// These are GitHub's conditions for offering an App as the source.
+	if remedy += " GitHub offers the App there once it has posted a check in the last week"; e.granted["statuses"] != "write" {
+		remedy += ", and has been granted statuses: write"
+	}
+	remedy += "."
 	switch {
 	case e.unread(name, err):
 	case len(required) == 0:
