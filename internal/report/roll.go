@@ -52,16 +52,50 @@ func (a Audience) Held(roll history.Roll) string {
 		return ""
 	}
 	var items []string
+	said := each(account.Statements, a.Statement)
+	if account.Unshown > 0 {
+		said = append(said, policy.Text(policy.Count(account.Unshown, "other statement")+" not shown"))
+	}
 	for _, part := range []struct {
 		label string
 		texts []policy.Text
-	}{{"Observed", account.Observed}, {"Inferred", account.Inferred}, {"Not established", account.NotEstablished}} {
+	}{
+		{"Observed", account.Observed}, {"In the cluster's own words", said},
+		{"Inferred", account.Inferred}, {"Not established", account.NotEstablished},
+	} {
 		if len(part.texts) > 0 {
 			lines := each(part.texts, func(text policy.Text) string { return a.Markdown(sentence(text)) })
 			items = append(items, "**"+part.label+"**\n  - "+strings.Join(lines, "\n  - "))
 		}
 	}
 	return Blocks("What the recorder shows of the drain of "+a.Markdown(policy.Name(account.Node))+":", Bullets(items))
+}
+
+// constant is a reason or a condition as programs spell them, which no name of a Kubernetes object can be.
+var constant = regexp.MustCompile(`^[A-Z][A-Za-z]*(=(True|False|Unknown))?$`)
+
+// Statement quotes an Event, a phase or a condition. Nothing marks the names in
+// free text, so an audience that gets aliases sees only the reason's constant.
+func (a Audience) Statement(s history.Statement) policy.Text {
+	var labels []policy.Text
+	var withheld bool
+	for _, label := range []string{s.Condition, s.Reason} {
+		if a.Aliased() && label != "" && !constant.MatchString(label) {
+			withheld = true
+		} else if label != "" {
+			labels = append(labels, code(label))
+		}
+	}
+	in := map[history.SaidIn]string{history.SaidInEvent: "Event", history.SaidInPhase: "phase", history.SaidInCondition: "condition"}[s.In]
+	text := policy.Say("%s %s %s, %s", s.At.UTC().Format(time.TimeOnly), policy.Quote(s.Kind), policy.Name(s.Object),
+		strings.TrimSpace(in+" "+string(policy.Join(labels, ", "))))
+	switch {
+	case withheld || a.Aliased() && s.Message != "":
+		return text + " (its text is on draingate's own page)"
+	case s.Message != "":
+		return text + ": “" + policy.Quote(s.Message) + "”"
+	}
+	return text
 }
 
 // Mermaid has no escapes, and a colon, a semicolon, "#" or "%%" changes a line's meaning.

@@ -67,6 +67,51 @@ type Turn struct {
 	Sole     []string `json:"sole,omitempty"`
 	// Findings are what the simulation said of the node while the drain stood still.
 	Findings []policy.Finding `json:"findings,omitempty"`
+	// Primaries are the databases whose primary it still held, as "namespace/name".
+	Primaries []string `json:"primaries,omitempty"`
+	// Statements are what the cluster said of the objects involved while the drain stood, oldest first.
+	Statements []Statement `json:"statements,omitempty"`
+	// EventsUnread says why they lack the Events, if they do.
+	EventsUnread string `json:"eventsUnread,omitempty"`
+
+	// Stops has how long each workload's slowest pod took to stop, or had taken when the drain ended.
+	// Only workloads with more than the default grace period are timed.
+	Stops map[string]policy.Seconds `json:"stops,omitempty"`
+	// Recoveries has how long "Ceph" or "Elasticsearch" kept its budget closed once the node was Ready again.
+	Recoveries map[string]policy.Seconds `json:"recoveries,omitempty"`
+}
+
+// Statement is an Event, or a phase or a condition that an operator has set. All its text is the cluster's.
+type Statement struct {
+	At time.Time `json:"at"`
+	// Kind and Object, which is "namespace/name" or "name", say what it is about.
+	Kind   string `json:"kind"`
+	Object string `json:"object"`
+	In     SaidIn `json:"in"`
+	// Condition is as "Ready=False". Reason is an Event's or a condition's, or the phase itself.
+	Condition string `json:"condition,omitempty"`
+	Reason    string `json:"reason,omitempty"`
+	Message   string `json:"message,omitempty"`
+	Warning   bool   `json:"warning,omitempty"`
+	// Operator is set when the object is an operator's.
+	Operator bool `json:"operator,omitempty"`
+	// Standing is set when nothing shows that it is newer than the drain.
+	Standing bool `json:"standing,omitempty"`
+}
+
+// SaidIn is where a Statement was made.
+type SaidIn string
+
+const (
+	SaidInEvent     SaidIn = "event"
+	SaidInPhase     SaidIn = "phase"
+	SaidInCondition SaidIn = "condition"
+)
+
+// Repeats reports whether two statements say the same of the same object.
+func (s Statement) Repeats(other Statement) bool {
+	s.At, s.Standing, s.Operator = other.At, other.Standing, other.Operator
+	return s == other
 }
 
 // Stayer is a pod that a drain had not removed.
@@ -137,6 +182,15 @@ func (r Roll) Stuck() (Turn, bool) {
 		}
 	}
 	return Turn{}, false
+}
+
+// SameStage reports whether a roll has not gone on to its next step since an earlier look.
+func (r Roll) SameStage(before Roll) bool {
+	if len(r.Turns) == 0 || len(r.Turns) != len(before.Turns) || r.Pull != before.Pull {
+		return false
+	}
+	is, was := r.Turns[len(r.Turns)-1], before.Turns[len(r.Turns)-1]
+	return is.Stuck() == was.Stuck() && is.Over() == was.Over()
 }
 
 // Deployment is a deploy job with its attempt, the verdict before it, and what the recorder saw of it.

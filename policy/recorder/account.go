@@ -6,6 +6,8 @@ import (
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/operator/cnpg"
+	"github.com/draingate/draingate/policy/operator/longhorn"
 )
 
 // Account is what a recording shows of the drain that held a roll.
@@ -14,6 +16,9 @@ type Account struct {
 	// Observed was seen in the cluster, Inferred follows from the simulation,
 	// and NotEstablished is what a reader might wrongly take as shown.
 	Observed, Inferred, NotEstablished []policy.Text
+	// Statements are the cluster's own words, oldest first. Unshown counts the lesser ones that are left out.
+	Statements []history.Statement
+	Unshown    int
 }
 
 // mostStayers is how many pods an account names.
@@ -35,11 +40,11 @@ func Explain(roll history.Roll) (Account, bool) {
 		case s.Terminating:
 			a.observe("%s was evicted, and had not stopped", policy.Name(s.Pod))
 		case len(s.Budgets) == 1:
-			a.observe("%s stayed, behind the budget %s", policy.Name(s.Pod), policy.Name(s.Budgets[0]))
+			a.observe("%s stayed, behind the PodDisruptionBudget %s", policy.Name(s.Pod), policy.Name(s.Budgets[0]))
 		case len(s.Budgets) > 1:
-			a.observe("%s stayed, behind the budgets %s", policy.Name(s.Pod), policy.Names(s.Budgets))
+			a.observe("%s stayed, behind the PodDisruptionBudgets %s", policy.Name(s.Pod), policy.Names(s.Budgets))
 		default:
-			a.observe("%s stayed, with no budget over it", policy.Name(s.Pod))
+			a.observe("%s stayed, with no PodDisruptionBudget over it", policy.Name(s.Pod))
 		}
 	}
 	if turn.Progressed.IsZero() {
@@ -48,6 +53,7 @@ func Explain(roll history.Roll) (Account, bool) {
 		a.observe("the last pod to leave did so %s after the cordon", policy.Span(turn.Progressed.Sub(turn.Cordoned)))
 	}
 	a.explainOperators(roll, turn)
+	a.quote(turn)
 
 	for _, finding := range turn.Findings[:min(len(turn.Findings), mostStayers)] {
 		a.Inferred = append(a.Inferred, finding.Message)
@@ -68,6 +74,43 @@ func (a *Account) observe(format string, args ...any) {
 	a.Observed = append(a.Observed, policy.Say(format, args...))
 }
 
+// mostQuoted is how many statements an account has.
+const mostQuoted = 12
+
+// quote picks the statements that bear most on the drain, and says where an operator has given no reason.
+func (a *Account) quote(turn history.Turn) {
+	weight := func(s history.Statement) (sum int) {
+		for _, counts := range []bool{!s.Standing, s.Operator, s.Warning} {
+			if sum *= 2; counts {
+				sum++
+			}
+		}
+		return sum
+	}
+	picked := slices.Clone(turn.Statements)
+	slices.SortStableFunc(picked, func(x, y history.Statement) int { return cmp.Or(weight(y)-weight(x), y.At.Compare(x.At)) })
+	a.Unshown = max(len(picked)-mostQuoted, 0)
+	a.Statements = picked[:len(picked)-a.Unshown]
+	slices.SortStableFunc(a.Statements, func(x, y history.Statement) int { return x.At.Compare(y.At) })
+
+	spoke := func(kind, object string) bool {
+		return slices.ContainsFunc(turn.Statements, func(s history.Statement) bool {
+			return s.Operator && !s.Standing && s.Kind == kind && (object == "" || s.Object == object)
+		})
+	}
+	silent := slices.DeleteFunc(slices.Clone(turn.Primaries), func(database string) bool { return spoke(cnpg.Clusters.Name, database) })
+	if len(silent) > 0 {
+		a.NotEstablished = append(a.NotEstablished,
+			policy.Say("why %s did not switch over: no reason from CloudNativePG was recorded", policy.Names(silent)))
+	}
+	if !turn.Vacated.IsZero() && !spoke(longhorn.Volumes.Name, "") && !spoke(longhorn.InstanceManagers.Name, "") {
+		a.NotEstablished = append(a.NotEstablished, "Longhorn's own reason for keeping the node: none was recorded")
+	}
+	if turn.EventsUnread != "" {
+		a.NotEstablished = append(a.NotEstablished, policy.Say("what the Events said: they could not be read (%s)", turn.EventsUnread))
+	}
+}
+
 func (a *Account) explainOperators(roll history.Roll, turn history.Turn) {
 	during := map[history.EventKind][]string{}
 	for _, event := range roll.Events {
@@ -77,6 +120,9 @@ func (a *Account) explainOperators(roll history.Roll, turn history.Turn) {
 	}
 	if databases := during[history.Switchover]; len(databases) > 0 {
 		a.observe("%s switched over to a new primary", policy.Names(databases))
+	}
+	if len(turn.Primaries) > 0 {
+		a.observe("the node still held the primary of %s", policy.Names(turn.Primaries))
 	}
 	if volumes := during[history.RebuildFinished]; len(volumes) > 0 {
 		a.observe("%s finished meanwhile", policy.Count(len(volumes), "replica rebuild"))

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -19,7 +20,14 @@ func Experience(attempts []history.Attempt, rolls []history.Roll) policy.Experie
 		if !IsRoll(roll) {
 			continue
 		}
+		stops := map[string]time.Duration{}
 		for _, turn := range roll.Turns {
+			for workload, took := range turn.Stops {
+				stops[workload] = max(stops[workload], took.Duration())
+			}
+			for system, took := range turn.Recoveries {
+				e.Recovery = with(e.Recovery, system, max(e.Recovery[system], took.Duration()))
+			}
 			e.HandOff, e.Resync = max(e.HandOff, turn.HandOff()), max(e.Resync, turn.Resync())
 			if turn.Drain() == 0 {
 				continue
@@ -29,6 +37,10 @@ func Experience(attempts []history.Attempt, rolls []history.Roll) policy.Experie
 				restarts = append(restarts, turn.Ready.Sub(turn.Emptied))
 			}
 		}
+		if e.Stops == nil && len(stops) > 0 {
+			e.Stops = stops
+		}
+		maps.Copy(e.Stops, stops) // a later roll's replace an earlier one's
 	}
 	deployments, _ := history.Deployments(attempts, rolls)
 	for _, d := range deployments {
@@ -44,7 +56,7 @@ func Experience(attempts []history.Attempt, rolls []history.Roll) policy.Experie
 			continue
 		}
 		for _, finding := range d.Start.Findings {
-			if finding.Severity == policy.Risky && caused(finding, d.Attempt, d.Job, d.Roll) {
+			if (finding.Severity == policy.Risky || finding.Basis == policy.Ceiling) && caused(finding, d.Attempt, d.Job, d.Roll) {
 				e.Evicted = append(e.Evicted, finding)
 			}
 		}

@@ -37,6 +37,13 @@ type follow struct {
 	Rebuilding bool `json:"rebuilding,omitempty"`
 	// Simulated is when its findings were last made.
 	Simulated time.Time `json:"simulated,omitzero"`
+	// EventsRead is when its Events were last read, and Revisions sums up the operators' objects as last read.
+	EventsRead time.Time `json:"eventsRead,omitzero"`
+	Revisions  string    `json:"revisions,omitempty"`
+	// Timed are the pods among Leaving whose stop is measured, by ID.
+	Timed map[string]Stop `json:"timed,omitempty"`
+	// Recovering are the systems whose budgets have been closed since it was Ready again.
+	Recovering []string `json:"recovering,omitempty"`
 }
 
 // Context is what the cluster itself does not show.
@@ -165,6 +172,7 @@ func (t *Tape) beginTurn(name string, now View, c Context) {
 	for _, pod := range node.Pods {
 		f.Leaving = append(f.Leaving, pod.ID)
 	}
+	f.Timed = timed(node.Pods, nil)
 	for _, volume := range slices.Sorted(maps.Keys(t.Last.Volumes)) {
 		if slices.Contains(t.Last.Volumes[volume].Healthy, name) {
 			f.Replicas = append(f.Replicas, volume)
@@ -183,7 +191,9 @@ func (t *Tape) adopt(e Expected) {
 }
 
 func (t *Tape) advance(now View, c Context) {
-	following := t.running() || slices.ContainsFunc(t.Follows, func(f follow) bool { return f.Rebuilding && len(f.Replicas) > 0 })
+	following := t.running() || slices.ContainsFunc(t.Follows, func(f follow) bool {
+		return f.Rebuilding && len(f.Replicas) > 0 || len(f.Recovering) > 0
+	})
 	if !following {
 		return
 	}
@@ -196,6 +206,7 @@ func (t *Tape) advance(now View, c Context) {
 			f.followNode(turn, now, c)
 		}
 		f.followResync(turn, now, c.Gap)
+		f.followRecovery(turn, now, c.Gap)
 	}
 	if t.Behind = 0; t.running() && t.Roll.Target != "" {
 		t.Behind = c.Behind(t.Roll.Target)

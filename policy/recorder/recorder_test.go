@@ -31,6 +31,8 @@ type rig struct {
 	replicas map[string]*longhorn.Replica
 	volume   *longhorn.Volume
 	database *cnpg.Cluster
+	budgets  []cluster.Object
+	snapshot *cluster.Snapshot
 	expected Expected
 	gap      bool
 	tape     Tape
@@ -99,11 +101,12 @@ func (r *rig) after(d time.Duration) *rig {
 	r.now = r.now.Add(d)
 	budget := &cluster.Budget{}
 	budget.Namespace, budget.Name, budget.Spec.Selector = "db", "pg-primary", &metav1.LabelSelector{MatchLabels: map[string]string{"kind": "Cluster"}}
-	view, ok := r.tape.See(&cluster.Snapshot{At: r.now, Lists: map[*cluster.Kind]cluster.List{
+	r.snapshot = &cluster.Snapshot{At: r.now, Lists: map[*cluster.Kind]cluster.List{
 		cluster.Nodes.Kind: listOf(r.nodes), cluster.Pods.Kind: listOf(r.pods), longhorn.Replicas.Kind: listOf(r.replicas),
-		cluster.Budgets.Kind: {Objects: []cluster.Object{budget}}, longhorn.Volumes.Kind: {Objects: []cluster.Object{r.volume}},
+		cluster.Budgets.Kind: {Objects: append([]cluster.Object{budget}, r.budgets...)}, longhorn.Volumes.Kind: {Objects: []cluster.Object{r.volume}},
 		cnpg.Clusters.Kind: {Objects: []cluster.Object{r.database}},
-	}})
+	}}
+	view, ok := r.tape.See(r.snapshot)
 	if !ok {
 		r.Fatal("no view")
 	}
@@ -194,7 +197,7 @@ func TestAStuckDrainKeepsTheBlockerAsItWas(t *testing.T) {
 
 	account, _ := Explain(roll)
 	for part, want := range map[*[]policy.Text]string{
-		&account.Observed: "db/im-w2 stayed, with no budget over it|db/pg-w2 stayed, behind the budget db/pg-primary|" +
+		&account.Observed: "db/im-w2 stayed, with no PodDisruptionBudget over it|db/pg-w2 stayed, behind the PodDisruptionBudget db/pg-primary|" +
 			"no pod was seen to leave after the cordon|still attached to the node: pvc|the node held the only healthy replica of pvc",
 		&account.Inferred:       "Longhorn kept its instance manager for those attached volumes, which follow the pods that use them|no replica is ready",
 		&account.NotEstablished: "a wait for a last replica: an attached volume holds the instance manager by itself",

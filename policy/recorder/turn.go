@@ -34,12 +34,12 @@ func (f *follow) followNode(turn *history.Turn, now View, c Context) {
 	}
 	if !turn.Restarted.IsZero() && node.Ready {
 		if turn.Ready.IsZero() {
-			turn.Ready, turn.ResyncUnwatched = now.At, c.Gap
+			turn.Ready, turn.ResyncUnwatched, f.Recovering = now.At, c.Gap, now.Recovering
 		}
 		turn.To = node.Version
 	}
 	if !node.Cordoned && (node.Ready || turn.Restarted.IsZero()) {
-		turn.Uncordoned, f.Leaving = now.At, nil
+		turn.Uncordoned, f.Leaving, f.Timed = now.At, nil, nil
 	}
 }
 
@@ -56,6 +56,7 @@ func (f *follow) followDrain(turn *history.Turn, node Node, now View, c Context)
 		turn.Progressed = now.At
 	}
 	f.Leaving = nil
+	f.timeStops(turn, remaining, node.Cordoned, now.At)
 	var stayed []history.Stayer
 	for _, pod := range remaining {
 		f.Leaving, stayed = append(f.Leaving, pod.ID), append(stayed, pod.Stayer)
@@ -72,7 +73,12 @@ func (f *follow) followDrain(turn *history.Turn, node Node, now View, c Context)
 		turn.Vacated = now.At
 	}
 
-	turn.Attached, turn.Sole = nil, nil
+	turn.Attached, turn.Sole, turn.Primaries = nil, nil, nil
+	for _, database := range slices.Sorted(maps.Keys(now.Primaries)) {
+		if now.Primaries[database].Node == turn.Node {
+			turn.Primaries = append(turn.Primaries, database)
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(now.Volumes)) {
 		volume := now.Volumes[name]
 		if volume.Node == turn.Node {
@@ -96,6 +102,7 @@ func (f *follow) followDrain(turn *history.Turn, node Node, now View, c Context)
 
 func clearBlockers(turn *history.Turn) {
 	turn.Stayed, turn.Attached, turn.Sole, turn.Findings = nil, nil, nil, nil
+	turn.Primaries, turn.Statements, turn.EventsUnread = nil, nil, ""
 }
 
 // followResync waits for the replicas that a node's restart failed. A volume

@@ -16,6 +16,8 @@ type View struct {
 	// Volumes are Longhorn's, by name. Primaries are CloudNativePG's, by their cluster's "namespace/name".
 	Volumes   map[string]Volume  `json:"volumes,omitempty"`
 	Primaries map[string]Primary `json:"primaries,omitempty"`
+	// Recovering are the storage systems whose budgets allow no eviction.
+	Recovering []string `json:"-"`
 }
 
 // Node is a node's place in a roll.
@@ -33,6 +35,8 @@ type Pod struct {
 	// ID tells it from a replacement of the same name.
 	ID string
 	history.Stayer
+	// Stop is zero for a pod that is not timed.
+	Stop Stop
 }
 
 // Volume is a replicated volume.
@@ -65,12 +69,12 @@ func (t Tape) See(s *cluster.Snapshot) (View, bool) {
 		}
 	}
 	if len(drained) > 0 {
-		budgets := cluster.Budgets.In(s)
+		budgets, replicaSets := cluster.Budgets.In(s), cluster.ReplicaSets.ByRef(s)
 		for _, pod := range cluster.Pods.In(s) {
 			if pods, draining := drained[pod.Spec.NodeName]; draining && !pod.Stays() && !pod.Finished() {
 				drained[pod.Spec.NodeName] = append(pods, Pod{ID: pod.Ref() + "/" + pod.UID, Stayer: history.Stayer{
 					Pod: pod.Ref(), Budgets: selecting(budgets, pod), Terminating: pod.Terminating(), Storage: isStorage(pod),
-				}})
+				}, Stop: stopOf(pod, replicaSets)})
 			}
 		}
 	}
@@ -80,6 +84,7 @@ func (t Tape) See(s *cluster.Snapshot) (View, bool) {
 		view.Nodes[name] = node
 	}
 	view.Volumes, view.Primaries = volumes(s, t.Last.Volumes), primaries(s, t.Last.Primaries)
+	view.Recovering = recovering(s)
 	return view, true
 }
 

@@ -39,7 +39,7 @@ func TestARecordingOutlivesARestartAndMarksTheGap(t *testing.T) {
 	if len(rolls) != 1 || rolls[0].Result != history.RollStalled || rolls[0].Pull != bump.Number || len(rolls[0].Gaps) != 1 || rolls[0].Turns[0].Drain() != time.Minute {
 		t.Fatalf("%+v", rolls)
 	}
-	wantText(t, verdictComment(t, bump), "`shop/web-1` stayed, behind the budget `shop/web-budget`", "**Inferred**", "was not watching")
+	wantText(t, verdictComment(t, bump), "`shop/web-1` stayed, behind the PodDisruptionBudget `shop/web-budget`", "**Inferred**", "was not watching")
 }
 
 func TestARollThatWasNotStoredIsRecoveredFromTheTape(t *testing.T) {
