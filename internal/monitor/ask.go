@@ -1,0 +1,138 @@
+package monitor
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/internal/store"
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/gate"
+	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/recorder"
+)
+
+// Question is a roll as a repository describes it.
+type Question struct {
+	// Repository asks. It is not told of another repository's pull requests.
+	Repository string
+	// Policy is the default branch's.
+	Policy config.Policy
+	// Plan has GitHub's queue timeout in it.
+	Plan policy.Plan
+	// Findings were made in reading the repository.
+	Findings []policy.Finding
+}
+
+// Answer is what the cluster and its history say to a Question. It is shared: copy a slice before changing it.
+type Answer struct {
+	Snapshot   *cluster.Snapshot
+	Inputs     policy.Inputs
+	Assessment policy.Assessment
+	Past
+	// Failure and Hold are nil unless the latest roll failed in a drain.
+	Failure *gate.FailedDrain
+	Hold    *gate.Hold
+
+	question Question
+	version  int
+}
+
+// Past is a cluster's recent history, oldest first.
+type Past struct {
+	// Attempts are those in which a deploy ran.
+	Attempts []history.Attempt
+	Rolls    []history.Roll
+}
+
+// Recording reports whether the recorder is following a roll, which may be between nodes.
+func (p Past) Recording() bool {
+	return len(p.Rolls) > 0 && p.Rolls[len(p.Rolls)-1].Result == history.RollRunning
+}
+
+// Ask answers from the watches or, if those have yet to start, from a fresh read.
+func (m *Monitor) Ask(ctx context.Context, q Question) (Answer, error) {
+	version, snapshot := m.changes(), m.Source.Snapshot()
+	for _, list := range snapshot.Lists {
+		if list.Failure == cluster.NotSynced {
+			return m.AskFresh(ctx, q)
+		}
+	}
+	return m.answer(ctx, q, reading{snapshot, version, false})
+}
+
+// AskFresh reads the cluster anew, since a stalled watch looks like a quiet cluster.
+func (m *Monitor) AskFresh(ctx context.Context, q Question) (Answer, error) {
+	version := m.changes()
+	return m.answer(ctx, q, reading{m.Source.Fresh(ctx), version, true})
+}
+
+// reading is a snapshot, with how many of the cluster's changes it surely includes.
+type reading struct {
+	snapshot *cluster.Snapshot
+	version  int
+	fresh    bool
+}
+
+func (m *Monitor) watched() reading {
+	version := m.changes()
+	return reading{m.Source.Snapshot(), version, false}
+}
+
+// answer is the one place where the server gathers the inputs of a verdict.
+func (m *Monitor) answer(ctx context.Context, q Question, read reading) (Answer, error) {
+	a := Answer{question: q, version: read.version}
+	var err error
+	if a.Past, err = m.past(ctx); err != nil {
+		return a, err
+	}
+	a.Inputs = policy.Inputs{
+		Snapshot: read.snapshot, Plan: q.Plan, Findings: q.Findings,
+		Exceptions: q.Policy.Exceptions(), Prerequisites: q.Policy.Checks(), Experience: recorder.Experience(a.Attempts, a.Rolls),
+	}
+	a.Snapshot = m.Source.Evaluate(ctx, read.snapshot, a.Inputs.Checks())
+	a.Inputs.Snapshot = a.Snapshot
+	if a.Assessment, err = m.simulator.shared(ctx, a.Inputs, read, m.Now()); err != nil {
+		return a, err
+	}
+
+	failure, failed := gate.LatestFailure(a.Attempts, a.Rolls, m.Installed)
+	if !failed {
+		return a, nil
+	}
+	blockers, err := m.blockers(ctx, failure, a.Snapshot)
+	now := gate.Now{Snapshot: a.Snapshot, Plan: q.Plan, Assessment: a.Assessment, Strict: q.Policy.Strict}
+	ours := strings.EqualFold(failure.Repository, q.Repository)
+	if ours {
+		now.RecoveryJob = q.Policy.Deploy.RecoveryJob
+	}
+	if a.Failure, a.Hold = &failure, failure.Hold(blockers, now); !ours {
+		a.Hold.Pull = 0
+	}
+	return a, err
+}
+
+func (m *Monitor) past(ctx context.Context) (p Past, err error) {
+	if p.Attempts, err = m.Store.Attempts(ctx, store.Filter{Cluster: m.Cluster.Name, Deployed: true, Last: 50}); err != nil {
+		return p, err
+	}
+	p.Rolls, err = m.Store.Rolls(ctx, m.Cluster.Name, 20)
+	return p, err
+}
+
+var storedBlockers = store.State[[]gate.Blocker]{Kind: "blockers"}
+
+// blockers are what held a failed drain. The first look at a readable cluster after it fixes what their settings then were.
+func (m *Monitor) blockers(ctx context.Context, failure gate.FailedDrain, s *cluster.Snapshot) ([]gate.Blocker, error) {
+	id := fmt.Sprint(m.Cluster.Name, "@", failure.At.Unix())
+	blockers, _, err := storedBlockers.Get(ctx, m.Store, id)
+	if err != nil || len(blockers) > 0 {
+		return blockers, err
+	}
+	if blockers = failure.Blockers(s); len(blockers) > 0 && s.Read(cluster.Pods.Kind) && s.Read(cluster.Budgets.Kind) {
+		return storedBlockers.Once(ctx, m.Store, id, blockers, m.Now())
+	}
+	return blockers, nil
+}

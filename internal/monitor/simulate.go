@@ -1,0 +1,119 @@
+package monitor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/readiness"
+)
+
+const (
+	// simulationLimit is over ten times what the largest cluster needs.
+	simulationLimit = time.Minute
+	// mostSimulations also bounds the cost of endless ones, since a goroutine cannot be stopped.
+	mostSimulations = 4
+	// sharedFor bounds an assessment's age in a cluster that stands still, where time alone may change it.
+	sharedFor = 10 * time.Second
+)
+
+// simulator runs assessments where neither a panic nor an endless loop can reach the caller.
+type simulator struct {
+	assess func(policy.Inputs) policy.Assessment
+	limit  time.Duration
+	slots  chan struct{}
+	log    *slog.Logger
+
+	mu     sync.Mutex
+	recent []*simulation
+}
+
+// simulation is an assessment that callers with the same inputs share.
+type simulation struct {
+	// inputs has no snapshot: version stands for that.
+	inputs  policy.Inputs
+	version int
+	began   time.Time
+	result  func() policy.Assessment
+}
+
+func newSimulator(log *slog.Logger) *simulator {
+	return &simulator{assess: readiness.Assess, limit: simulationLimit, slots: make(chan struct{}, mostSimulations), log: log}
+}
+
+// shared assesses the inputs, unless that has just been done for the same state of the cluster.
+func (s *simulator) shared(ctx context.Context, in policy.Inputs, read reading, now time.Time) (policy.Assessment, error) {
+	run := &simulation{inputs: in, version: read.version, began: now}
+	run.inputs.Snapshot = nil
+	run.result = sync.OnceValue(func() policy.Assessment { return s.run(in) })
+	if !read.fresh {
+		run = s.share(run)
+	}
+	done := make(chan policy.Assessment, 1)
+	go func() { done <- run.result() }()
+	select {
+	case assessment := <-done:
+		return assessment, nil
+	case <-ctx.Done():
+		return policy.Assessment{}, context.Cause(ctx)
+	}
+}
+
+func (s *simulator) share(run *simulation) *simulation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recent = slices.DeleteFunc(s.recent, func(old *simulation) bool {
+		return old.version < run.version || run.began.Sub(old.began) >= sharedFor
+	})
+	for _, other := range s.recent {
+		if other.version == run.version && reflect.DeepEqual(other.inputs, run.inputs) {
+			return other
+		}
+	}
+	s.recent = append(s.recent, run)
+	return run
+}
+
+// run gives `unknown` for a simulation that panics or does not end.
+func (s *simulator) run(in policy.Inputs) policy.Assessment {
+	assessment, err := guarded(s, func() policy.Assessment { return s.assess(in) })
+	if err != nil {
+		return readiness.Failed(in)
+	}
+	return assessment
+}
+
+var errEndless = errors.New("it did not end in time")
+
+// guarded runs pure work that may fail or never end, and logs it if it does.
+func guarded[T any](s *simulator, work func() T) (result T, err error) {
+	limit := time.NewTimer(s.limit)
+	defer limit.Stop()
+	defer func() {
+		if err != nil {
+			s.log.Error("a simulation failed", "error", err)
+		}
+	}()
+	select {
+	case s.slots <- struct{}{}:
+	case <-limit.C:
+		return result, errEndless
+	}
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		defer func() { <-s.slots }()
+		done <- contain(func() error { value = work(); return nil })
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-limit.C:
+		return result, errEndless
+	}
+}
