@@ -111,7 +111,7 @@ func LoadServer(flags Flags, getenv func(string) string) (Server, error) {
 	if err != nil {
 		return Server{}, fmt.Errorf("%s: %w", cmp.Or(flags.Config, "settings"), err)
 	}
-	if s.App, err = LoadApp(s.Credentials, getenv); err != nil {
+	if s.App, err = ReadApp(s.Credentials); err != nil {
 		return Server{}, err
 	}
 	if s.Webhooks && strings.TrimSpace(s.App.WebhookSecret) == "" {

@@ -25,7 +25,10 @@ func load(t *testing.T, file string, flags config.Flags, env map[string]string) 
 	}
 	all := map[string]string{"GITHUB_APP_INTEGRATION_ID": "7", "GITHUB_APP_PRIVATE_KEY": key, "GITHUB_APP_WEBHOOK_SECRET": "s3cret"}
 	maps.Copy(all, env)
-	return config.LoadServer(flags, func(name string) string { return all[name] })
+	for name, value := range all {
+		t.Setenv(name, value)
+	}
+	return config.LoadServer(flags, os.Getenv)
 }
 
 var oneRepo = config.Flags{Repo: "acme/platform"}
@@ -118,7 +121,7 @@ func TestSavedCredentialsArePrivateAndReadBack(t *testing.T) {
 	if (config.App{ID: 1}).Save(config.DefaultCredentials) == nil {
 		t.Error("a second App replaced the first")
 	}
-	if got, err := config.LoadApp("", func(string) string { return "" }); err != nil || got != app {
+	if got, err := config.ReadApp(""); err != nil || got != app {
 		t.Errorf("read back %+v, %v", got, err)
 	}
 
