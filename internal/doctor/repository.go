@@ -69,7 +69,7 @@ func (e *examination) requiredCheck(ctx context.Context, client *gh.Repo, about 
 	other := slices.IndexFunc(required, func(c gh.RequiredCheck) bool { return c.AppID != 0 && c.AppID != e.github.ID() })
 	remedy := fmt.Sprintf("At %s/settings/rules require the status check %q, with %s as its source.", about.URL, gh.CheckName, e.registered.Slug)
 	// These are GitHub's conditions for offering an App as the source.
-	if remedy += " GitHub offers the App there once it has posted a check in the last week"; e.granted["statuses"] != "write" {
+	if remedy += " GitHub offers the App there once it has recently posted a check"; e.granted["statuses"] != "write" {
 		remedy += ", and has been granted statuses: write"
 	}
 	remedy += "."
