@@ -60,7 +60,7 @@ type App struct {
 	self *github.Client
 
 	mu            sync.Mutex
-	byRepo        map[string]*identity
+	repos         map[string]*Repo
 	installations map[int64]*identity
 }
 
@@ -77,7 +77,7 @@ func New(options Options) (*App, error) {
 		options:       options,
 		network:       http.DefaultTransport.(*http.Transport).Clone(),
 		cache:         newCache(cacheBytes),
-		byRepo:        map[string]*identity{},
+		repos:         map[string]*Repo{},
 		installations: map[int64]*identity{},
 	}
 	a.network.MaxIdleConnsPerHost = maxConcurrent
@@ -104,14 +104,19 @@ type Repo struct {
 	app               *App
 	name, owner, repo string
 	rest              *github.Client
+	caller            atomic.Pointer[identity]
 }
 
 // Repo calls nothing: the installation is looked up on first use.
 func (a *App) Repo(name string) *Repo {
-	r := &Repo{app: a, name: name}
-	r.owner, r.repo, _ = strings.Cut(name, "/")
-	r.rest = a.options.client(asInstallation{r})
-	return r
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.repos[name] == nil {
+		r := &Repo{app: a, name: name}
+		r.owner, r.repo, _ = strings.Cut(name, "/")
+		r.rest, a.repos[name] = a.options.client(asInstallation{r}), r
+	}
+	return a.repos[name]
 }
 
 // Name is "owner/name".
@@ -165,10 +170,7 @@ func (a *App) newIdentity(in Installation) (*identity, error) {
 // identity finds the repository's installation. One whose token GitHub has
 // refused is looked up afresh, because the App may have been installed again.
 func (r *Repo) identity(ctx context.Context) (*identity, error) {
-	a := r.app
-	a.mu.Lock()
-	s := a.byRepo[r.name]
-	a.mu.Unlock()
+	a, s := r.app, r.caller.Load()
 	if s.usable() {
 		return s, nil
 	}
@@ -184,7 +186,7 @@ func (r *Repo) identity(ctx context.Context) (*identity, error) {
 		}
 		a.installations[in.ID] = s
 	}
-	a.byRepo[r.name] = s
+	r.caller.Store(s)
 	return s, nil
 }
 

@@ -28,9 +28,7 @@ type Comment struct {
 
 // mine says whether the App wrote something that was just read.
 func (r *Repo) mine(author *github.User) bool {
-	r.app.mu.Lock()
-	defer r.app.mu.Unlock()
-	return author.GetLogin() == *r.app.byRepo[r.name].login.Load()
+	return author.GetLogin() == *r.caller.Load().login.Load()
 }
 
 // post creates something that notifies people, which GitHub limits most. It notes the author, in case the App was renamed.
