@@ -1,9 +1,12 @@
 package k8s
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -12,39 +15,66 @@ import (
 	"github.com/draingate/draingate/policy/cluster"
 )
 
-// dump gathers the objects of a file's documents.
+// dump gathers the objects of one or more files.
 type dump struct {
-	kinds   map[groupKind]*cluster.Kind
-	in      *limitedReader
-	objects *collector
-	peek    jsontext.Decoder
+	kinds map[groupKind]*cluster.Kind
+	in    *limitedReader
+	text  *bufio.Reader
+	peek  jsontext.Decoder
 
-	document  document
+	file     file
+	document document
+
+	objects   map[*cluster.Kind][]cluster.Object
+	count     int
 	documents int
 	header    *header
+	// oldVersions and skipped name the kinds and the files that were left out.
+	oldVersions map[typeMeta]bool
+	skipped     []string
+	// incomplete holds the kinds that a bundle says it could not collect in full.
+	incomplete map[*cluster.Kind]bool
+}
+
+// file is the one being read.
+type file struct {
+	objects *collector
+	// usual is the kind that its place in a bundle stands for, if any.
+	usual *cluster.Kind
+	// related is set once it has shown an object or a list of a kind that is read.
+	related bool
+	// head is how it starts.
+	head []byte
 }
 
 // document is a list, a snapshot or one object. Which it is shows only at its end, as keys come in any order.
 type document struct {
 	typeMeta
-	isList bool
-	// rest holds every member but the items.
-	rest map[string]jsontext.Value
+	isList, isSnapshot bool
+	// rest holds every member but the items, as an object that lacks its closing brace.
+	rest []byte
 	// untyped holds the items that wait for the list to say what they are.
 	untyped [][]byte
 }
 
-func newDump(kinds []*cluster.Kind, in *limitedReader) *dump {
-	d := &dump{kinds: map[groupKind]*cluster.Kind{}, in: in, objects: newCollector()}
+func newDump(kinds []*cluster.Kind) *dump {
+	d := &dump{
+		kinds: map[groupKind]*cluster.Kind{}, in: &limitedReader{}, text: bufio.NewReaderSize(nil, 1<<16),
+		objects: map[*cluster.Kind][]cluster.Object{}, oldVersions: map[typeMeta]bool{}, incomplete: map[*cluster.Kind]bool{},
+	}
 	for _, kind := range kinds {
 		d.kinds[groupKind{kind.Group, kind.Name}] = kind
 	}
 	return d
 }
 
-// readPart reads members of the current document.
+// readPart reads members of the current document, or its items if it is a bare array.
 func (d *dump) readPart(dec *jsontext.Decoder) error {
 	doc := &d.document
+	if dec.PeekKind() == '[' {
+		doc.isList = true
+		return values(dec, d.in, d.addItem)
+	}
 	return members(dec, func(name string) error {
 		if name == "items" {
 			doc.isList = true
@@ -54,16 +84,19 @@ func (d *dump) readPart(dec *jsontext.Decoder) error {
 		if err != nil {
 			return err
 		}
+		separator := byte(',')
 		if doc.rest == nil {
-			doc.rest = map[string]jsontext.Value{}
+			separator = '{'
 		}
-		doc.rest[name] = value.Clone()
+		doc.rest, _ = jsontext.AppendQuote(append(doc.rest, separator), name) // invalid UTF-8 is replaced
+		doc.rest = append(append(doc.rest, ':'), value...)
 		switch name { // what is no string stays empty, and is refused as untyped
 		case "apiVersion":
 			_ = json.Unmarshal(value, &doc.apiVersion)
 		case "kind":
 			_ = json.Unmarshal(value, &doc.kind)
 		case versionKey:
+			doc.isSnapshot, d.file.related = true, true
 			return checkVersion(value)
 		}
 		return nil
@@ -77,7 +110,10 @@ func (d *dump) addItem(raw []byte) error {
 	}
 	doc := &d.document
 	if t.kind == "" {
-		t = typeMeta{doc.apiVersion, strings.TrimSuffix(doc.kind, "List")}
+		t = doc.ofItems()
+	}
+	if usual := d.file.usual; usual != nil && (t.kind == "" || t.apiVersion == "" && t.kind == usual.Name) {
+		t = typeMeta{usual.APIVersion(), usual.Name}
 	}
 	if t.kind == "" || t.apiVersion == "" {
 		if len(doc.untyped) == MaxObjects {
@@ -89,19 +125,35 @@ func (d *dump) addItem(raw []byte) error {
 	return d.add(t, raw)
 }
 
+// ofItems is the type that a list gives its items. A plain List gives no kind.
+func (t typeMeta) ofItems() typeMeta {
+	return typeMeta{t.apiVersion, strings.TrimSuffix(t.kind, "List")}
+}
+
 func (d *dump) add(t typeMeta, raw []byte) error {
-	if t.kind == "List" || strings.HasSuffix(t.kind, "List") && d.kinds[groupKind{t.groupKind().group, strings.TrimSuffix(t.kind, "List")}] != nil {
+	kind := d.kinds[t.groupKind()]
+	switch {
+	case kind == nil && (t.kind == "List" || d.kinds[t.ofItems().groupKind()] != nil):
+		d.file.related = true
 		return errors.New("a List holds another List: put them one after the other instead")
+	case kind == nil:
+		return nil
+	case t.isOlderThan(kind):
+		if len(d.oldVersions) < mostListed {
+			d.oldVersions[t] = true
+		}
+		return nil
 	}
-	if kind := d.kinds[t.groupKind()]; kind != nil {
-		return d.objects.add(kind, raw)
+	d.file.related = true
+	if d.count++; d.count > MaxObjects {
+		return errTooManyObjects
 	}
-	return nil
+	return d.file.objects.add(kind, raw)
 }
 
 var errUntyped = errors.New("an object has no apiVersion or no kind: expected what `kubectl get -o json` or `-o yaml` writes")
 
-func (d *dump) endDocument() error {
+func (d *dump) endDocument() (err error) {
 	doc := &d.document
 	defer func() { *doc = document{} }()
 	d.in.nextObject()
@@ -109,11 +161,8 @@ func (d *dump) endDocument() error {
 		return nil
 	}
 	d.documents++
-	rest, err := json.Marshal(doc.rest, canonical)
-	if err != nil {
-		return err
-	}
-	if _, ours := doc.rest[versionKey]; ours {
+	rest := append(doc.rest, '}') //nolint:gocritic // the document ends here
+	if doc.isSnapshot {
 		if d.header, err = decodeHeader(rest); err != nil {
 			return err
 		}
@@ -128,8 +177,13 @@ func (d *dump) endDocument() error {
 	if doc.kind == "" && doc.apiVersion != "" { // kubectl writes the items between the two
 		return errors.New("a list has an apiVersion but no kind, so it seems to be cut short")
 	}
-	var page listMeta
-	if json.Unmarshal(doc.rest["metadata"], &page, lenient) == nil && page.Continue != "" {
+	if kind := d.kinds[doc.ofItems().groupKind()]; kind != nil && !doc.isOlderThan(kind) {
+		d.file.related = true
+	}
+	var page struct {
+		Metadata listMeta `json:"metadata"`
+	}
+	if json.Unmarshal(rest, &page, lenient) == nil && page.Metadata.Continue != "" {
 		return errors.New("a list is only one page of a longer one (metadata.continue is set)")
 	}
 	untyped := doc.untyped
@@ -147,9 +201,18 @@ func (d *dump) endDocument() error {
 
 func (d *dump) snapshot() (*cluster.Snapshot, error) {
 	s := &cluster.Snapshot{Lists: map[*cluster.Kind]cluster.List{}}
-	for kind, objects := range d.objects.byKind() {
-		s.Lists[kind] = cluster.List{Objects: latest(objects)}
+	for kind, objects := range d.objects {
+		list := cluster.List{Objects: latest(objects)}
+		if d.incomplete[kind] {
+			list.Failure = Incomplete
+		}
+		s.Lists[kind] = list
 	}
+	for t := range d.oldVersions {
+		s.Skipped = append(s.Skipped, t.kind+" in "+t.apiVersion)
+	}
+	slices.Sort(s.Skipped)
+	s.Skipped = append(s.Skipped, d.skipped...)
 	switch {
 	case d.header == nil:
 		s.At = s.Newest()
@@ -159,7 +222,13 @@ func (d *dump) snapshot() (*cluster.Snapshot, error) {
 		d.header.apply(s, d.kinds)
 	}
 	if nodes := s.Lists[cluster.Nodes.Kind]; len(nodes.Objects) == 0 && nodes.Failure == "" {
+		if len(s.Skipped) > 0 {
+			return nil, fmt.Errorf("%w (skipped: %d with no kind that is read, such as %q)", errNoNodes, len(s.Skipped), s.Skipped[0])
+		}
 		return nil, errNoNodes
+	}
+	if slices.ContainsFunc(cluster.Nodes.In(s), func(n *cluster.Node) bool { return strings.Contains(n.Name, redacted) }) {
+		return nil, errors.New("the nodes' names are redacted, so they cannot be told apart: use `draingate snapshot`")
 	}
 	return s, nil
 }

@@ -1,7 +1,7 @@
 package k8s
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -15,58 +15,93 @@ import (
 	"github.com/draingate/draingate/policy/cluster"
 )
 
-// Limits on a file. Kubernetes stores objects of up to 1.5 MiB and supports
+// Limits on a dump. Kubernetes stores objects of up to 1.5 MiB and supports
 // 150,000 pods. Both parsers also refuse values nested over 10,000 deep.
 const (
-	MaxObjectBytes = 16 << 20
-	MaxFileBytes   = 16 << 30
-	MaxObjects     = 1_000_000
+	MaxObjectBytes  = 16 << 20
+	MaxObjectValues = 250_000
+	MaxContainers   = 500
+	MaxFileBytes    = 16 << 30
+	MaxObjects      = 1_000_000
+	MaxFiles        = 1_000_000
 )
 
 var (
-	errObjectTooLarge = fmt.Errorf("an object is larger than the limit of %d MiB", MaxObjectBytes>>20)
-	errFileTooLarge   = fmt.Errorf("the input is larger than the limit of %d GiB", MaxFileBytes>>30)
-	errTooManyObjects = fmt.Errorf("the input holds more than the limit of %d objects", MaxObjects)
-	errNoNodes        = errors.New("the input holds no nodes: write it with `draingate snapshot`, or add nodes to the kinds given to `kubectl get`")
+	errObjectTooLarge    = fmt.Errorf("an object is larger than the limit of %d MiB", MaxObjectBytes>>20)
+	errTooManyValues     = fmt.Errorf("an object holds more than the limit of %d values", MaxObjectValues)
+	errTooManyContainers = fmt.Errorf("a pod has more than the limit of %d containers", MaxContainers)
+	errFileTooLarge      = fmt.Errorf("the input is larger than the limit of %d GiB", MaxFileBytes>>30)
+	errTooManyObjects    = fmt.Errorf("the input holds more than the limit of %d objects", MaxObjects)
+	errTooManyFiles      = fmt.Errorf("the input holds more than the limit of %d files", MaxFiles)
+	errNoNodes           = errors.New("the input holds no nodes: " +
+		"write it with `draingate snapshot`, or add nodes to the kinds given to `kubectl get`")
 )
 
-var jsonStart = regexp.MustCompile(`^\s*[{[]`)
-
-// Decode reads a snapshot that Encode wrote, or any number of lists and objects
-// as kubectl writes them, in JSON or YAML. It skips objects of other kinds.
+// Decode reads a snapshot that Encode wrote, or any number of lists, arrays and objects as
+// kubectl writes them, in JSON or YAML, or a tar archive of such files. Any of these may be
+// gzipped. An *os.File may also be a folder or a zip archive. It skips objects of other kinds.
 func Decode(r io.Reader, kinds []*cluster.Kind) (*cluster.Snapshot, error) {
-	text := bufio.NewReaderSize(transform.NewReader(bufio.NewReaderSize(r, 1<<16), unicode.BOMOverride(transform.Nop)), 1<<16)
-	in := &limitedReader{r: text}
-	dump := newDump(kinds, in)
-
-	var err error
-	if start, _ := text.Peek(text.Size()); jsonStart.Match(start) {
-		err = readJSON(in, dump)
-	} else {
-		err = readYAML(in, dump)
-	}
-	if err := cmp.Or(dump.objects.wait(), err); err != nil {
+	dump := newDump(kinds)
+	if err := dump.read(r); err != nil {
 		return nil, err
 	}
 	return dump.snapshot()
 }
 
-func readJSON(in io.Reader, dump *dump) error {
-	dec := jsontext.NewDecoder(in, lenient)
-	for {
-		if dec.PeekKind() == 0 {
-			if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-				return describeSyntax(err)
-			}
-			return nil
+var jsonStart = regexp.MustCompile(`^\s*[{[]`)
+
+// readFile reads JSON or YAML. Its objects count only if all of it could be read.
+func (d *dump) readFile(r io.Reader, usual *cluster.Kind) error {
+	d.file, d.document = file{objects: newCollector(), usual: usual, head: d.file.head[:0]}, document{}
+	d.text.Reset(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	text := &sections{text: d.text}
+	d.in.r = text
+
+	var err error
+	for more := true; more && err == nil; {
+		d.in.nextObject()
+		start := text.peek()
+		if len(d.file.head) == 0 {
+			d.file.head = append(d.file.head, start...)
 		}
-		if err := dump.readPart(dec); err != nil {
-			return describeSyntax(err)
+		if jsonStart.Match(start) {
+			err = readJSON(d, text)
+		} else {
+			err = readYAML(d, text.lines)
 		}
-		if err := dump.endDocument(); err != nil {
-			return err
+		if err == nil {
+			more, err = text.next(d.in)
 		}
 	}
+	if err := cmp.Or(d.file.objects.wait(), text.err, err); err != nil {
+		return err
+	}
+	for kind, objects := range d.file.objects.byKind() {
+		d.objects[kind] = append(d.objects[kind], objects...)
+	}
+	return nil
+}
+
+func readJSON(dump *dump, text *sections) (err error) {
+	dec := jsontext.NewDecoder(dump.in, lenient)
+	for err == nil && dec.PeekKind() != 0 {
+		if err = dump.readPart(dec); err == nil {
+			err = dump.endDocument()
+		}
+	}
+	if err == nil {
+		if _, err = dec.ReadToken(); errors.Is(err, io.EOF) {
+			return nil
+		}
+	}
+	if errors.Is(err, errMalformed) { // which names its object, and may be an earlier one's
+		return err
+	}
+	unread := dec.UnreadBuffer()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		unread = unread[min(max(syntax.ByteOffset-dec.InputOffset(), 0), int64(len(unread))):]
+	}
+	return fmt.Errorf("line %d: %w", 1+text.lines-bytes.Count(unread, []byte("\n")), describeSyntax(err))
 }
 
 // describeSyntax leaves out the error's JSON pointer, which is as long as the input is deep.
@@ -80,7 +115,7 @@ func describeSyntax(err error) error {
 		return errors.New("the JSON is cut short")
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return fmt.Errorf("invalid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+		return fmt.Errorf("invalid JSON: %w", syntax.Err)
 	}
 	return err
 }

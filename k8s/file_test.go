@@ -108,6 +108,9 @@ func TestEveryFormOfADumpIsTheSameCluster(t *testing.T) {
 		"UTF-16":                   must(utf16.String(dump)),
 		"UTF-16 YAML with CRLF":    must(utf16.String(strings.ReplaceAll(toYAML(dump), "\n", "\r\n"))),
 		"single objects":           strings.Join(items, "\n"),
+		"an array":                 "[" + strings.Join(items, ",") + "]",
+		"a YAML array":             yamlItems,
+		"YAML with anchors":        "x: &a 1\nz: *a\n" + toYAML(dump),
 		"two lists":                list(items[:5]...) + list(items[5:]...),
 		"twice":                    dump + dump,
 		"empty lists":              list() + dump + `{"apiVersion":"v1","kind":"PodList","items":null}`,
@@ -171,15 +174,19 @@ func TestBadInput(t *testing.T) {
 		"no nodes":            {list(), "no nodes"},
 		"only Longhorn nodes": {`{"apiVersion":"longhorn.io/v1beta2","kind":"Node","metadata":{"name":"x"}}`, "no nodes"},
 		"cut short":           {list(node, node)[:100], "cut short"},
-		"trailing text":       {list(node) + "\nError from server (Forbidden)", "invalid JSON at byte"},
+		"trailing text":       {list(node) + "\nError from server (Forbidden)", "line 2: invalid JSON"},
 		"a table":             {"NAME  STATUS\nworker-1  Ready\n", "expected an object"},
-		"an array":            {"[" + node + "]", "expected an object"},
+		"array of numbers":    {"[7]", "not an object"},
+		"many containers":     {pod(`{"containers":[{}` + strings.Repeat(",{}", k8s.MaxContainers) + `]}`), "limit of 500 containers"},
+		"many values":         {pod(`{"tolerations":[{}` + strings.Repeat(",{}", k8s.MaxObjectValues) + `]}`), "limit of 250000 values"},
+		"many YAML values":    {yamlNode + "a: &a\n" + strings.Repeat(" - x\n", k8s.MaxObjectValues), "limit of 250000 values"},
 		"not Kubernetes":      {`{"name":"x"}`, "no apiVersion or no kind"},
 		"untyped item":        {list(node, `{"metadata":{"name":"x"}}`), "no apiVersion or no kind"},
 		"item is a number":    {list(node, "7"), "not an object"},
 		"nested list":         {list(node, list(node)), "List holds another List"},
 		"nested typed list":   {list(node, `{"apiVersion":"v1","kind":"PodList","items":[]}`), "List holds another List"},
 		"one page":            {`{"kind":"NodeList","apiVersion":"v1","metadata":{"continue":"x"},"items":[` + node + `]}`, "only one page"},
+		"redacted nodes":      {strings.Replace(node, "worker-1", "***HIDDEN***", 1), "names are redacted"},
 		"no name":             {`{"apiVersion":"v1","kind":"Node"}`, "no metadata.name"},
 		"wrong type":          {pod(`{"nodeName":7}`), `Pod "shop/web": "spec.nodeName" holds the wrong type`},
 		"bad date":            {`{"apiVersion":"v1","kind":"Node","metadata":{"creationTimestamp":"today","name":"a"}}`, `Node "a": "metadata.creationTimestamp"`},
@@ -227,7 +234,10 @@ func TestAFailedReadIsNotAShortFile(t *testing.T) {
 
 // Whatever is accepted must survive being written as a snapshot.
 func FuzzDecode(f *testing.F) {
-	for _, seed := range []string{node, list(node, node), yamlNode + "---\n" + yamlNode, toYAML(list(node)), string(must(os.ReadFile("testdata/snapshot-v1.json")))} {
+	for _, seed := range []string{
+		node, list(node, node), yamlNode + "---\n" + yamlNode, toYAML(list(node)),
+		string(must(os.ReadFile("testdata/snapshot-v1.json"))), "[" + node + "]\n" + containerLog("a", "x\n"), string(files{"a.json": node}.tar()),
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

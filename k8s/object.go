@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/draingate/draingate/policy/cluster"
 )
@@ -26,7 +27,11 @@ func decodeObject(kind *cluster.Kind, raw []byte) (cluster.Object, error) {
 	options := sharing.Get().(*json.Options)
 	defer sharing.Put(options)
 	object := kind.New()
-	if err := json.Unmarshal(raw, object, *options); err != nil {
+	err := checkValues(raw)
+	if err == nil {
+		err = json.Unmarshal(raw, object, *options)
+	}
+	if err != nil {
 		var named struct {
 			Metadata struct {
 				Name      string `json:"name"`
@@ -34,12 +39,32 @@ func decodeObject(kind *cluster.Kind, raw []byte) (cluster.Object, error) {
 			} `json:"metadata"`
 		}
 		_ = json.Unmarshal(raw, &named, lenient) // the name is a courtesy
-		return nil, fmt.Errorf("%w %s %q: %s", errMalformed, kind.Name, path.Join(named.Metadata.Namespace, named.Metadata.Name), describe(err))
+		ref := path.Join(named.Metadata.Namespace, named.Metadata.Name)
+		return nil, fmt.Errorf("%w %s %.300q: %s", errMalformed, kind.Name, ref, describe(err))
 	}
 	if trimmer, ok := object.(cluster.Trimmer); ok {
 		trimmer.Trim()
 	}
 	return object, nil
+}
+
+// checkValues refuses an object whose three-byte values would each become a struct.
+func checkValues(raw []byte) error {
+	if len(raw) < 2*MaxObjectValues {
+		return nil
+	}
+	dec := jsontext.NewDecoder(bytes.NewBuffer(raw), lenient)
+	for count := 0; count <= MaxObjectValues; {
+		inside, read := dec.StackIndex(dec.StackDepth())
+		token, err := dec.ReadToken()
+		if err != nil {
+			return nil //nolint:nilerr // the end, or a mistake that decoding reports
+		}
+		if isName := inside == '{' && read%2 == 0; !isName && token.Kind() != ']' {
+			count++
+		}
+	}
+	return errTooManyValues
 }
 
 // describe words a decoding error without Go's type names.
@@ -59,6 +84,16 @@ func describe(err error) string {
 type typeMeta struct{ apiVersion, kind string }
 
 type groupKind struct{ group, kind string }
+
+func isCustom(kind *cluster.Kind) bool {
+	return strings.Contains(kind.Group, ".") && !strings.HasSuffix(kind.Group, ".k8s.io")
+}
+
+// isOlderThan reports whether the object is a custom resource in an earlier version, whose fields may mean something else.
+func (t typeMeta) isOlderThan(kind *cluster.Kind) bool {
+	own := path.Base(t.apiVersion)
+	return isCustom(kind) && own != kind.Version && version.CompareKubeAwareVersionStrings(own, kind.Version) < 0
+}
 
 func (t typeMeta) groupKind() groupKind {
 	group, _, grouped := strings.Cut(t.apiVersion, "/")

@@ -9,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/draingate/draingate/policy/cluster"
 )
 
 // sharing holds decoding options under which equal labels, requests and
@@ -21,8 +23,17 @@ var sharing = sync.Pool{New: func() any {
 		shared[[]corev1.Toleration](),
 		shared[[]corev1.TopologySpreadConstraint](),
 		shared[corev1.Affinity](),
+		json.UnmarshalFromFunc(fewContainers),
 	))))
 }}
+
+// fewContainers stops at the limit, since each container costs the simulation a thousand bytes.
+func fewContainers(dec *jsontext.Decoder, _ *cluster.Container) error {
+	if _, before := dec.StackIndex(dec.StackDepth()); before >= MaxContainers {
+		return errTooManyContainers
+	}
+	return errors.ErrUnsupported // decode it as usual
+}
 
 // Lists come sorted by name, so replicas are neighbours and a short memory is enough.
 const remembered = 1024

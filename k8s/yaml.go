@@ -4,10 +4,13 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"runtime"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	yamlnode "go.yaml.in/yaml/v3"
@@ -16,8 +19,7 @@ import (
 	"github.com/draingate/draingate/internal/yamlfile"
 )
 
-// A parsed YAML document takes some fifty times its size in memory, so a long
-// list is cut between its items, and the parts are turned into JSON side by side.
+// A long list is cut between its items, and the parts are turned into JSON side by side.
 const yamlPartBytes = 512 << 10
 
 // yamlPart is a mapping with some of a document's keys, or some of its items.
@@ -31,7 +33,7 @@ type yamlPart struct {
 	err       error
 }
 
-func readYAML(in *limitedReader, dump *dump) error {
+func readYAML(dump *dump, linesBefore int) error {
 	var pending []*yamlPart
 	drainTo := func(n int) error {
 		for ; len(pending) > n; pending = pending[1:] {
@@ -41,8 +43,8 @@ func readYAML(in *limitedReader, dump *dump) error {
 		}
 		return nil
 	}
-	err := splitYAML(in, func(part *yamlPart) error {
-		in.nextObject()
+	err := splitYAML(dump.in, linesBefore, func(part *yamlPart) error {
+		dump.in.nextObject()
 		part.converted = make(chan struct{})
 		go part.convert()
 		pending = append(pending, part)
@@ -56,8 +58,16 @@ func readYAML(in *limitedReader, dump *dump) error {
 
 func (p *yamlPart) convert() {
 	defer close(p.converted)
-	if aliasesExplode(p.text) {
-		p.err = fmt.Errorf("with its YAML aliases written out, %w", errObjectTooLarge)
+	p.text = numberRedactions(p.text)
+	var scanned bool
+	switch p.json, scanned = scanYAML(string(p.text)); {
+	case scanned:
+		return
+	case mostValuesIn(p.text) > MaxObjectValues: // the library takes 400 bytes for each
+		p.err = fmt.Errorf("after line %d, YAML that has anchors, tags or a mistake: %w", p.linesBefore, errTooManyValues)
+		return
+	case aliasesExplode(p.text):
+		p.err = fmt.Errorf("after line %d, with its YAML aliases written out, %w", p.linesBefore, errObjectTooLarge)
 		return
 	}
 	if p.json, p.err = yaml.YAMLToJSONStrict(p.text); p.err != nil {
@@ -65,6 +75,26 @@ func (p *yamlPart) convert() {
 		_, err := yaml.YAMLToJSONStrict(append(bytes.Repeat([]byte("\n"), p.linesBefore), p.text...))
 		p.err = fmt.Errorf("neither JSON nor valid YAML: %.300w", cmp.Or(err, p.err))
 	}
+}
+
+// redacted is what troubleshoot.sh writes over each address, between stars.
+const redacted = "HIDDEN"
+
+// numberRedactions mends what redacting does to YAML: values that read as aliases, and keys that are all the same.
+func numberRedactions(text []byte) []byte {
+	pieces := bytes.Split(text, []byte("***"+redacted+"***"))
+	mended := slices.Clip(pieces[0])
+	for i, piece := range pieces[1:] {
+		mended = fmt.Appendf(mended, "%s-%d-%s", redacted, i, piece)
+	}
+	return mended
+}
+
+func mostValuesIn(text []byte) (n int) {
+	for _, beforeValue := range []string{": ", "- ", "? ", ":\n", "-\n", "?\n", ",", "[", "{"} {
+		n += bytes.Count(text, []byte(beforeValue))
+	}
+	return n
 }
 
 var anchor = regexp.MustCompile(`&[\w-]+[^!-~]`)
@@ -75,40 +105,41 @@ func aliasesExplode(text []byte) bool {
 	if !anchor.Match(text) || yamlnode.Unmarshal(text, &root) != nil { // conversion reports what does not parse
 		return false
 	}
-	size := 0
-	for next := []*yamlnode.Node{&root}; len(next) > 0 && size <= MaxObjectBytes; {
+	size, count := 0, 0
+	for next := []*yamlnode.Node{&root}; len(next) > 0 && size <= MaxObjectBytes && count <= 2*MaxObjectValues; count++ {
 		node := yamlfile.Resolve(next[len(next)-1])
 		next = append(next[:len(next)-1], node.Content...)
 		size += len(node.Value) + 2*len(node.Content)
 	}
-	return size > MaxObjectBytes
+	return size > MaxObjectBytes || count > 2*MaxObjectValues // with their keys
 }
 
 func (p *yamlPart) addTo(dump *dump) error {
 	if <-p.converted; p.err != nil {
 		return p.err
 	}
-	if err := dump.readPart(jsontext.NewDecoder(bytes.NewBuffer(p.json), lenient)); err != nil {
-		return describeSyntax(err)
+	err := dump.readPart(jsontext.NewDecoder(bytes.NewBuffer(p.json), lenient))
+	if err == nil && p.endsDocument {
+		err = dump.endDocument()
 	}
-	if p.endsDocument {
-		return dump.endDocument()
+	if err != nil && !errors.Is(err, errMalformed) { // which names its object, and may be an earlier part's
+		return fmt.Errorf("after line %d: %w", p.linesBefore, describeSyntax(err))
 	}
-	return nil
+	return err
 }
 
 // splitYAML goes by indentation alone. A cut in the wrong place leaves a quote
 // or bracket open, which the parser then refuses.
-func splitYAML(in io.Reader, emit func(*yamlPart) error) error {
+func splitYAML(in io.Reader, linesBefore int, emit func(*yamlPart) error) error {
 	var (
-		part       = &yamlPart{}
-		versioned  bool // the document has had its apiVersion
-		inItems    bool
-		itemIndent int
+		part      = &yamlPart{linesBefore: linesBefore}
+		versioned bool // the document has had its apiVersion
+		// A document is a list of its own until it shows a key.
+		inItems, heading, itemIndent = true, "", -1
 	)
 	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, 2*MaxObjectBytes)
-	for number := 0; lines.Scan(); number++ {
+	lines.Buffer(make([]byte, 16<<10), 2*MaxObjectBytes)
+	for number := linesBefore; lines.Scan(); number++ {
 		line := lines.Bytes()
 		content := bytes.TrimLeft(line, " ")
 		indent := len(line) - len(content)
@@ -118,10 +149,11 @@ func splitYAML(in io.Reader, emit func(*yamlPart) error) error {
 		case len(content) == 0 || content[0] == '#':
 		case indent == 0 && (startsWith(line, "---") || startsWith(line, "...")):
 			part.endsDocument, next = true, &yamlPart{linesBefore: number}
-			line, inItems, versioned = bytes.TrimSpace(line[3:]), false, false
+			line, versioned = bytes.TrimSpace(line[3:]), false
+			inItems, heading, itemIndent = true, "", -1
 		case inItems && startsWith(content, "-") && (itemIndent < 0 || indent == itemIndent):
 			if itemIndent >= 0 && len(part.text) >= yamlPartBytes {
-				next = &yamlPart{text: []byte("items:\n"), linesBefore: number - 1}
+				next = &yamlPart{text: append(make([]byte, 0, cap(part.text)), heading...), linesBefore: number - strings.Count(heading, "\n")}
 			}
 			itemIndent = indent
 		case indent == 0 && !startsWith(line, "-"):
@@ -132,7 +164,9 @@ func splitYAML(in io.Reader, emit func(*yamlPart) error) error {
 				}
 				versioned = true
 			}
-			inItems, itemIndent = string(key) == "items", -1
+			inItems, heading, itemIndent = string(key) == "items", "items:\n", -1
+		case itemIndent < 0:
+			inItems = false
 		}
 		if next != nil {
 			if err := emit(part); err != nil {

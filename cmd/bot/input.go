@@ -14,6 +14,10 @@ import (
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/repo"
+	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/readiness"
 )
 
 // readInput parses a named file, or stdin for "-".
@@ -33,6 +37,25 @@ func readInput[T any](cmd *cobra.Command, name string, parse func(io.Reader) (T,
 		return result, fmt.Errorf("%s: %w", name, err)
 	}
 	return result, nil
+}
+
+// readDump reads what --from names, and lists what it skipped there.
+func readDump(cmd *cobra.Command, name string, runner actions) (*cluster.Snapshot, error) {
+	snapshot, err := readInput(cmd, name, func(r io.Reader) (*cluster.Snapshot, error) {
+		snapshot, err := k8s.Decode(r, readiness.Kinds())
+		return snapshot, runner.withheld(err, "this is no snapshot, dump or bundle with nodes in it")
+	})
+	if err != nil {
+		return nil, err
+	}
+	const listed = 20 // a bundle holds thousands of logs
+	for _, skipped := range snapshot.Skipped[:min(len(snapshot.Skipped), listed)] {
+		say(cmd, runner, "skipped "+policy.Name(skipped))
+	}
+	if more := len(snapshot.Skipped) - listed; more > 0 {
+		say(cmd, runner, policy.Say("skipped %s, with no kind that is read", policy.Count(more, "more file")))
+	}
+	return snapshot, nil
 }
 
 // openCheckout reads a directory under its policy file.
