@@ -91,7 +91,7 @@ func TestRecordedLogsInEveryForm(t *testing.T) {
 	recorded(t, func(name, log string, truth history.Diagnosis) {
 		for form, save := range forms {
 			t.Run(name+"/"+form, func(t *testing.T) {
-				ignored := []string{"Line", "FailedAt", "TimeoutSeconds", "Stopping"}
+				ignored := []string{"Line", "FailedAt", "TimeoutSeconds", "Stopping", "Problem"}
 				if truth.Step == "" || strings.Contains(form, "no markers") {
 					ignored = append(ignored, "Step")
 				}
@@ -116,7 +116,7 @@ func TestAJobLogCutShortNeverPasses(t *testing.T) {
 		lines := strings.SplitAfter(strings.TrimSpace(log), "\n")
 		for n := 0; n < len(lines); n += 1 + len(lines)/60 {
 			if got := read(t, strings.Join(lines[:n], "")); got.Cause == history.CauseNone ||
-				got.Cause != truth.Cause && (got.Cause != history.CauseUnknown || got.Reason == "") {
+				got.Cause != truth.Cause && len(got.Refused) == 0 && (got.Cause != history.CauseUnknown || got.Reason == "") {
 				t.Errorf("%s cut to %d lines: cause %s", name, n, got.Cause)
 			}
 		}

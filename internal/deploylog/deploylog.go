@@ -1,10 +1,10 @@
 // Package deploylog finds out from a deploy job's log why it failed, and how
-// long each node's drain took. It reads KSail's, talosctl's and kubectl's
-// output, inside an Actions job log or bare, in one pass and in bounded memory.
+// long each node's drain took. It reads what the rollers print, inside
+// an Actions job log or bare, in one pass and in bounded memory.
 //
 // Lines pass through three stages: an unwrapper takes off what was put around
 // the text, a job follows the runner's steps and decides which failure counts, and
-// a roll follows what the roller says inside a step.
+// a roll follows what the roller says inside a step, by the table in phrases.go.
 package deploylog
 
 import (
@@ -73,6 +73,25 @@ func fill(r io.Reader, buffer []byte) (n int, err error) {
 		n += read
 	}
 	return n, err
+}
+
+// WithAnnotations adds what only a job's error annotations tell: that it ran out of time, or lost its
+// runner. Its log is then missing, or shows no more than a cancellation or a sudden end.
+func WithAnnotations(d history.Diagnosis, messages []string) history.Diagnosis {
+	cutShort := len(d.Refused) > 0
+	if !cutShort && d.Cause != history.CauseUnknown && d.Cause != history.CauseCancelled && d.Cause != history.CauseNone {
+		return d
+	}
+	for _, message := range messages {
+		switch runnerEnding(message) {
+		case history.CauseJobTimeout:
+			d.Cause, d.Reason, d.Problem, d.Line = history.CauseJobTimeout, "", "", keep(message)
+			return d
+		case history.CauseUnknown:
+			d.Cause, d.Reason, d.Problem, d.Line = history.CauseUnknown, runnerLost, history.RunnerLost, keep(message)
+		}
+	}
+	return d
 }
 
 // Unreadable is the diagnosis of a log that could not be had, such as one that has expired.

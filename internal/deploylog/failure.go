@@ -1,9 +1,9 @@
 package deploylog
 
 import (
-	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/draingate/draingate/policy/history"
 )
@@ -19,6 +19,8 @@ type failure struct {
 	retried bool
 }
 
+const runnerLost = "the runner was lost"
+
 // runnerEnding tells the runner's own last words on a step from an error that the step printed.
 func runnerEnding(message string) history.Cause {
 	switch {
@@ -33,7 +35,7 @@ func runnerEnding(message string) history.Cause {
 		strings.HasPrefix(message, "The job was cancel"), strings.HasPrefix(message, "Canceling since"),
 		strings.Contains(message, "received a shutdown signal"):
 		return history.CauseCancelled
-	case strings.Contains(message, "lost communication with the server"):
+	case strings.Contains(message, "lost communication with the server"), strings.Contains(message, "(Error Type: Disconnect)"):
 		return history.CauseUnknown
 	}
 	return ""
@@ -42,7 +44,7 @@ func runnerEnding(message string) history.Cause {
 func (j *job) readError(l *line, message string) {
 	cause := runnerEnding(message)
 	if cause == "" {
-		j.step.complaint = keep(message)
+		l.annotated = true
 		j.readTagged(l, message)
 		// A script may annotate an error and carry on. An action has no other way to fail.
 		if !j.step.script {
@@ -69,28 +71,41 @@ func (j *job) fail(l *line, cause history.Cause, message string) {
 		return
 	}
 	j.step.failed = true
-	found := history.Diagnosis{Cause: cause, Line: keep(message), FailedAt: l.at.time(), Node: j.roll.busyNode()}
-	switch draining := j.roll.draining(); {
-	case cause == history.CauseUnknown:
-		found.Reason = "the runner was lost"
+	r := &j.roll
+	found := history.Diagnosis{Cause: cause, Line: keep(message), FailedAt: l.at.time(), Node: r.busyNode()}
+	switch said, explained := r.explain(l, exitCode); {
 	case cause != history.CauseOtherStep:
-	case j.roll.fault != nil:
-		found = *j.roll.fault
-	case draining:
+		if cause == history.CauseUnknown {
+			found.Reason, found.Problem = runnerLost, history.RunnerLost
+		}
+		if len(said.Refused) > 0 {
+			found.Pods, found.Refused = said.Pods, said.Refused
+		}
+	case explained:
+		found = said
+	case r.draining():
 		found.Cause, found.Reason = history.CauseUnknown, "the step failed during a drain without saying why"
-		found.Line = cmp.Or(j.step.complaint, found.Line)
-	default:
-		found.Line = cmp.Or(j.step.complaint, found.Line)
-		found.Node = j.roll.nodeNamedIn(found.Line)
+	case len(r.lastWords) > 0:
+		found.Line = quotable(string(r.lastWords))
 	}
-	if j.roll.draining() {
-		found.Refused = j.roll.stillRefused(found.FailedAt)
-	}
-	j.roll.abandon(l)
+	r.abandon(l)
 	found.Step = j.step.name
 	if len(j.failures) < mostKept {
 		j.failures = append(j.failures, failure{Diagnosis: found, digest: j.step.digest, outer: j.outer})
 	}
+}
+
+// notePassedOver keeps a roll's failure that its step hid, as a pipe or "|| true" does.
+func (j *job) notePassedOver() {
+	r := &j.roll
+	f := r.worst()
+	if j.step.failed || !r.began || f == nil || f.Node == "" || f.rank < plainError || f.rank < failedDrain && !r.unfinished ||
+		len(j.failures) >= mostKept {
+		return
+	}
+	found := f.diagnosis()
+	found.Step = j.step.name
+	j.failures = append(j.failures, failure{Diagnosis: found, digest: j.step.digest, outer: j.outer})
 }
 
 func (j *job) markRetried(same func(failure) bool) {
@@ -104,7 +119,7 @@ func (j *job) markRetried(same func(failure) bool) {
 // settleRetries forgets the failures whose work the ending step did again. A step
 // that repeats the error and yet passes only printed the log again.
 func (j *job) settleRetries() {
-	if j.step.failed || j.roll.fault == nil {
+	if f := j.roll.worst(); j.step.failed || f == nil || f.rank < knownError {
 		j.failures = slices.DeleteFunc(j.failures, func(f failure) bool { return f.retried })
 	}
 	for i := range j.failures {
@@ -116,6 +131,7 @@ func (j *job) diagnosis() history.Diagnosis {
 	for j.header != nil {
 		j.endHeader(&j.line)
 	}
+	j.readDiagnostic(j.line.at)
 	j.settleRetries()
 	found := j.conclude()
 	j.roll.abandon(&j.line)
@@ -126,7 +142,20 @@ func (j *job) diagnosis() history.Diagnosis {
 	if found.Pods == nil {
 		found.Pods = []string{}
 	}
+	if found.Cause == history.CauseNodeNotReady && found.Problem == "" {
+		found.Problem = history.NodeNotBack
+	}
+	dropYearless(&found.FailedAt)
+	for i := range found.Drains {
+		dropYearless(&found.Drains[i].Started)
+	}
 	return found
+}
+
+func dropYearless(t *time.Time) {
+	if t.Year() < 1 || t.Year() > 9999 {
+		*t = time.Time{}
+	}
 }
 
 func (j *job) conclude() history.Diagnosis {
@@ -139,25 +168,39 @@ func (j *job) conclude() history.Diagnosis {
 		}
 		return first.Diagnosis
 	}
-	switch {
-	case j.roll.fault != nil:
-		found := *j.roll.fault
+
+	// The runner says when a step fails, so in its log only the roller's own errors go ahead of it.
+	r, least := &j.roll, exitCode
+	inJob := j.started || len(j.actions) > 0
+	if j.ended {
+		least = failedDrain
+	} else if inJob {
+		least = knownError
+	}
+	if found, ok := r.explain(&j.line, least); ok {
 		found.Step = j.step.name
 		return found
+	}
+	stopped := func(reason string) history.Diagnosis {
+		found := Unreadable(reason)
+		found.Node = r.busyNode()
+		return found
+	}
+	switch state, watched := r.tracked[r.busyNode()]; {
 	case j.ended:
 	case !j.hasText:
 		return Unreadable("the log is empty")
-	case j.roll.draining():
-		found := Unreadable("the log ends during a drain")
-		found.Node, found.Refused = j.roll.busyNode(), j.roll.stillRefused(j.line.at.time())
-		return found
-	case !j.started && strings.HasPrefix(j.step.complaint, "✗"):
-		return history.Diagnosis{
-			Cause: history.CauseOtherStep, Step: j.step.name, Line: j.step.complaint, Node: j.roll.nodeNamedIn(j.step.complaint),
-		}
-	case j.started || len(j.actions) > 0 || j.roll.unfinished:
-		return Unreadable("the log ends before the job does")
-	case len(j.roll.drains) == 0:
+	case r.draining():
+		return stopped("the log ends during a drain")
+	case state == unready:
+		return history.Diagnosis{Cause: history.CauseNodeNotReady, Node: r.busyNode(), Step: j.step.name}
+	case watched && state == restarting:
+		return stopped("the log ends while a node restarts")
+	case inJob:
+		return stopped("the log ends before the job does")
+	case r.unfinished || len(r.tracked) > 0:
+		return stopped("the log ends before the roll does")
+	case !r.succeeded:
 		return Unreadable("the log shows no roll and no end of a job")
 	}
 	return history.Diagnosis{Cause: history.CauseNone}

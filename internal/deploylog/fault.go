@@ -2,7 +2,6 @@ package deploylog
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,136 +9,325 @@ import (
 	"github.com/draingate/draingate/policy/history"
 )
 
-// Structured loggers put a backslash before each quote.
-var (
-	drainedNode  = regexp.MustCompile(`(?:drain node|draining node|pending pods in node) \\?"?([\w.:-]*\w)`)
-	statedLimit  = regexp.MustCompile(`(?:\(timeout |global timeout reached: )([0-9.hms]+)`)
-	neverEvicted = regexp.MustCompile(`error when evicting pods?[/ ]\\?"([^"\\]+)\\?" (?:-n|from terminating namespace) \\?"([^"\\]+)`)
-	neverStopped = regexp.MustCompile(`error when waiting for pod \\?"([^"\\]+)\\?" in namespace \\?"([^"\\]+)`)
-	undeletable  = regexp.MustCompile(`cannot delete [^:]*: ((?:[\w.-]+/[\w.-]+(?:, )?)+)`)
-	unreadyNode  = regexp.MustCompile(`node (\S+) did not report Ready|for node \\?"([^"\\]+)\\?" to become Ready|condition on nodes/(\S+)` +
-		`|for replacement (?:node )?(\S+) (?:to become|readiness)`)
-	// The rollers' own advice is to force the drain, which a report must not pass on.
-	advice = regexp.MustCompile(`; raise spec\.cluster\.talos\.drainTimeout.*| \(use --force to override\)`)
+// rank is how much a line tells of why a roll failed.
+type rank uint8
+
+const (
+	noError     rank = iota
+	exitCode         // something failed
+	maybeError       // the line sounds like an error
+	plainError       // it is one
+	knownError       // it has a cause or a problem
+	finalError       // KSail ended on it
+	failedDrain      // whatever follows is cleaning up
 )
 
-// phrases are the rollers' and providers' words for each cause, the most telling first.
-// A group's phrases all hold its key, so that an ordinary line costs few searches.
-var phrases = []struct {
-	key   string
-	cause history.Cause
-	any   []string
-}{
-	{"drain", history.CauseDrainRefused, []string{
-		"unable to drain node ", "failed to drain node ", "error draining node ", ": drain node ", "failed to retrieve pods for drain",
-	}},
-	{"when ", history.CauseDrainRefused, []string{refusal, "error when waiting for pod ", "when an error occurred: "}},
-	{"xceeded", history.CauseProviderQuota, []string{"resource_limit_exceeded", "QuotaExceeded", "VcpuLimitExceeded", "InstanceLimitExceeded"}},
-	{"QUOTA_EXCEEDED", history.CauseProviderQuota, []string{"QUOTA_EXCEEDED"}},
-	{"ge ", history.CauseStorageWait, []string{"storage health gate: ", "timed out waiting for storage volumes"}},
-	{"y", history.CauseNodeNotReady, []string{"did not report Ready", "node did not become ready", "to become Ready: ", "wait for ready: "}},
-	{"ness: ", history.CauseNodeNotReady, []string{"for node ", "for replacement node "}},
-	{"/", history.CauseNodeNotReady, []string{"waiting for the condition on nodes/"}},
+// fault is an error that nothing has yet shown to be overcome.
+type fault struct {
+	history.Diagnosis
+	rank rank
+	// text is the line, which is made fit to quote only if it counts. number is its place in the log.
+	text   []byte
+	at     stamp
+	number int
+	// retried is set once its work has begun again, and waiting while its drain goes on.
+	retried, waiting bool
+	// budget and lostContact are what a drain's error has said so far. unnamed is set while it has named no pod.
+	budget, lostContact, interrupted, unnamed bool
 }
 
-func causeOf(text string) history.Cause {
-	// A roller's error is a chain of "step: reason". A provider's code may stand alone.
-	if strings.IndexByte(text, ':') < 0 && strings.IndexByte(text, '_') < 0 {
+// faults are at most one to a node. One with no node stands for whichever comes next.
+type faults []*fault
+
+func (f *fault) concerns(node string) bool { return f.Node == "" || node == "" || f.Node == node }
+
+// yieldsTo reports whether a later error of the same node is the better one to report.
+func (f *fault) yieldsTo(later *fault) bool {
+	isNamed := func(f *fault) bool { return f.Cause != history.CauseOtherStep || f.Problem != "" }
+	switch {
+	case f.retried && (later.rank >= knownError || later.rank == plainError && f.rank < failedDrain):
+		return true
+	case later.rank != f.rank:
+		return later.rank > f.rank
+	}
+	// What follows a known error is often a dump of the cluster's state, with more of them.
+	return f.rank == failedDrain || !isNamed(f) || f.rank == finalError && isNamed(later)
+}
+
+// add keeps an error, unless a better one stands. It returns the fault that it kept, or nil.
+func (r *roll) add(l *line, text string, later fault) *fault {
+	const longest = 16 << 10
+	const mostFaults = 100
+	i := slices.IndexFunc(r.faults, func(f *fault) bool { return f.concerns(later.Node) })
+	if i < 0 && len(r.faults) == mostFaults {
+		i = 0
+	}
+	var f *fault
+	switch {
+	case i < 0:
+		f = &fault{}
+	case !r.faults[i].yieldsTo(&later):
+		if f := r.faults[i]; f.Node == "" && f.rank < failedDrain && later.rank >= plainError {
+			f.Node = keep(later.Node)
+		}
+		return nil
+	default:
+		f = r.faults[i]
+		r.faults = slices.Delete(r.faults, i, i+1)
+	}
+	if later.Node == "" || later.Node == f.Node {
+		later.Node = f.Node
+	} else {
+		later.Node = keep(later.Node)
+	}
+	later.text, later.at, later.number = append(f.text[:0], text[:min(len(text), longest)]...), l.at, r.lines
+	*f = later
+	r.faults = append(r.faults, f)
+	return f
+}
+
+func (r *roll) forget(overcome func(*fault) bool) { r.faults = slices.DeleteFunc(r.faults, overcome) }
+
+// said is what the phrases of one line add up to.
+type said struct {
+	meanings uint64
+	node     string
+	// cause and problem are the phrases that give them, if any.
+	cause, problem *form
+}
+
+func (s *said) has(meanings ...meaning) bool {
+	return slices.ContainsFunc(meanings, func(m meaning) bool { return s.meanings&(1<<m) != 0 })
+}
+
+func sum(matches []match) (s said) {
+	for i := range matches {
+		m := &matches[i]
+		s.meanings |= 1 << m.means
+		// The drain's own error is nearer to the node than what wraps it.
+		if m.node != "" && (s.node == "" || m.means == drainFails || m.means == fails) {
+			s.node = m.node
+		}
+		if m.cause != "" && (s.cause == nil || m.order < s.cause.order) {
+			s.cause = m.form
+		}
+		if m.problem != "" && (s.problem == nil || m.order < s.problem.order) {
+			s.problem = m.form
+		}
+	}
+	return s
+}
+
+func (s *said) failsDrain() bool {
+	return s.has(drainFails, drainWaits, drainGoesOn, neverEvicted, neverStopped) || s.has(budgetRefuses) && !s.has(podRefused)
+}
+
+// rankOf judges a line that is not about a drain.
+func (r *roll) rankOf(l *line, s *said) rank {
+	level := level(l.text)
+	switch {
+	case s.has(survived), level == 'W':
+		return noError
+	case strings.HasPrefix(l.text, "✗"):
+		return finalError
+	case s.cause != nil, s.problem != nil:
+		return knownError
+	case s.has(fails):
+		return plainError
+	case s.has(quiet), level == 'I':
+		return noError
+	case s.has(passesOnExit) && !l.recalled:
+		return exitCode
+	case level == 'E', s.has(isError), l.annotated, !s.has(tracked, restarting, unready, drainBegins, drainEnds, turnSucceeds) && r.trackedIn(l.text) != "":
+		return plainError
+	case s.has(soundsWrong, timesOut, losesContact, interrupted) && !s.has(tracked, restarting, unready), l.text == "timeout":
+		return maybeError
+	}
+	return noError
+}
+
+// trackedIn is the node of a line of talosctl's tracker, which prints either a known state or the node's error.
+func (r *roll) trackedIn(text string) string {
+	if len(r.tracked) == 0 || text[0] != '"' && text[0] != '*' {
 		return ""
 	}
-	for _, group := range phrases {
-		if strings.Contains(text, group.key) &&
-			slices.ContainsFunc(group.any, func(phrase string) bool { return strings.Contains(text, phrase) }) {
-			return group.cause
-		}
+	node, _, _ := holeAfter(strings.TrimPrefix(text, "* "), "{node}")
+	if _, is := r.tracked[node]; !is {
+		return ""
 	}
-	return ""
+	return node
 }
 
-// readFault reports whether the line is an error of the roller's.
-func (r *roll) readFault(l *line) bool {
-	text := l.text
-	final := strings.HasPrefix(text, "✗")
-	cause := causeOf(text)
+func (r *roll) readError(l *line, s *said, rank rank) {
+	found := fault{rank: rank, Diagnosis: history.Diagnosis{Cause: history.CauseOtherStep}}
+	if s.cause != nil {
+		found.Cause = s.cause.cause
+	}
+	if s.problem != nil {
+		found.Problem = s.problem.problem
+	}
+	found.Node = cmp.Or(s.node, r.trackedIn(l.text), nodeField(l.text))
 	switch {
-	case cause == history.CauseDrainRefused:
-		if !strings.Contains(text, "(will retry") {
-			r.readDrainFault(l)
+	case found.Cause == history.CauseProviderQuota && found.Node == "":
+	case found.Node == "" || found.Node == r.address:
+		found.Node = cmp.Or(r.busyNode(), field(l.text, "machine"))
+		if found.Node == "" && s.cause != nil && len(r.drains) > 0 { // a wait between turns
+			found.Node = r.drains[len(r.drains)-1].Node
 		}
-		return true
-	case cause == "":
-		if final && r.fault != nil && !r.fault.InDrain() && !strings.HasPrefix(r.fault.Line, "✗") {
-			r.fault = nil // that was a remark on the way, and this is KSail's error
+	}
+	if state, is := r.tracked[found.Node]; is && state != tracked && s.cause == nil && (s.problem == nil || found.Problem == history.Unreachable) {
+		if s.has(timesOut) || l.text == "timeout" {
+			found.Cause, found.Problem, found.rank = history.CauseNodeNotReady, "", knownError
+		} else if s.problem != nil {
+			return // as it must be for a while
 		}
-		return false
-	case !final && (r.fault != nil || strings.HasPrefix(text, "⚠") || strings.HasPrefix(text, "Warning")):
-		return true // diagnostics after the error, or something that was survived
 	}
-	found := history.Diagnosis{Cause: cause, Line: keep(text), FailedAt: l.at.time(), Node: r.busyNode()}
-	if cause == history.CauseProviderQuota {
-		found.Node = r.nodeNamedIn(text)
-	} else if match := unreadyNode.FindStringSubmatch(text); match != nil {
-		found.Node = keep(cmp.Or(match[1:]...))
-	} else if found.Node == "" && len(r.drains) > 0 { // a wait between turns
-		found.Node = r.drains[len(r.drains)-1].Node
-	}
-	if final && r.implicitEnd {
+	if rank == finalError && r.implicitEnd && s.cause != nil {
 		r.endAll(l, true) // KSail got past the drain, or the error would be the drain's
 	}
-	r.fault = &found
-	return true
+	text := l.text
+	if rank == exitCode && len(r.lastWords) > 0 {
+		text = view(r.lastWords)
+	}
+	r.add(l, text, found)
 }
 
-func (r *roll) readDrainFault(l *line) {
-	text := l.text
-	var node string
-	if match := drainedNode.FindStringSubmatch(text); match != nil {
-		node = keep(match[1])
+// continueError adds a line to an error that ended in a colon, such as "1 error occurred:".
+func (r *roll) continueError(l *line) {
+	if last := len(r.faults) - 1; last >= 0 {
+		if f := r.faults[last]; f.number == r.lines-1 && f.text[len(f.text)-1] == ':' {
+			f.text = append(append(f.text, ' '), keep(l.text)...)
+		}
 	}
-	refused, stopping := podsIn(text, neverEvicted), podsIn(text, neverStopped)
-	for _, match := range undeletable.FindAllStringSubmatch(text, mostKept) {
-		refused = append(refused, strings.Split(strings.Clone(strings.TrimSuffix(match[1], ", ")), ", ")...)
-	}
+}
 
-	// kubectl spreads one failure over several lines, and only the first names the node.
-	f := r.fault
-	continues := f != nil && (f.InDrain() || f.Cause == history.CauseUnknown) && (node == "" || node == f.Node && len(refused)+len(stopping) == 0)
-	if !continues {
-		f = &history.Diagnosis{Node: cmp.Or(node, r.busyNode()), Line: keep(advice.ReplaceAllString(text, "")), FailedAt: l.at.time()}
-		r.end(l, f.Node, false)
-		r.fault = f
+// drainFault is the last error of a drain, or nil.
+func (r *roll) drainFault() *fault {
+	for _, f := range slices.Backward(r.faults) {
+		if f.rank == failedDrain {
+			return f
+		}
 	}
-	if match := statedLimit.FindStringSubmatch(text); match != nil && f.TimeoutSeconds == 0 {
-		limit, _ := time.ParseDuration(match[1]) // 0, for not stated, if it is no duration
-		f.TimeoutSeconds = int64(limit / time.Second)
+	return nil
+}
+
+func (r *roll) readDrainError(l *line, s *said, matches []match) {
+	var refused, stopping []string
+	var timeout string
+	for i := range matches {
+		m := &matches[i]
+		timeout = cmp.Or(timeout, m.timeout)
+		if m.means != neverEvicted && m.means != neverStopped && m.means != evictionFails {
+			continue
+		}
+		for _, pod := range m.named() {
+			if m.means == neverStopped {
+				stopping = append(stopping, r.pods.ref(pod))
+			} else {
+				refused = append(refused, r.pods.ref(pod))
+			}
+		}
+	}
+	names := len(refused)+len(stopping) > 0
+
+	// kubectl spreads one failure over several lines, and only some name the node.
+	node := cmp.Or(s.node, nodeField(l.text))
+	if node != "" && node == r.address {
+		node = r.busyNode()
+	}
+	f := r.drainFault()
+	if f == nil || f.retried || !f.concerns(node) || s.has(drainWaits) || s.has(drainFails) && names && !f.unnamed {
+		still := r.pods.refs(r.pods.stillRefused(l.at.time()))
+		r.pods.settle()
+		node = cmp.Or(node, r.busyNode())
+		if !s.has(drainWaits) && (s.has(drainFails) || !r.inTalos(l)) {
+			r.end(l, node, false)
+		}
+		f = r.add(l, l.text, fault{rank: failedDrain, Diagnosis: history.Diagnosis{Node: node, Pods: still}, unnamed: true})
+		f.waiting = s.has(drainWaits)
+	} else if f.Node == "" && node != "" {
+		f.Node = keep(node)
+		r.end(l, node, false)
+	}
+	if names && f.unnamed {
+		f.Pods, f.Stopping, f.unnamed = nil, nil, false
+		f.text = append(f.text[:0], l.text...)
 	}
 	if len(f.Pods) < mostKept {
 		f.Pods, f.Stopping = sorted(slices.Concat(f.Pods, refused, stopping)), sorted(append(f.Stopping, stopping...))
 	}
+	if limit, err := time.ParseDuration(timeout); err == nil && f.TimeoutSeconds == 0 {
+		f.TimeoutSeconds = int64(limit / time.Second)
+	}
+	if s.problem != nil && s.problem.problem == history.WebhookDown {
+		f.Problem = history.WebhookDown
+	}
+	f.budget = f.budget || s.has(budgetRefuses)
+	f.lostContact = f.lostContact || s.has(losesContact)
+	f.interrupted = f.interrupted || s.has(interrupted)
+}
 
-	f.Cause, f.Reason = history.CauseUnknown, "the drain failed without naming a pod"
+// readPending reads kubectl's list of the pods that a drain has left, where its error names none.
+// Those that were never refused had been evicted.
+func (r *roll) readPending(name string) {
+	f, pod := r.drainFault(), r.pods.find(podName{name: name})
+	if f != nil && f.unnamed && pod != nil && len(f.Pods) < mostKept {
+		if ref := r.pods.ref(pod.podName); !slices.Contains(f.Pods, ref) {
+			f.Pods, f.Stopping = sorted(append(f.Pods, ref)), sorted(append(f.Stopping, ref))
+		}
+	}
+}
+
+func (f *fault) diagnosis() history.Diagnosis {
+	d := f.Diagnosis
+	said := line{text: string(f.text), at: f.at}
+	d.Line, d.FailedAt = quotable(said.text), said.time()
+	if f.rank != failedDrain {
+		return d
+	}
 	switch {
-	case strings.Contains(text, "dial tcp"), strings.Contains(text, "connection lost"):
-		f.Reason = "the drain lost its connection to the cluster"
-	case strings.Contains(text, "context canceled"):
-		f.Reason = "the drain was interrupted"
-	case len(f.Pods) > len(f.Stopping):
-		f.Cause, f.Reason = history.CauseDrainRefused, ""
+	case f.lostContact && f.Problem == "":
+		d.Cause, d.Problem = history.CauseOtherStep, history.Unreachable
+	case f.interrupted && !f.budget:
+		d.Cause, d.Reason = history.CauseUnknown, "the drain was interrupted"
+	case len(f.Pods) > len(f.Stopping), f.budget && len(f.Pods) == 0:
+		d.Cause = history.CauseDrainRefused
 	case len(f.Pods) > 0:
-		f.Cause, f.Reason = history.CauseDrainSlowStop, ""
+		d.Cause = history.CauseDrainSlowStop
+	case f.waiting:
+		d.Cause, d.Reason = history.CauseUnknown, "the log ends during a drain"
+	default:
+		d.Cause = history.CauseOtherStep
 	}
+	return d
 }
 
-// podsIn finds the pods that a pattern's two groups, name and namespace, match.
-func podsIn(text string, pattern *regexp.Regexp) []string {
-	var pods []string
-	for _, match := range pattern.FindAllStringSubmatch(text, mostKept) {
-		pods = append(pods, keep(match[2]+"/"+match[1]))
+// worst is the error that best explains a failure now, or nil. Words that only sound like one count while they are recent.
+func (r *roll) worst() (worst *fault) {
+	const recent = 20
+	for _, f := range r.faults {
+		if (f.rank >= plainError || r.lines-f.number <= recent) && (worst == nil || f.rank >= worst.rank) {
+			worst = f
+		}
 	}
-	return pods
+	return worst
 }
 
-func sorted(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
+// explain says why the roll stopped, by errors of at least a rank. Refusals that go on outweigh all but the roller's last word.
+func (r *roll) explain(l *line, least rank) (found history.Diagnosis, ok bool) {
+	f := r.worst()
+	if refused := r.pods.stillRefused(l.at.time()); len(refused) > 0 && (f == nil || f.rank < finalError || f.retried) {
+		last := refused[len(refused)-1]
+		found = history.Diagnosis{Cause: history.CauseDrainRefused, Node: last.node, Line: last.line, FailedAt: last.at.time()}
+		found.Pods = r.pods.refs(refused)
+		found.Refused = found.Pods
+		if f != nil && f.rank >= plainError {
+			found.Node = cmp.Or(found.Node, f.Node)
+		}
+		return found, true
+	}
+	if f == nil || f.rank < least {
+		return found, false
+	}
+	return f.diagnosis(), true
 }

@@ -14,8 +14,9 @@ type job struct {
 	unwrapper
 	roll roll
 
-	header *header
-	step   step
+	header     *header
+	diagnostic diagnostic
+	step       step
 	// actions are the open steps of composite actions, outermost first.
 	actions []action
 	// outer is the digest of the workflow's own step that is running.
@@ -32,8 +33,6 @@ type step struct {
 	// digest tells a rerun of the same script. It is 0 until the step's header has been read.
 	digest         uint64
 	script, failed bool
-	// complaint is the last line that looked like an error.
-	complaint string
 }
 
 type action struct {
@@ -51,6 +50,9 @@ func newJob() *job {
 
 func (j *job) read(l *line) {
 	j.hasText = true
+	if j.diagnostic.open && (l.job != j.jobColumn || l.step != j.stepColumn) {
+		j.readDiagnostic(l.at)
+	}
 	if l.job != "" && (l.job != j.jobColumn || l.step != j.stepColumn) {
 		j.nextColumn(l)
 	}
@@ -58,6 +60,9 @@ func (j *job) read(l *line) {
 		if !j.header.add(l) {
 			j.endHeader(l)
 		}
+		return
+	}
+	if j.inDiagnostic(l) {
 		return
 	}
 	text := l.text
@@ -74,9 +79,6 @@ func (j *job) read(l *line) {
 		j.ended = true
 	case text[0] == '+' && strings.HasPrefix(strings.TrimLeft(text, "+"), " "): // a shell's trace
 	default:
-		if looksLikeError(text) && !strings.HasPrefix(text, refusal) {
-			j.step.complaint = keep(text)
-		}
 		j.roll.read(l)
 	}
 }
@@ -162,6 +164,7 @@ func (j *job) endAction(l *line) {
 
 func (j *job) nextStep(l *line, name string) {
 	j.settleRetries()
+	j.notePassedOver()
 	j.roll.endStep(l)
 	j.step = step{name: name}
 }
@@ -192,13 +195,4 @@ func (j *job) nextJob(l *line) {
 	for i := range j.failures {
 		j.failures[i].final, j.failures[i].outer = true, 0
 	}
-}
-
-func looksLikeError(text string) bool {
-	for _, opening := range [...]string{"✗", "❌", "error", "Error", "ERROR", "fatal", "FATAL", "FAIL", "panic:"} {
-		if text[0] == opening[0] && strings.HasPrefix(text, opening) {
-			return true
-		}
-	}
-	return false
 }

@@ -15,17 +15,30 @@ type line struct {
 	// text has no timestamp, colours or margin.
 	text     string
 	indented bool
-	at       stamp
+	// at is the last timestamp so far, and stamped tells whether it is this line's own.
+	stamped bool
+	at      stamp
+	// annotated is set for what a script marked as an error, and recalled for an error that repeats earlier output.
+	annotated, recalled bool
+}
+
+// time is by the runner's timestamps, or else by the logger's. It is zero if there are none.
+func (l *line) time() time.Time {
+	if l.at.size > 0 {
+		return l.at.time()
+	}
+	return timeIn(l.text)
 }
 
 // view spares a copy of each line, which would cost more than reading it does.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) } //nolint:gosec // see line
 
+const longestQuote = 2000
+
 // keep copies text out of the read buffer, cut to a length fit for a report.
 func keep(text string) string {
-	const longest = 2000
-	if len(text) > longest {
-		text = text[:longest] + "…"
+	if len(text) > longestQuote {
+		text = text[:longestQuote] + "…"
 	}
 	return strings.Clone(strings.ToValidUTF8(text, ""))
 }
@@ -40,7 +53,11 @@ func (s *stamp) set(text string) { s.size = uint8(copy(s.text[:], text)) } //nol
 
 // time is zero when the log has no timestamps.
 func (s *stamp) time() time.Time {
-	for _, layout := range []string{time.RFC3339Nano, time.RFC1123} {
+	if s.size == 0 {
+		return time.Time{}
+	}
+	const zap = "2006-01-02T15:04:05Z0700"
+	for _, layout := range []string{time.RFC3339Nano, time.RFC1123, zap} {
 		if t, err := time.Parse(layout, string(s.text[:s.size])); err == nil {
 			return t.UTC()
 		}
@@ -60,7 +77,7 @@ const bom = "\ufeff" // the runner starts each block of a log with one
 
 func (u *unwrapper) unwrap(raw string) *line {
 	l := &u.line
-	l.job, l.step = "", ""
+	l.job, l.step, l.annotated = "", "", false
 	raw = strings.TrimPrefix(u.uncolour(raw), bom)
 	size := stampSize(raw)
 	if size == 0 {
@@ -73,7 +90,7 @@ func (u *unwrapper) unwrap(raw string) *line {
 			}
 		}
 	}
-	if size > 0 {
+	if l.stamped = size > 0; l.stamped {
 		l.at.set(raw[:size])
 		raw = raw[min(size+1, len(raw)):]
 	}

@@ -3,22 +3,25 @@ package deploylog
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/draingate/draingate/policy/history"
 )
 
-// refusal opens the line that kubectl's drain library, which every roller uses, repeats while a budget says no.
-const refusal = "error when evicting pod"
+var known = sync.OnceValue(func() *index { return newIndex(phrases) })
 
 // roll follows what the roller says.
 type roll struct {
 	drains  []history.Drain
 	onDrain func(node string)
-	// unfinished is set while the roller has said that there is more to come.
-	unfinished bool
+	// unfinished is set from when something begins until a sign of its success, and succeeded from the first such sign.
+	unfinished, succeeded bool
+	lines                 int
+	matches               []match
 	stepState
 }
 
@@ -26,8 +29,12 @@ type roll struct {
 type stepState struct {
 	// open maps each draining node to its place in drains. talosctl drains several at once.
 	open map[string]int
+	// tracked holds the last state of each node that talosctl is watching.
+	tracked map[string]meaning
 	// node and address name the node whose turn it is.
 	node, address string
+	// began is set once the step has begun some work on a node.
+	began bool
 	// lastTurn is set when KSail has counted up to its total.
 	lastTurn bool
 	// implicitEnd is set for KSail, which says nothing when a drain ends and just goes on.
@@ -36,10 +43,12 @@ type stepState struct {
 	cordoned []cordon
 	// guessed is set when the open drain's node is only the likeliest of those.
 	guessed bool
-	// refused holds when each pod was last refused.
-	refused map[string]*stamp
-	// fault is the roller's last error, until something shows that it was overcome.
-	fault *history.Diagnosis
+	// replaying is set while talosctl prints a node's own log.
+	replaying bool
+	pods      evictions
+	faults    faults
+	// lastWords is the last line, unless that told of progress.
+	lastWords []byte
 }
 
 type cordon struct {
@@ -48,44 +57,161 @@ type cordon struct {
 }
 
 func (r *roll) read(l *line) {
-	text := l.text
-	switch {
-	case strings.HasPrefix(text, "evicting pod "):
-		if len(r.open) == 0 && !strings.HasSuffix(text, "dry run)") {
-			r.evicting()
+	r.lines++
+	if a, seen := r.pods.repeated[l.text]; seen && r.draining() {
+		r.pods.record(a, l)
+		r.lastWords = r.lastWords[:0]
+		return
+	}
+	if r.readKSailDrain(l) {
+		return
+	}
+	r.continueError(l)
+	r.matches = known().find(r.matches[:0], l.text)
+	s := sum(r.matches)
+	if s.has(rehearsed) {
+		return
+	}
+	rank := noError
+	if s.failsDrain() {
+		rank = failedDrain
+	} else if !s.has(podRefused) {
+		rank = r.rankOf(l, &s)
+	}
+
+	progressed := false
+	for i := range r.matches {
+		// An error's words for what it was doing begin nothing.
+		if m := &r.matches[i]; m.means >= podEvicting || rank < plainError || !l.recalled && m.means >= tracked && m.means != drainBegins {
+			progressed = r.readProgress(l, m, &s) || progressed
 		}
-	case strings.HasPrefix(text, refusal) && r.readRetry(l):
-	case r.readKubectl(l), r.readTalosctl(l), r.readFault(l):
-	default:
-		r.readKSail(l)
+	}
+	switch pending, isPod := strings.CutPrefix(l.text, "pod/"); {
+	case rank == failedDrain:
+		r.readDrainError(l, &s, r.matches)
+	case rank > noError && (!progressed || rank >= plainError):
+		r.readError(l, &s, rank)
+	case isPod && isName(pending):
+		r.readPending(pending)
+	}
+	if !progressed && rank < knownError {
+		progressed = r.readKSail(l)
+	}
+	if rank != exitCode {
+		if r.lastWords = r.lastWords[:0]; !progressed && !strings.HasPrefix(l.text, "✓") && !strings.HasPrefix(l.text, "✔") {
+			r.lastWords = append(r.lastWords, l.text[:min(len(l.text), longestQuote+1)]...)
+		}
 	}
 }
 
-func (r *roll) readRetry(l *line) bool {
-	end := strings.IndexByte(l.text, '(')
-	if end < 0 || !strings.HasPrefix(l.text[end:], "(will retry") {
+var (
+	restartsNode = regexp.MustCompile(`talosctl (?:-\S+ (?:[^-\s]\S* )?)*?(?:upgrade|reboot|reset|shutdown)\b`)
+	nodesFlag    = regexp.MustCompile(`\s(?:-n|--nodes)[ =]["']?([\w.:-]+)(?:["'\s]|$)`)
+)
+
+func (r *roll) inTalos(l *line) bool { return strings.Contains(l.text, "[talos] ") }
+
+// readProgress follows a phrase, and reports whether it told of progress.
+func (r *roll) readProgress(l *line, m *match, s *said) bool {
+	if m.means > replaysConsole || r.replaying && r.inTalos(l) {
 		return false
 	}
-	if at := r.refused[l.text[:end]]; at != nil {
-		*at = l.at
-	} else if len(r.refused) < mostKept && end < 2*longestName {
-		if r.refused == nil {
-			r.refused = map[string]*stamp{}
+	if m.means >= podEvicting && m.means <= podGone {
+		r.readPod(l, m, s)
+		return true
+	}
+	node := cmp.Or(m.node, s.node, nodeField(l.text))
+	switch _, open := r.open[node]; m.means {
+	case talosctlRuns:
+		if !restartsNode.MatchString(l.text) {
+			return false
 		}
-		r.refused[strings.Clone(l.text[:end])] = new(l.at)
+		if flag := nodesFlag.FindStringSubmatch(l.text); flag != nil {
+			node = flag[1]
+		}
+		r.node = ""
+		r.beginTurn(node)
+	case turnBegins:
+		r.beginTurn(node)
+	case tracked, restarting, unready:
+		r.track(node, m.means)
+	case cordoned, stillCordoned:
+		r.readCordon(l, node, m.means == stillCordoned)
+	case drainBegins:
+		if node == "" && !r.inTalos(l) {
+			return false
+		}
+		// Some rollers repeat the state of every node, and some that of a drain that goes on.
+		if !open {
+			r.begin(node, l.time())
+			r.implicitEnd = false
+		}
+	case drainEnds:
+		if node = cmp.Or(node, r.node); open || node == r.node {
+			r.end(l, node, true)
+		}
+		r.beginTurn(node)
+	case drainSucceeds:
+		node = cmp.Or(node, r.node)
+		r.end(l, node, true)
+		r.succeed(l, node)
+	case uncordoned:
+		r.endAll(l, false)
+		r.cordoned = slices.DeleteFunc(r.cordoned, func(c cordon) bool { return c.node == node })
+		r.node = ""
+	case backInService:
+		if r.began || node != "" && !r.inTalos(l) {
+			r.unfinished, r.succeeded = false, true
+		}
+	case turnSucceeds:
+		r.succeed(l, cmp.Or(node, r.node))
+		r.node = ""
+	case rollSucceeds:
+		r.endAll(l, true)
+		r.succeed(l, "")
+		r.node, r.tracked, r.faults = "", nil, nil
+	case replaysConsole:
+		r.replaying = true
 	}
 	return true
 }
 
-// stillRefused lists the pods that a budget was holding in the last minute before a moment.
-func (r *roll) stillRefused(at time.Time) []string {
-	var pods []string
-	for text, last := range r.refused {
-		if !at.IsZero() && at.Sub(last.time()) <= time.Minute {
-			pods = append(pods, podsIn(text, neverEvicted)...)
-		}
+func (r *roll) readPod(l *line, m *match, s *said) {
+	name := podName{m.namespace, m.name}
+	if m.means == podGone {
+		r.pods.gone(name)
+		return
 	}
-	return sorted(pods)
+	if !r.draining() && !l.recalled {
+		r.evicting()
+	}
+	a := attempt{r.pods.add(name), m.means == podRefused}
+	if a.pod == nil {
+		return
+	}
+	if a.refused && a.pod.line == "" {
+		a.pod.line, a.pod.node = quotable(l.text), keep(cmp.Or(s.node, nodeField(l.text), r.busyNode()))
+	}
+	r.pods.record(a, l)
+	// A line that a logger wrote has its own time, so it will not come again.
+	if first := &r.matches[0]; first == m && m.start <= len(r.node)+len(": ") && name.namespace != "" && !s.failsDrain() {
+		r.pods.remember(l.text, a)
+	}
+}
+
+func (r *roll) readCordon(l *line, node string, already bool) {
+	r.implicitEnd = false
+	if _, open := r.open[node]; open && !r.guessed {
+		return // a script announced this drain
+	}
+	r.endAll(l, false)
+	if already && slices.ContainsFunc(r.cordoned, func(c cordon) bool { return c.node == node }) {
+		r.cordoned = nil // it was cordoned ahead of time, and this is its own drain
+	}
+	if len(r.cordoned) < mostKept {
+		r.cordoned = append(r.cordoned, cordon{keep(node), l.time()})
+	}
+	r.beginTurn(r.cordoned[0].node)
 }
 
 // evicting notes that pods are being evicted although no drain is known to be open.
@@ -95,20 +221,64 @@ func (r *roll) evicting() {
 		next := r.cordoned[0]
 		r.begin(next.node, next.at)
 		r.guessed = true
-	case r.implicitEnd && r.fault == nil && last >= 0 && r.drains[last].Node == r.node:
+	case r.implicitEnd && r.drainFault() == nil && last >= 0 && r.drains[last].Node == r.node:
 		r.open[r.node] = last // the line that seemed to be KSail's next step was someone else's
+	default:
+		r.beginTurn(r.node)
+		if f := r.drainFault(); f != nil && f.concerns(r.node) {
+			f.retried = true
+		}
 	}
 }
 
+// beginTurn notes work on a node, or on one that is not named. An error of that node stands until the work succeeds.
+func (r *roll) beginTurn(node string) {
+	r.unfinished, r.began, r.replaying = true, true, false
+	if node == "" {
+		return
+	}
+	if node != r.node {
+		r.node = keep(node)
+	}
+	for _, f := range r.faults {
+		f.retried = f.retried || f.concerns(node) && !f.waiting
+	}
+}
+
+func (r *roll) track(node string, state meaning) {
+	r.beginTurn(node)
+	if r.tracked == nil {
+		r.tracked = map[string]meaning{}
+	}
+	before, is := r.tracked[node]
+	if is && state == tracked && before != tracked {
+		state = restarting // the tasks of its boot
+	}
+	if is || len(r.tracked) < mostKept {
+		r.tracked[r.node] = state
+	}
+}
+
+// succeed notes a sign that a node's turn went well.
+func (r *roll) succeed(l *line, node string) {
+	if _, open := r.open[node]; open {
+		r.end(l, node, true)
+	}
+	delete(r.tracked, node)
+	r.forget(func(f *fault) bool { return f.Node == node || f.Node == "" && (f.rank < failedDrain || f.retried) })
+	if !r.draining() {
+		r.pods.settle()
+	}
+	r.unfinished, r.succeeded = false, true
+}
+
 func (r *roll) begin(node string, at time.Time) {
+	r.beginTurn(node)
+	if !r.draining() {
+		r.pods, r.open = evictions{}, map[string]int{}
+	}
 	node = keep(node)
-	if r.fault != nil && (r.fault.Node == "" || r.fault.Node == node) {
-		r.fault = nil
-	}
-	if r.open == nil {
-		r.open = map[string]int{}
-	}
-	r.open[node], r.node, r.guessed, r.refused = len(r.drains), node, false, nil
+	r.open[node], r.node, r.guessed = len(r.drains), node, false
 	r.drains = append(r.drains, history.Drain{Node: node, Started: at})
 	r.onDrain(node)
 }
@@ -124,8 +294,10 @@ func (r *roll) end(l *line, node string, finished bool) {
 		if r.guessed && len(r.open) > 0 {
 			r.drains, r.open = r.drains[:last], nil
 		}
+		pods := r.pods
 		i = len(r.drains)
 		r.begin(node, r.cordoned[waiting].at)
+		r.pods = pods
 	case !finished && last >= 0 && r.drains[last].Node == node && r.drains[last].Finished && r.implicitEnd:
 		i = last // what followed it was KSail cleaning up, not going on
 	default:
@@ -135,7 +307,7 @@ func (r *roll) end(l *line, node string, finished bool) {
 	if waiting >= 0 {
 		r.cordoned = r.cordoned[waiting+1:]
 		for i := range r.cordoned {
-			r.cordoned[i].at = l.at.time()
+			r.cordoned[i].at = l.time()
 		}
 	}
 }
@@ -151,10 +323,16 @@ func (r *roll) endAll(l *line, finished bool) {
 func (r *roll) close(i int, l *line, finished bool) {
 	drain := &r.drains[i]
 	drain.Finished = finished
-	if at := l.at.time(); !at.IsZero() && !drain.Started.IsZero() {
+	if at := l.time(); !at.IsZero() && !drain.Started.IsZero() {
 		drain.Seconds = new(int64(max(at.Sub(drain.Started), 0).Round(time.Second) / time.Second))
 	}
 	delete(r.open, drain.Node)
+	if finished {
+		r.forget(func(f *fault) bool { return (f.retried || f.waiting) && f.concerns(drain.Node) })
+		if !r.draining() {
+			r.pods.settle()
+		}
+	}
 }
 
 // abandon ends the open drains, unfinished.
@@ -173,17 +351,10 @@ func (r *roll) busyNode() string {
 	if _, open := r.open[r.node]; !open && r.draining() {
 		return slices.Min(slices.Collect(maps.Keys(r.open)))
 	}
-	return cmp.Or(r.node, r.address)
-}
-
-// nodeNamedIn is the busy node, if text names it or its address.
-func (r *roll) nodeNamedIn(text string) string {
-	for word := range strings.FieldsSeq(text) {
-		if word = strings.Trim(word, `":,`); word != "" && (word == r.node || word == r.address) {
-			return r.busyNode()
-		}
+	if r.node == "" && len(r.tracked) > 0 {
+		return slices.Min(slices.Collect(maps.Keys(r.tracked)))
 	}
-	return ""
+	return cmp.Or(r.node, r.address)
 }
 
 const longestName = 253

@@ -129,17 +129,17 @@ var stories = map[string]struct{ log, want string }{
 	"nor does another job":       {whole(ksail, stuck, exit1) + whole(ksail, rolled), "drain-refused|Run ksail cluster update|w-1|db/pg-1|w-1 600!,w-1 30"},
 	"a shared first line":        {whole(run("set -e", "roll"), stuck, exit1, run("set -e", "verify")), "drain-refused|Run set -e|w-1|db/pg-1|w-1 600!"},
 	"refused and slow":           {whole(ksail, draining, "@600\n", failedOn+"drain: drain node w-1 (timeout 10m0s): ["+slow+", "+never+"]"+hint, exit1), "drain-refused|Run ksail cluster update|w-1|db/pg-1,shop/web-1|w-1 600!"},
-	"noise does not end a drain": {whole(ksail, draining, "@5\n  Checking in...\n", refusing, "@5\nWarning: slow\n@5\n", cancel), "cancelled|Run ksail cluster update|w-1||w-1 15!"},
+	"noise does not end a drain": {whole(ksail, draining, "@5\n  Checking in...\n", refusing, "@5\nWarning: slow\n@5\n", cancel), "cancelled|Run ksail cluster update|w-1|db/pg-1|w-1 15!"},
 	"two budgets": {
 		draining + "@1\n" + failedOn + `drain: drain node w-1 (timeout 10m0s): error when evicting pods/"pg-1" -n "db": This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.` + hint,
 		"drain-refused||w-1|db/pg-1|w-1 1!",
 	},
 	"the cluster goes away": {
 		draining + failedOn + `drain: drain node w-1 (timeout 10m0s): error when evicting pods/"pg-1" -n "db": dial tcp: connection refused` + hint,
-		"unknown||w-1|db/pg-1|w-1 0!",
+		"other-step||w-1|db/pg-1|w-1 0!",
 	},
 	"recycled":        {"  [1/1] Recycling autoscaler node a-1...\n    Cordoning a-1...\n    Draining a-1...\n@7\n  ✓ Recycled autoscaler node a-1\n", "none||||a-1 7"},
-	"bare, cut short": {drained, "unknown||||w-1 30"},
+	"bare, cut short": {drained, "unknown||w-1||w-1 30"},
 	"the web page":    {"Run ksail\n" + stuck + "Error: Process completed with exit code 1.\nPost job cleanup.\n", "drain-refused||w-1|db/pg-1|w-1 600!"},
 	"kubectl": {
 		"node/a cordoned\nevicting pod x/y\n@20\npod/y evicted\nnode/a drained\n@60\nnode/a uncordoned\nnode/b cordoned\n" + refusing + "@600\n" +
@@ -158,7 +158,7 @@ var stories = map[string]struct{ log, want string }{
 	},
 	"a cordon or a dry run is no drain": {whole(run("x"), "node/a cordoned\nnode/b cordoned (server dry run)\nevicting pod x/y (server dry run)\nnode/b drained (server dry run)\n"), "none||||"},
 	"kubectl, announced":                {"Draining a-1...\nnode/a-1 cordoned\n@8\nnode/a-1 drained\n", "none||||a-1 8"},
-	"kubectl, cordoned ahead":           {"node/a cordoned\nnode/b cordoned\n@9\nnode/b already cordoned\n" + refusing + "@4\n" + cancel, "cancelled||b||b 4!"},
+	"kubectl, cordoned ahead":           {"node/a cordoned\nnode/b cordoned\n@9\nnode/b already cordoned\n" + refusing + "@4\n" + cancel, "cancelled||b|db/pg-1|b 4!"},
 	"kubectl wait":                      {"node/a cordoned\nnode/a drained\nerror: timed out waiting for the condition on nodes/a\n", "node-not-ready||a||a 0"},
 	"talosctl, two at once": {
 		"a: draining node\na: draining node\nb: draining node\n@10\na: node drained\nb: evicting pod db/pg-1\n@290\na: node drained\n" +

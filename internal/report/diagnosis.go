@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +27,9 @@ func Cause(d history.Diagnosis) policy.Text {
 	case history.CauseNone:
 		return "nothing failed"
 	case history.CauseDrainRefused:
+		if len(d.Pods) == 0 {
+			return "a PodDisruptionBudget held the drain of " + node
+		}
 		return "the drain of " + node + " could not evict " + policy.Names(without(d.Pods, d.Stopping))
 	case history.CauseDrainSlowStop:
 		return "the drain of " + node + " timed out waiting for " + policy.Names(d.Pods) + " to stop"
@@ -40,13 +44,56 @@ func Cause(d history.Diagnosis) policy.Text {
 	case history.CauseCancelled:
 		return "the job was cancelled" + during
 	case history.CauseOtherStep:
-		return "a step failed, outside any drain"
+		if words, named := problems[d.Problem]; named {
+			return words.what + during
+		}
+		return "a step failed" + cmp.Or(during, ", outside any drain")
 	default:
 		if d.Reason == "" {
 			return "cause unknown"
 		}
 		return "cause unknown: " + policy.Quote(d.Reason)
 	}
+}
+
+// problems say what each is, and what to do next.
+var problems = map[history.Problem]struct{ what, next policy.Text }{
+	history.EtcdUnhealthy: {
+		"etcd was not healthy enough to lose a member",
+		"Run `talosctl etcd status` and `talosctl etcd members` on each control plane. Repair or replace the unhealthy member, then retry.",
+	},
+	history.ImageUnavailable: {
+		"an image could not be pulled",
+		"Check that the image exists for this version and schematic, and that the node can reach its registry.",
+	},
+	history.InstallerFailed: {
+		"the Talos installer failed",
+		"Read the installer's own error, above this one or in `talosctl dmesg`. Check the node's version before you retry.",
+	},
+	history.VersionUnsupported: {
+		"the upgrade's versions do not go together",
+		"Upgrade one minor version at a time, and keep Kubernetes within the range that the new Talos supports.",
+	},
+	history.NodeNotBack: {
+		"a node did not come back",
+		"Look at the node's console, or at `talosctl dmesg` and `talosctl services` if it answers. Once it is Ready, see that it is uncordoned.",
+	},
+	history.WebhookDown: {
+		"an admission webhook did not answer",
+		"Bring back the pods behind the webhook that the error names. Run two of them, on different nodes, so that a drain leaves one.",
+	},
+	history.HealthCheckFailing: {
+		"a health check did not pass",
+		"Mend what the check names, then let the roller go on.",
+	},
+	history.Unreachable: {
+		"the roller could not reach the cluster",
+		"Check the API endpoint and the route to it. It should not depend on the node that is being upgraded.",
+	},
+	history.RunnerLost: {
+		"the runner was lost",
+		"If the runner is a pod of this cluster, the upgrade may have evicted it: run the deploy elsewhere. Look for a node left cordoned.",
+	},
 }
 
 func without(all, some []string) []string {
@@ -59,8 +106,15 @@ func logFacts(d history.Diagnosis) []policy.Text {
 	if d.Cause == history.CauseDrainRefused && len(d.Stopping) > 0 {
 		facts = append(facts, "Evicted, but not yet stopped: "+policy.Names(d.Stopping)+".")
 	}
-	if len(d.Refused) > 0 {
+	switch {
+	case len(d.Refused) == 0:
+	case d.Cause == history.CauseDrainRefused && slices.Equal(d.Refused, d.Pods):
+		facts = append(facts, "The drain gave no error of its own: it was still retrying.")
+	default:
 		facts = append(facts, "Still refused by a budget in the last minute: "+policy.Names(d.Refused)+".")
+	}
+	if d.Problem == history.WebhookDown && d.Cause != history.CauseOtherStep {
+		facts = append(facts, sentence(problems[d.Problem].what)+".")
 	}
 	isManager := func(pod string) bool { return strings.Contains(pod, "/instance-manager-") }
 	if d.Cause == history.CauseDrainRefused && slices.ContainsFunc(d.Pods, isManager) {
@@ -69,6 +123,9 @@ func logFacts(d history.Diagnosis) []policy.Text {
 	}
 	if d.TimeoutSeconds > 0 {
 		facts = append(facts, policy.Say("The drain timeout was %s.", seconds(d.TimeoutSeconds)))
+	}
+	if words, named := problems[d.Problem]; named {
+		facts = append(facts, words.next)
 	}
 	return facts
 }
@@ -151,7 +208,7 @@ func (t Terminal) Diagnosis(d history.Diagnosis) error {
 	return t.Print(
 		Bold.Render(Signed(logVerdict(d), a.Plain(sentence(Cause(d))))),
 		joinSome("\n",
-			field("Cause:", policy.Quote(string(d.Cause))),
+			field("Cause:", policy.Quote(joinSome(", ", string(d.Cause), string(d.Problem)))),
 			field("Step: ", policy.Quote(a.logStep(d))),
 			field("Pods: ", policy.Join(each(d.Pods, policy.Name), ", ")),
 			field("Error:", policy.Quote(a.logLine(d))),

@@ -5,15 +5,18 @@ import "time"
 // Diagnosis is what a deploy job's log says.
 type Diagnosis struct {
 	Cause Cause `json:"cause"`
+	// Problem names a usual failure that Cause has no value for, or is empty.
+	Problem Problem `json:"problem,omitempty"`
 	// Step is the one that really failed, and Line is its error as the log has it.
 	Step string `json:"step,omitempty"`
 	Line string `json:"line,omitempty"`
 	Node string `json:"node,omitempty"`
-	// Pods are those that the final error names, as sorted "namespace/name".
+	// Pods are those that the final error names, or else those still refused when the drain was cut short,
+	// as sorted "namespace/name". One has no namespace if the log gives none.
 	Pods []string `json:"pods"`
 	// Stopping are those of Pods that were evicted but did not stop. The others were never evicted.
 	Stopping []string `json:"stopping,omitempty"`
-	// Refused are the pods that a budget was still holding when something else cut the drain short.
+	// Refused are the pods that were still being refused when the drain was cut short, with no error of its own.
 	Refused []string `json:"refused,omitempty"`
 	// Drains are in log order, retries included.
 	Drains []Drain `json:"drains"`
@@ -48,6 +51,21 @@ const (
 	CauseCancelled     Cause = "cancelled"
 	CauseOtherStep     Cause = "other-step"
 	CauseUnknown       Cause = "unknown"
+)
+
+// Problem is a failure with a known next step.
+type Problem string
+
+const (
+	EtcdUnhealthy      Problem = "etcd-unhealthy"
+	ImageUnavailable   Problem = "image-unavailable"
+	InstallerFailed    Problem = "installer-failed"
+	VersionUnsupported Problem = "version-unsupported"
+	NodeNotBack        Problem = "node-not-back"
+	WebhookDown        Problem = "webhook-down"
+	HealthCheckFailing Problem = "health-check-failing"
+	Unreachable        Problem = "unreachable"
+	RunnerLost         Problem = "runner-lost"
 )
 
 // InDrain reports whether the deploy ended while a node was draining, whatever ended it.
