@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"sigs.k8s.io/yaml"
 )
 
 // documentedWorkflow returns the manual's workflow, and the script of its draingate step.
@@ -22,16 +21,10 @@ func documentedWorkflow() (workflow []byte, step string, err error) {
 	}
 	_, block, _ := strings.Cut(string(page), "```yaml\n")
 	block, _, _ = strings.Cut(block, "```")
-	var parsed struct {
-		Jobs map[string]struct{ Steps []struct{ Run string } }
+	if step := regexp.MustCompile(`(?m)^- run: (draingate .*)`).FindSubmatch(page); step != nil {
+		return []byte(block), string(step[1]), nil
 	}
-	err = yaml.Unmarshal([]byte(block), &parsed)
-	for _, s := range parsed.Jobs["deploy"].Steps {
-		if strings.HasPrefix(s.Run, "draingate ") {
-			return []byte(block), s.Run, err
-		}
-	}
-	return nil, "", errors.Join(err, errors.New("docs/workflow.md has no draingate step"))
+	return nil, "", errors.New("docs/workflow.md has no draingate step")
 }
 
 // manual is every page of docs/, run together.

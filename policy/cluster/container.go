@@ -20,7 +20,7 @@ type Container struct {
 	Resources     corev1.ResourceRequirements    `json:"resources,omitzero"`
 	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy,omitzero"`
 	Ports         []Port                         `json:"ports,omitempty"`
-	// Trimming empties Command and leaves only a shutdown flag in Args.
+	// Trimming empties Command and leaves in Args only a shutdown flag and an autoscaler's pools.
 	Command   []string   `json:"command,omitempty"`
 	Args      []string   `json:"args,omitempty"`
 	Lifecycle *Lifecycle `json:"lifecycle,omitzero"`
@@ -106,7 +106,7 @@ var (
 
 // ShutdownLimit returns the flag by which the program limits its own shutdown, and that limit.
 func (c *Container) ShutdownLimit() (flag string, limit time.Duration, ok bool) {
-	if len(c.Args) == 0 {
+	if len(c.Args) == 0 || poolFlag.MatchString(c.Args[0]) {
 		return "", 0, false
 	}
 	flag, value, _ := strings.Cut(c.Args[0], "=")
@@ -142,6 +142,7 @@ func (c *Container) trim(hostNetwork bool) {
 			c.Args = []string{flag[1] + "=" + flag[2]}
 		}
 	}
+	c.Args = append(c.Args, c.poolFlags(line)...)
 
 	if c.Lifecycle != nil && c.Lifecycle.PreStop.Exec != nil {
 		hook := &c.Lifecycle.PreStop

@@ -85,13 +85,12 @@ type Workload struct {
 				Partition int `json:"partition,omitzero"`
 			} `json:"rollingUpdate,omitzero"`
 		} `json:"updateStrategy,omitzero"`
-		Template *struct {
-			Spec PodSpec `json:"spec"`
-		} `json:"template,omitzero"`
-		ClaimTemplates []Bare `json:"volumeClaimTemplates,omitempty"`
+		Template       *Template `json:"template,omitzero"`
+		ClaimTemplates []Bare    `json:"volumeClaimTemplates,omitempty"`
 	} `json:"spec"`
 	Status struct {
-		UpdateRevision string `json:"updateRevision,omitempty"`
+		UpdateRevision string     `json:"updateRevision,omitempty"`
+		Conditions     Conditions `json:"conditions,omitempty"`
 	} `json:"status,omitzero"`
 }
 

@@ -58,6 +58,7 @@ func Assess(in policy.Inputs) policy.Assessment {
 		return a
 	}
 
+	in = duringUpgrade(in)
 	r := &roll{Inputs: in, Result: sim.Play(in, operators)}
 	r.slowest = r.evictees()
 	findings := slices.Concat(in.Findings, r.trusted(), Inspect(plan))
