@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
@@ -25,7 +24,7 @@ type clusterFlags struct {
 }
 
 func (c *clusterFlags) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&c.from, "from", "", "read a snapshot or a kubectl dump from `FILE` (- is stdin)")
+	cmd.Flags().StringVar(&c.from, "from", "", "read a snapshot, a kubectl dump or a support bundle from a `FILE` or folder (- is stdin)")
 	cmd.Flags().StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default as for kubectl)")
 	cmd.Flags().StringVar(&c.context, "context", "", "kubeconfig context `NAME` (default the current one)")
 	cmd.MarkFlagsMutuallyExclusive("from", "kubeconfig")
@@ -38,10 +37,7 @@ func (c *clusterFlags) read(cmd *cobra.Command, kinds []*cluster.Kind, runner ac
 	case c.stdin != nil:
 		return c.stdin, nil
 	case cmd.Flags().Changed("from"):
-		snapshot, err = readInput(cmd, c.from, func(r io.Reader) (*cluster.Snapshot, error) {
-			snapshot, err := k8s.Decode(r, readiness.Kinds())
-			return snapshot, runner.withheld(err, "this is no snapshot or kubectl dump with nodes in it")
-		})
+		snapshot, err = readDump(cmd, c.from, runner)
 		if c.from == "-" {
 			c.stdin = snapshot
 		}
