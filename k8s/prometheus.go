@@ -73,6 +73,8 @@ func (p *Prometheus) query(ctx context.Context, check cluster.Check) (cluster.Re
 		for _, stream := range value {
 			add(stream.Metric)
 		}
+	case nil:
+		return cluster.Result{Failure: cluster.Unreachable}, errors.New("asking Prometheus: the answer holds no result")
 	default:
 		return cluster.Result{Failure: cluster.Invalid}, nil
 	}

@@ -26,9 +26,15 @@ func filler(seed int64) *randfill.Filler {
 	return randfill.NewWithSeed(seed).NilChance(0.3).NumElements(1, 3).Funcs(
 		func(s *string, c randfill.Continue) { *s = []string{"", "Ready", "a\"\n" + c.String(0)}[c.Intn(3)] },
 		func(n *int32, c randfill.Continue) { *n = c.Int31n(4) - 1 },
-		func(q *resource.Quantity, c randfill.Continue) { *q = *resource.NewMilliQuantity(c.Int63n(5000), resource.DecimalSI) },
-		func(v *intstr.IntOrString, c randfill.Continue) { *v = intstr.Parse([]string{"0", "2", "50%"}[c.Intn(3)]) },
-		func(t *metav1.Time, c randfill.Continue) { *t = []metav1.Time{{}, {Time: time.Unix(c.Int63n(2e9), 0)}}[c.Intn(2)] },
+		func(q *resource.Quantity, c randfill.Continue) {
+			*q = *resource.NewMilliQuantity(c.Int63n(5000), resource.DecimalSI)
+		},
+		func(v *intstr.IntOrString, c randfill.Continue) {
+			*v = intstr.Parse([]string{"0", "2", "50%"}[c.Intn(3)])
+		},
+		func(t *metav1.Time, c randfill.Continue) {
+			*t = []metav1.Time{{}, {Time: time.Unix(c.Int63n(2e9), 0)}}[c.Intn(2)]
+		},
 		func(*metav1.FieldsV1, randfill.Continue) {},
 		func(m *metav1.ObjectMeta, c randfill.Continue) {
 			if c.FillNoCustom(m); m.Annotations != nil {
