@@ -36,22 +36,43 @@ func (r *Repo) Issue(ctx context.Context, number int) (Issue, error) {
 	return r.issue(got), nil
 }
 
+// ownIssues lists the issues that the App has opened for a key, oldest first. The state is "open" or "all".
+func (r *Repo) ownIssues(ctx context.Context, key, state string) ([]Issue, error) {
+	s, err := r.identity(ctx)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := pages(func(page github.ListOptions) ([]*github.Issue, *github.Response, error) {
+		options := &github.IssueListByRepoOptions{State: state, Creator: *s.login.Load(), Direction: "asc", ListOptions: page}
+		return r.rest.Issues.ListByRepo(ctx, r.owner, r.repo, options)
+	})
+	others := func(i Issue) bool { return !i.Mine || !strings.HasPrefix(i.Body, marker(key)) }
+	return slices.DeleteFunc(convert(listed, r.issue), others), failed(err, "listing the App's issues in %s", r.name)
+}
+
+// RedactOwnIssues gives a body to every issue that the App has opened for a key, closed ones too.
+func (r *Repo) RedactOwnIssues(ctx context.Context, key, body string) error {
+	issues, err := r.ownIssues(ctx, key, "all")
+	want := &github.IssueRequest{Body: new(marked(key, body))}
+	for _, issue := range issues {
+		if sameText(issue.Body, *want.Body, true) {
+			continue
+		}
+		if _, _, err := r.rest.Issues.Edit(ctx, r.owner, r.repo, issue.Number, want); err != nil {
+			return failed(err, "redacting %s#%d", r.name, issue.Number)
+		}
+	}
+	return err
+}
+
 // OwnIssue is the App's open issue for a key, which it opens with this title and body if there is none.
 func (r *Repo) OwnIssue(ctx context.Context, key, title, body string) (Issue, error) {
-	s, err := r.identity(ctx)
+	open, err := r.ownIssues(ctx, key, "open")
 	if err != nil {
 		return Issue{}, err
 	}
-	open, err := pages(func(page github.ListOptions) ([]*github.Issue, *github.Response, error) {
-		options := &github.IssueListByRepoOptions{State: "open", Creator: *s.login.Load(), Direction: "asc", ListOptions: page}
-		return r.rest.Issues.ListByRepo(ctx, r.owner, r.repo, options)
-	})
-	if err != nil {
-		return Issue{}, failed(err, "listing the App's issues in %s", r.name)
-	}
-	issues := convert(open, r.issue)
-	if i := slices.IndexFunc(issues, func(i Issue) bool { return i.Mine && strings.HasPrefix(i.Body, marker(key)) }); i >= 0 {
-		return issues[i], nil
+	if len(open) > 0 {
+		return open[0], nil
 	}
 	var created *github.Issue
 	want := &github.IssueRequest{Title: new(clip(title, 255)), Body: new(marked(key, body))}

@@ -150,6 +150,9 @@ func TestOnlyItsOwnIssueIsClosed(t *testing.T) {
 	check(w.client.CloseOwnIssue(t.Context(), theirs.Number))
 	check(w.client.CloseOwnIssue(t.Context(), ours.Number))
 	equal(t, "open", []bool{theirs.IsOpen(), w.repo.BotIssues()[0].IsOpen()}, []bool{true, false})
+
+	check(w.client.RedactOwnIssues(t.Context(), "alert", "Hidden"))
+	equal(t, "bodies", []string{theirs.Body(), w.repo.BotIssues()[0].Body()}, []string{gh.Marker + "alert -->", gh.Marker + "alert -->\nHidden"})
 }
 
 func TestACommentThatLostItsMarkerIsMended(t *testing.T) {

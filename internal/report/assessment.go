@@ -159,7 +159,7 @@ func (a Audience) findingItems(as policy.Assessment, findings []policy.Finding) 
 	items := make([][]string, len(findings))
 	for i, f := range findings {
 		about := joinSome(" · ", a.Markdown(subject(f)), a.Markdown(place(f.Source)), a.Markdown(ruleCommand(f.Rule)))
-		items[i] = []string{a.Markdown(sentence(f.Message)) + " " + small(about)}
+		items[i] = []string{joinSome(" ", a.Markdown(message(as, f)), small(about))}
 		if remedy := advice(as, f); remedy != "" && (i+1 == len(findings) || advice(as, findings[i+1]) != remedy) {
 			items[i] = append(items[i], "**"+adviceLabel(f)+"** "+a.Markdown(sentence(remedy)))
 		}

@@ -123,6 +123,14 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 	}
 }
 
+func TestAnUpgradeUnderWayIsTheHeadline(t *testing.T) {
+	f := policy.Finding{Rule: underWay, Severity: policy.Wait, Message: "An upgrade is under way; " + policy.Name("w1") + " is draining."}
+	got := Private(nil).Assessment(policy.Assessment{Verdict: policy.Wait, Findings: []policy.Finding{f}}, MaxBytes)
+	if !strings.Contains(got, "**Wait: an upgrade is under way; `w1` is draining**") || strings.Count(got, "draining") != 1 {
+		t.Error(got)
+	}
+}
+
 func TestNodesWithNoFindingShareARow(t *testing.T) {
 	var nodes []policy.NodeVerdict
 	for i := range 100 {

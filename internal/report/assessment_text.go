@@ -52,7 +52,7 @@ func (t Terminal) findings(as policy.Assessment, findings []policy.Finding) stri
 		return joinSome("\n",
 			joinSome("  ", Signed(f.Severity, f.Severity.String()), Bold.Render(Printable(string(f.Rule))),
 				t.audience.Plain(subject(f)), t.audience.Plain(uncoded(place(f.Source)))),
-			t.Hang("  ", sentence(f.Message)),
+			t.Hang("  ", message(as, f)),
 			t.Hang("  "+Bold.Render(adviceLabel(f))+" ", sentence(advice(as, f))),
 		)
 	})...)

@@ -42,6 +42,9 @@ func Headline(as policy.Assessment) policy.Text {
 		}
 		return "Blocked: the upgrade will stall" + where
 	case policy.Wait:
+		if cause.Rule == underWay {
+			return "Wait: " + policy.Text(strings.TrimSuffix(strings.Replace(string(cause.Message), "An ", "an ", 1), "."))
+		}
 		return "Wait: for now, the upgrade would stall" + where
 	case policy.Risky:
 		if cause.Rule == "adds-blocker" {
@@ -56,6 +59,17 @@ func Headline(as policy.Assessment) policy.Text {
 	default:
 		return "Unknown: there is not enough to tell whether the upgrade will finish"
 	}
+}
+
+// underWay is the rule whose message is the headline.
+const underWay = "upgrade-under-way"
+
+// message is a finding's message, unless the headline has said it.
+func message(as policy.Assessment, f policy.Finding) policy.Text {
+	if f.Rule == underWay && as.Verdict == policy.Wait && as.Findings[0].Rule == underWay {
+		return ""
+	}
+	return sentence(f.Message)
 }
 
 // subject is a finding's object with its kind, unless its message gives both.

@@ -66,6 +66,10 @@ func (i *Issue) Edit(body string) { i.EditAs(Writer, body) }
 // EditAs replaces the opening text.
 func (i *Issue) EditAs(login, body string) {
 	defer i.repo.hub.lock()()
+	i.edit(login, body)
+}
+
+func (i *Issue) edit(login, body string) {
 	changes := object{"body": object{"from": i.body}}
 	i.body, i.editor = body, login
 	i.changed("edited", login, object{"changes": changes})
@@ -182,14 +186,18 @@ func createIssue(r *request) reply {
 	return created(i.json())
 }
 
-// updateIssue only closes, and only the App's own: draingate has no business with a person's text.
+// updateIssue only closes or rewrites, and only the App's own: draingate has no business with a person's text.
 func updateIssue(r *request) reply {
-	var in struct{ State string }
+	var in struct{ State, Body string }
 	i := r.issue()
-	if err := r.decode(&in); err != nil || in.State != "closed" || i == nil || i.author != Bot {
-		return refuse(http.StatusNotImplemented, "the stand-in lets the App do nothing to an issue but close its own")
+	switch err := r.decode(&in); {
+	case err != nil || i == nil || i.author != Bot:
+		return refuse(http.StatusNotImplemented, "the stand-in lets the App do nothing to an issue but close or rewrite its own")
+	case in.State == "closed":
+		i.closedAt = r.hub.now()
+		i.changed("closed", Bot, nil)
+	default:
+		i.edit(Bot, in.Body)
 	}
-	i.closedAt = r.hub.now()
-	i.changed("closed", Bot, nil)
 	return ok(i.json())
 }

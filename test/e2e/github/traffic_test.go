@@ -132,6 +132,7 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 	must(client.RecentComments(ctx, hub.Now().Add(-time.Hour)))
 	platform.OpenIssue("Track", "Criteria").Edit("More criteria")
 	must(client.OwnIssue(ctx, "alert", "Not ready", "Why"))
+	check(client.RedactOwnIssues(ctx, "alert", "Hidden"))
 	check(client.CloseOwnIssue(ctx, must(client.OwnIssue(ctx, "alert", "Not ready", "Why")).Number))
 
 	must(client.PublishCheck(ctx, pr.Head(), gh.Check{Annotations: []gh.Annotation{{Path: "new", Line: 1, Message: "Look"}}}))
