@@ -14,26 +14,45 @@ type Plan struct {
 	// Mode picks among the ways in which one roller can drain.
 	Mode Mode
 
-	// Target is the Talos version to reach, as "v1.13.9". Empty rolls every node.
+	// Start is what starts the roll, where the repository shows it.
+	Start Start
+	// AppliesFirst is set when the deploy job applies manifests before it runs the roller.
+	AppliesFirst bool
+
+	// Target is the Talos version to reach, as "v1.13.9". With neither it nor Changes, every node rolls.
 	Target string
 	// Kubernetes is the version that the repository pins, if it does.
 	Kubernetes string
 	// Change is what the roll changes besides the Talos version.
 	Change Change
+	// Changes are what the roll does to nodes whichever version they run.
+	Changes []NodeChange
+	// Image is what a roller that compares boot images wants the nodes to boot.
+	Image Image
+	// Pools are the autoscaler's, where the repository lists them.
+	Pools *Pools
 
-	// Selector limits the roll to some nodes; nil is all of them.
+	// Selector and Role limit the roll to some nodes.
 	Selector *metav1.LabelSelector
+	Role     Role
+	// Others are the plans for other nodes. Each is judged by itself.
+	Others []Plan
 	// Parallel is how many nodes drain at once; 0 means 1.
 	Parallel int
 	Drain    DrainOptions
 
 	DrainTimeout Setting
+	// TimeoutKey names the drain timeout, where that depends on the object that holds it.
+	TimeoutKey string
 	// StorageWait is how long the roller waits between nodes for storage to be healthy.
 	StorageWait Setting
 	// NodeDeadline bounds one node's whole turn, as system-upgrade-controller's Job deadline does.
 	NodeDeadline Setting
 	JobTimeout   Setting
 	QueueTimeout Setting
+
+	// Tuppr is the rest of a TalosUpgrade.
+	Tuppr *TalosUpgrade
 
 	Shutdown NodeShutdown
 }
@@ -48,6 +67,59 @@ const (
 	NewImage
 )
 
+// Action is what happens to a node after its drain. A later one outweighs an earlier.
+type Action int
+
+const (
+	Restart Action = iota
+	// Replace brings the node back as a new or wiped machine, without what was on its local disks.
+	Replace
+	// Remove deletes the node for good.
+	Remove
+	// Recreate deletes the whole cluster and makes it anew. No Turn has it.
+	Recreate
+)
+
+// Role picks nodes by what they are. The zero Role is all of them.
+type Role string
+
+const (
+	ControlPlanes Role = "control-plane"
+	Workers       Role = "worker"
+)
+
+// NodeChange is something besides the Talos version that a change does to some nodes.
+type NodeChange struct {
+	Action Action
+	Role   Role
+	// Machines narrows it to nodes with one of these names, addresses or UUIDs, and Pool to those whose name
+	// starts with it. A repository need not name machines as Kubernetes does: if none matches, all of the Role are drained.
+	Machines []string
+	Pool     string
+	// Keep leaves out the first so many nodes, by name.
+	Keep int
+	// Undrained is set when the nodes get no drain.
+	Undrained bool
+	// NewImage is set when the boot image changes.
+	NewImage bool
+	// What is changed, as in "the workers' server type", and where.
+	What   Text
+	Source Source
+}
+
+// Image is a boot image, by the ID of its schematic.
+type Image struct {
+	Schematic string
+	// Derived is set when draingate worked the ID out, and so may differ from the roller.
+	Derived bool
+}
+
+// Pools are an autoscaler's node pools by name, and those that a change takes away.
+type Pools struct {
+	Names, Removed []string
+	Source         Source
+}
+
 // DrainOptions are the drain flags that a repository sets. Nil keeps the roller's default.
 type DrainOptions struct {
 	Enabled          *bool
@@ -55,6 +127,12 @@ type DrainOptions struct {
 	IgnoreDaemonSets *bool
 	DeleteEmptyDir   *bool
 	DisableEviction  *bool
+	// Forced is KSail's --force-drain, which reaches only the drains for Changes. It is nil where the command is not known.
+	Forced *bool
+	// Staged is talosctl's --stage, under which a node before 1.13 does not drain itself.
+	Staged bool
+	// EvenAlone is set when the only node of a cluster is drained too.
+	EvenAlone bool
 	// Grace replaces each pod's own grace period.
 	Grace *time.Duration
 	// Pods limits the drain to some pods.

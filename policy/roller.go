@@ -2,35 +2,15 @@ package policy
 
 import (
 	"cmp"
+	"slices"
 	"time"
 )
 
-// Roller is the tool that drains and restarts the nodes.
+// Roller is the tool that drains and restarts the nodes. rollers.go describes each.
 type Roller string
-
-const (
-	KSail                   Roller = "ksail"
-	Talosctl                Roller = "talosctl"
-	Tuppr                   Roller = "tuppr"
-	SystemUpgradeController Roller = "system-upgrade-controller"
-	Rancher                 Roller = "rancher"
-	Kubectl                 Roller = "kubectl"
-)
-
-// Rollers lists every roller.
-var Rollers = []Roller{KSail, Talosctl, Tuppr, SystemUpgradeController, Rancher, Kubectl}
 
 // Mode is one of a roller's ways to drain. The zero Mode is its usual one.
 type Mode string
-
-const (
-	// OnNode is Talos draining itself, as it does before 1.13 and under --legacy.
-	OnNode Mode = "on-node"
-	// OwnDrain is tuppr draining before it calls talosctl.
-	OwnDrain Mode = "own-drain"
-	// Provisioning is Rancher's provisioning Cluster, as opposed to RKE1.
-	Provisioning Mode = "provisioning"
-)
 
 // Order is the sequence in which a roller takes nodes.
 type Order int
@@ -38,13 +18,37 @@ type Order int
 const (
 	WorkersFirstByName Order = iota
 	WorkersFirstByAddress
+	ControlPlanesFirstByName
 	OwnNodeFirstByName
 	Unpredictable
 )
 
-// Behaviour is one row of the roller table.
+// Start is what starts a roll.
+type Start string
+
+const (
+	// InQueue is a job of the merge queue, which is the only start that the queue waits for.
+	InQueue Start = "merge-queue"
+	// AfterMerge is a job on the default branch.
+	AfterMerge Start = "after-merge"
+	// ByController is a controller that sees the merged change.
+	ByController Start = "controller"
+	// ByHand is a person, at a terminal or through a workflow's button.
+	ByHand Start = "hand"
+)
+
+// Forever is the Tries of a roller that never gives up.
+const Forever = -1
+
+// Behaviour is how a roller acts in one mode.
 type Behaviour struct {
 	Order Order
+	// Start is what the repository shows, and else what is usual for the roller.
+	Start Start
+	// Action is what a new version does to a node.
+	Action Action
+	// Surges is set when a replacement joins before the old node is drained.
+	Surges bool
 	// RedrainsDone is set when nodes already on the target are drained all the same.
 	RedrainsDone bool
 	// SkipsDowngrades is set when a node that is ahead of the target is left alone.
@@ -69,14 +73,26 @@ type Behaviour struct {
 	Unset, Zero time.Duration
 	// Min and Max bound what the roller accepts, where it checks.
 	Min, Max time.Duration
-	// NodeDeadline is the default limit on one node's whole turn.
+	// NodeDeadline is the limit on one node's whole turn, and DeadlineKey its setting.
 	NodeDeadline time.Duration
+	DeadlineKey  string
+	// Tries is how often a node's drain is tried before the roll fails, or Forever.
+	Tries int
 	// OnExpiry finishes the sentence "When a drain times out, the roller …".
 	OnExpiry string
 	// RebootsAnyway is set when a failed drain costs protection instead of stopping the roll.
 	RebootsAnyway bool
 	// StorageWaitKey is the setting that makes it wait for storage between nodes, if there is one.
 	StorageWaitKey string
+
+	// viaTalos is set when the drain is that of Talos's own tools, which leave it to a node before 1.13.
+	viaTalos bool
+	// sparesLoneNode is set when the only node of a cluster is not drained.
+	sparesLoneNode bool
+	// deletesOnExpiry is set when a drain with a timeout ends in RebootsAnyway.
+	deletesOnExpiry bool
+	// parallelWorkers is set when control planes go one at a time, whatever Parallel says.
+	parallelWorkers bool
 }
 
 // Drain is how pods are taken off a node.
@@ -90,72 +106,50 @@ type Drain struct {
 	Grace time.Duration
 }
 
-type rollerMode struct {
-	roller Roller
-	mode   Mode
+// Command is how a script starts a roller.
+type Command struct {
+	// A command names one of the Programs, and then the Verb's words in a row.
+	Programs, Verb []string
+	// TimeoutFlag sets the drain timeout, if any flag does.
+	TimeoutFlag string
+	// Converges is set when every run also rolls the nodes that an earlier one left behind.
+	Converges bool
+	// Apply puts the command's other flags on a plan. A flag that is not given is nil.
+	Apply func(p *Plan, flag func(name string) *bool)
 }
 
-var (
-	thorough = Drain{Enabled: true, Force: true, IgnoreDaemonSets: true, DeleteEmptyDir: true}
-	onNode   = Drain{Enabled: true, IgnoreDaemonSets: true, DeleteEmptyDir: true, LeavesUnmanaged: true, Grace: time.Minute}
-)
-
-var behaviours = map[rollerMode]Behaviour{
-	{Kubectl, ""}: {
-		DrainsOnly: true, Drain: thorough, TimeoutKey: "--timeout", Unset: 10 * time.Minute,
-		OnExpiry: "fails and leaves the node cordoned",
-	},
-	{KSail, ""}: {
-		Order: WorkersFirstByAddress, RedrainsDone: true, SkipsDowngrades: true, RecyclesAutoscaled: true,
-		Drain:      Drain{Enabled: true, Force: true, IgnoreDaemonSets: true, DeleteEmptyDir: true, SkipsOverdue: true},
-		TimeoutKey: "spec.cluster.talos.drainTimeout", Unset: 10 * time.Minute, Zero: 10 * time.Minute,
-		OnExpiry:       "uncordons the node and ends the roll",
-		StorageWaitKey: "spec.cluster.talos.storageHealthTimeout",
-	},
-	{Talosctl, ""}: {
-		AfterMerge: true, Drain: thorough, TimeoutKey: "--drain-timeout", Unset: 5 * time.Minute, Zero: 5 * time.Minute,
-		OnExpiry: "exits without a reboot and leaves the node cordoned",
-	},
-	{Talosctl, OnNode}: {
-		AfterMerge: true, Drain: onNode, Unset: 5 * time.Minute,
-		OnExpiry: "reboots the node anyway", RebootsAnyway: true,
-	},
-	{Tuppr, ""}: {
-		Order: OwnNodeFirstByName, AfterMerge: true, InCluster: true, Drain: thorough, Unset: 5 * time.Minute,
-		OnExpiry:       "fails that node's upgrade and leaves it cordoned",
-		StorageWaitKey: "spec.healthChecks",
-	},
-	{Tuppr, OnNode}: {
-		Order: OwnNodeFirstByName, AfterMerge: true, InCluster: true, Drain: onNode, Unset: 5 * time.Minute,
-		OnExpiry: "reboots the node anyway", RebootsAnyway: true,
-		StorageWaitKey: "spec.healthChecks",
-	},
-	{Tuppr, OwnDrain}: {
-		Order: OwnNodeFirstByName, AfterMerge: true, InCluster: true, Drain: thorough, Unset: 10 * time.Minute,
-		OnExpiry:       "uncordons the node and tries again a minute later",
-		StorageWaitKey: "spec.healthChecks",
-	},
-	{SystemUpgradeController, ""}: {
-		Order: Unpredictable, AfterMerge: true, InCluster: true,
-		Drain:      Drain{Enabled: true, IgnoreDaemonSets: true, DeleteEmptyDir: true},
-		TimeoutKey: "spec.drain.timeout", NodeDeadline: 15 * time.Minute,
-		OnExpiry: "fails that node's Job and leaves the node cordoned",
-	},
-	{Rancher, ""}: {
-		AfterMerge: true, Drain: thorough,
-		TimeoutKey: "upgrade_strategy.node_drain_input.timeout", InSeconds: true, Unset: 2 * time.Minute, Min: time.Second, Max: 3 * time.Hour,
-		OnExpiry: "gives up that try",
-	},
-	{Rancher, Provisioning}: {
-		AfterMerge: true, Drain: thorough,
-		TimeoutKey: "spec.rkeConfig.upgradeStrategy.workerDrainOptions.timeout", InSeconds: true, Unset: 10 * time.Minute, Zero: 10 * time.Minute,
-		OnExpiry: "tries again with the node still cordoned",
-	},
+type description struct {
+	name    Roller
+	command Command
+	modes   map[Mode]Behaviour
 }
 
-// Behaviour is the roller's row with the plan's own drain flags applied.
+// Rollers lists every roller.
+var Rollers = func() (names []Roller) {
+	for _, d := range descriptions {
+		names = append(names, d.name)
+	}
+	return names
+}()
+
+func (r Roller) description() description {
+	i := slices.IndexFunc(descriptions, func(d description) bool { return d.name == cmp.Or(r, Kubectl) })
+	if i < 0 {
+		return description{}
+	}
+	return descriptions[i]
+}
+
+// Command has no Programs for a roller that no script starts.
+func (r Roller) Command() Command { return r.description().command }
+
+// Behaviour is the roller's, with the plan's own settings applied. Turns gives each node's.
 func (p Plan) Behaviour() Behaviour {
-	b := behaviours[rollerMode{cmp.Or(p.Roller, Kubectl), p.Mode}]
+	modes := p.Roller.description().modes
+	b, known := modes[p.Mode]
+	if !known {
+		b = modes[""]
+	}
 	override(&b.Drain.Enabled, p.Drain.Enabled)
 	override(&b.Drain.Force, p.Drain.Force)
 	override(&b.Drain.IgnoreDaemonSets, p.Drain.IgnoreDaemonSets)
@@ -165,6 +159,14 @@ func (p Plan) Behaviour() Behaviour {
 	if p.NodeDeadline.Set {
 		b.NodeDeadline = p.NodeDeadline.Value
 	}
+	b.TimeoutKey = cmp.Or(p.TimeoutKey, b.TimeoutKey)
+	b.RebootsAnyway = b.deletesOnExpiry && p.DrainTimeout.Value > 0
+	if p.Mode == OnNode { // no setting reaches this drain
+		b.Drain = Drain{Enabled: !p.Drain.Staged, IgnoreDaemonSets: true, DeleteEmptyDir: true, LeavesUnmanaged: true, Grace: time.Minute}
+		b.TimeoutKey, b.Unset, b.Tries, b.OnExpiry, b.RebootsAnyway = "", 5*time.Minute, 1, "reboots the node anyway", true
+	}
+	b.Start, b.Tries = cmp.Or(p.Start, b.Start), cmp.Or(b.Tries, 1)
+	b.AfterMerge, b.InCluster = b.Start != InQueue, b.Start == ByController
 	return b
 }
 
@@ -181,6 +183,12 @@ func (p Plan) DrainLimit() time.Duration {
 		return b.NodeDeadline
 	}
 	return limit
+}
+
+// ManifestsFirst reports whether a change's manifests reach the cluster before its drains, or while the roller still tries.
+func (p Plan) ManifestsFirst() bool {
+	b := p.Behaviour()
+	return p.AppliesFirst || b.Start == ByController || b.Start == ByHand || b.Tries == Forever
 }
 
 func override[T any](value, with *T) {

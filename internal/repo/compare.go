@@ -119,6 +119,10 @@ func (r Reader) compare(ctx context.Context, s *shelf, base, head string, change
 	roll.Reasons = slices.Compact(roll.Reasons)
 	roll.Survey = after.survey(rolling, broken)
 	roll.Plan.Change = change
+	if change != 0 {
+		roll.Plan.Changes = []policy.NodeChange{{NewImage: change&policy.NewImage != 0}}
+	}
+	roll.Candidates[0].Plan, roll.Candidates[0].Reasons, roll.Candidates[0].From = roll.Plan, roll.Reasons, roll.From
 	return roll, nil
 }
 

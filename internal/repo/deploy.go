@@ -2,7 +2,6 @@ package repo
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,36 +9,11 @@ import (
 	"github.com/draingate/draingate/policy"
 )
 
-// Deploy is the Actions jobs that roll and repair the cluster. A job that is not known is the zero Job.
-type Deploy struct{ Job, Recovery Job }
-
-// Is reports whether a job in a run, by the name that GitHub gives it, is the deploy job.
-func (d Deploy) Is(name string) bool { return d.Job.named(name) && !d.IsRecovery(name) }
-
-// IsRecovery is Is for the recovery job.
-func (d Deploy) IsRecovery(name string) bool { return d.Recovery.named(name) }
-
-// Job is a job of a workflow.
-type Job struct {
-	ID string `json:"id,omitempty"`
-	// Name is as the workflow writes it, expressions included.
-	Name string `json:"name"`
-	File string `json:"file,omitempty"`
-	Line int    `json:"line,omitempty"`
-}
-
-// named allows for expressions, and for what GitHub adds after a matrix job and a called workflow.
-func (j Job) named(name string) bool {
-	if start, _, _ := strings.Cut(j.Name, "${{"); !strings.HasPrefix(name, start) {
-		return false
-	}
-	parts := expression.Split(j.Name, -1)
-	for i, part := range parts {
-		parts[i] = regexp.QuoteMeta(part)
-	}
-	matches, _ := regexp.MatchString(`^`+strings.Join(parts, ".*")+`( \(.*\))?( / .*)?$`, name) // no match if it is too large to compile
-	return matches && strings.TrimSpace(strings.Join(parts, "")) != ""
-}
+// Deploy and Job are policy's.
+type (
+	Deploy = policy.Deploy
+	Job    = policy.Job
+)
 
 // invocation is where a job runs a roller.
 type invocation struct {
@@ -89,7 +63,7 @@ func (j job) deploys(p Pin) bool {
 // find returns the job that the policy file names. One that no workflow has is known by that name alone.
 func find(jobs []job, name string) job {
 	for _, j := range jobs {
-		if name != "" && (j.ID == name || j.named(name)) {
+		if name != "" && (j.ID == name || j.Named(name)) {
 			return j
 		}
 	}
@@ -112,7 +86,7 @@ func deployOf(p Pin, jobs []job, named config.Deploy) job {
 
 // jobsFor names the pin's deploy job, and the job of the same workflow that deploys again after a failure.
 func jobsFor(p Pin, jobs []job, named config.Deploy) Deploy {
-	d := Deploy{deployOf(p, jobs, named).Job, find(jobs, named.RecoveryJob).Job}
+	d := Deploy{Job: deployOf(p, jobs, named).Job, Recovery: find(jobs, named.RecoveryJob).Job}
 	for _, j := range jobs {
 		if d.Recovery.Name == "" && j.afterFailure && j.File == d.Job.File && j.Job != d.Job && j.deploys(p) {
 			d.Recovery = j.Job

@@ -15,7 +15,6 @@ import (
 // The rules that the repository's files alone can break.
 var (
 	FileUnreadable = policy.NewRule("file-unreadable")
-	PinsAmbiguous  = policy.NewRule("pins-ambiguous")
 )
 
 // Pin is a version held in a repository file, with the roll that reaches it.

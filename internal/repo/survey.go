@@ -27,6 +27,8 @@ type Survey struct {
 	Pins []Pin
 	// Ignored are the pins that do not count.
 	Ignored []Ignored
+	// Candidates are the pins as policy.RollOfChange and policy.StandingRoll take them.
+	Candidates []policy.Candidate
 	// Plan is the roll to judge. With no pins, it holds what the policy file says.
 	Plan       policy.Plan
 	Deploy     Deploy
@@ -88,6 +90,7 @@ func (t *tree) survey(rolling []Pin, broken []policy.Finding) Survey {
 			s.Plan.Drain, s.Plan.DrainTimeout = p.Plan.Drain, p.Plan.DrainTimeout
 		}
 	}
+	s.Candidates = []policy.Candidate{{Source: lead.Source, Plan: s.Plan, Deploy: s.Deploy, Findings: s.Findings, Resumes: s.Deploy.Job.Name != ""}}
 	return s
 }
 
@@ -108,7 +111,7 @@ func (t *tree) rivals(lead Pin, rolling []Pin) []policy.Finding {
 		return nil
 	}
 	return []policy.Finding{{
-		Rule: PinsAmbiguous, Severity: policy.Note, Source: lead.Source,
+		Rule: policy.PinsAmbiguous, Severity: policy.Note, Source: lead.Source,
 		Message: policy.Say("The roll is judged by this pin alone, and there is another in %s.", policy.List(slices.Compact(files))),
 		Remedy:  "If they are for different clusters, name this cluster's under `pins` in the policy file.",
 	}}

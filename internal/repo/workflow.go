@@ -88,7 +88,7 @@ func (w *workflows) read(workflow value) {
 		if len(w.jobs) > maxJobs {
 			return
 		}
-		j := job{Job: Job{id, cmp.Or(v.get("name").text(), id), v.file.path, v.line}, timeout: v.get("timeout-minutes")}
+		j := job{Job: Job{ID: id, Name: cmp.Or(v.get("name").text(), id), File: v.file.path, Line: v.line}, timeout: v.get("timeout-minutes")}
 		j.afterFailure = afterFailure.MatchString(v.get("if").text())
 		w.flatten(&j, v, env, j.timeout)
 		for _, sign := range []bool{ // the weightiest first

@@ -1,0 +1,287 @@
+package policy
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// Turn is what a roll does to one node.
+type Turn struct {
+	Node   *cluster.Node
+	Action Action
+	// Behaviour and Limit are of this node's drain, which may depend on the Talos version that it runs.
+	Behaviour Behaviour
+	Limit     time.Duration
+	// Batch is the same for nodes that drain at once.
+	Batch int
+
+	// forChange is set when the node rolls for one of the plan's Changes alone, and not for its version or boot image.
+	forChange, undrained bool
+}
+
+// Turns returns the nodes that roll, in order. Where the order is Unpredictable, it is one that may occur.
+func (p Plan) Turns(s *cluster.Snapshot) []Turn {
+	nodes, roller := p.Covered(s), p.Behaviour()
+	byNode := map[*cluster.Node]Turn{}
+	add := func(t Turn) {
+		if earlier, seen := byNode[t.Node]; seen {
+			t.Action, t.forChange, t.undrained = max(t.Action, earlier.Action), t.forChange && earlier.forChange, t.undrained || earlier.undrained
+		}
+		byNode[t.Node] = t
+	}
+	fixed, autoscaled := p.split(nodes)
+	outdated := p.outdated(nodes)
+	versionRoll := slices.ContainsFunc(fixed, p.behind)
+	redrain := roller.RedrainsDone && slices.ContainsFunc(fixed, outdated)
+	for _, n := range fixed {
+		if redrain || outdated(n) {
+			add(Turn{Node: n, Action: roller.Action})
+		}
+	}
+	for _, n := range autoscaled {
+		if outdated(n) {
+			add(Turn{Node: n, Action: Remove})
+		}
+	}
+	for _, change := range p.Changes {
+		chosen, action := change.nodesOf(fixed)
+		for _, n := range chosen {
+			add(Turn{Node: n, Action: min(action, Remove), forChange: !change.NewImage, undrained: change.Undrained})
+		}
+		// An autoscaled node takes a reboot in place. Anything more needs a new server, which only the autoscaler makes.
+		if action = Restart; change.NewImage || change.Action == Replace {
+			action = Remove
+		}
+		for _, n := range autoscaled {
+			if change.Action < Remove {
+				add(Turn{Node: n, Action: action, forChange: !change.NewImage})
+			}
+		}
+	}
+
+	turns := slices.Collect(maps.Values(byNode))
+	p.sort(turns, s, versionRoll || p.Target == "" && len(p.Changes) == 0)
+	alone, size := len(s.Lists[cluster.Nodes.Kind].Objects) == 1, 0
+	for i := range turns {
+		t := &turns[i]
+		own := p.ForNode(t.Node, alone)
+		t.Behaviour, t.Limit = own.Behaviour(), own.DrainLimit()
+		t.Behaviour.Drain.Enabled = t.Behaviour.Drain.Enabled && !t.undrained
+		t.Behaviour.Drain.DisableEviction = t.Behaviour.Drain.DisableEviction || t.forChange && on(p.Drain.Forced)
+		if size++; i > 0 {
+			last := turns[i-1]
+			if t.Batch = last.Batch; size > p.Parallel || roller.parallelWorkers && (t.Node.ControlPlane() || last.Node.ControlPlane()) {
+				t.Batch, size = t.Batch+1, 1
+			}
+		}
+	}
+	return turns
+}
+
+// ForNode is the plan as it applies to one node, which may be the only one of its cluster.
+func (p Plan) ForNode(n *cluster.Node, alone bool) Plan {
+	if alone && p.Behaviour().sparesLoneNode && !p.Drain.EvenAlone {
+		p.Mode, p.Drain.Enabled = "", new(false)
+	}
+	if p.Behaviour().viaTalos && drainsItself(n.Version()) {
+		p.Mode = OnNode
+	}
+	return p
+}
+
+func drainsItself(version string) bool {
+	v, err := semver.NewVersion(version)
+	return err == nil && v.Major() == 1 && v.Minor() < 13
+}
+
+// Covered returns the nodes that the plan applies to, by name.
+func (p Plan) Covered(s *cluster.Snapshot) []*cluster.Node {
+	selector := labels.Everything()
+	if p.Selector != nil {
+		if parsed, err := metav1.LabelSelectorAsSelector(p.Selector); err == nil { // else no node may be left out
+			selector = parsed
+		}
+	}
+	nodes := slices.DeleteFunc(cluster.Nodes.In(s), func(n *cluster.Node) bool { return !selector.Matches(labels.Set(n.Labels)) || !p.Role.has(n) })
+	slices.SortFunc(nodes, func(a, b *cluster.Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes
+}
+
+// Behind names the nodes that the roller would still bring to the plan's version or boot image.
+func (p Plan) Behind(s *cluster.Snapshot) (names []string) {
+	if p.Target == "" && p.Image.Schematic == "" {
+		return nil
+	}
+	p.Changes = []NodeChange{{}} // so that an empty Target does not stand for every node
+	nodes := p.Covered(s)
+	fixed, autoscaled := p.split(nodes)
+	outdated := p.outdated(nodes)
+	for _, n := range slices.Concat(fixed, autoscaled) {
+		if outdated(n) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+// behind reports whether the roller would change the node's version.
+func (p Plan) behind(n *cluster.Node) bool {
+	if p.Target == "" {
+		return len(p.Changes) == 0
+	}
+	wanted := p.Target
+	if p.Roller == Tuppr {
+		wanted = cmp.Or(n.Annotations.TupprVersion, wanted)
+	}
+	running, err := semver.NewVersion(n.Version())
+	target, targetErr := semver.NewVersion(wanted)
+	if err != nil || targetErr != nil {
+		return true
+	}
+	// A lowered pin is still a new boot image for the autoscaler.
+	return running.LessThan(target) || running.GreaterThan(target) && (!p.Behaviour().SkipsDowngrades || p.recycles(n))
+}
+
+// outdated tells the nodes that are behind, or that boot another image than the plan's.
+func (p Plan) outdated(nodes []*cluster.Node) func(*cluster.Node) bool {
+	wanted := p.Image.Schematic
+	if p.Image.Derived && !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.Annotations.Schematic == wanted }) {
+		// No node confirms the ID, so go by what the fixed nodes agree on.
+		fixed, _ := p.split(nodes)
+		if wanted = ""; len(fixed) > 0 && !slices.ContainsFunc(fixed, func(n *cluster.Node) bool { return n.Annotations.Schematic != fixed[0].Annotations.Schematic }) {
+			wanted = fixed[0].Annotations.Schematic
+		}
+	}
+	return func(n *cluster.Node) bool {
+		return p.behind(n) || wanted != "" && n.Annotations.Schematic != "" && n.Annotations.Schematic != wanted
+	}
+}
+
+func (p Plan) recycles(n *cluster.Node) bool {
+	_, autoscaled := n.Labels["ksail.io/autoscaled"]
+	return autoscaled && p.Behaviour().RecyclesAutoscaled
+}
+
+// split sets apart the nodes that the roller recycles. Those of a pool that it no longer knows are in neither part.
+func (p Plan) split(nodes []*cluster.Node) (fixed, autoscaled []*cluster.Node) {
+	for _, n := range nodes {
+		if !p.recycles(n) {
+			fixed = append(fixed, n)
+		} else if !p.Pools.lost(n) {
+			autoscaled = append(autoscaled, n)
+		}
+	}
+	return fixed, autoscaled
+}
+
+// Orphans names the autoscaled nodes whose pool the repository no longer lists.
+func (p Plan) Orphans(s *cluster.Snapshot) (names []string) {
+	for _, n := range p.Covered(s) {
+		if p.recycles(n) && p.Pools.lost(n) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}
+
+// The autoscaler names a Hetzner server after its pool, with a random number in hex.
+var poolServer = regexp.MustCompile(`^(.+)-[0-9a-f]{12,16}$`)
+
+func (p *Pools) lost(n *cluster.Node) bool {
+	if p == nil {
+		return false
+	}
+	pool := n.Labels["hcloud/node-group"]
+	if match := poolServer.FindStringSubmatch(n.Name); match != nil {
+		pool = cmp.Or(pool, match[1])
+	}
+	if pool != "" {
+		return !slices.Contains(p.Names, pool)
+	}
+	holds := func(pool string) bool { return strings.HasPrefix(n.Name, pool+"-") }
+	return slices.ContainsFunc(p.Removed, holds) && !slices.ContainsFunc(p.Names, holds)
+}
+
+func (r Role) has(n *cluster.Node) bool { return r == "" || n.ControlPlane() == (r == ControlPlanes) }
+
+// nodesOf picks the change's nodes from some that are sorted by name.
+func (c NodeChange) nodesOf(nodes []*cluster.Node) ([]*cluster.Node, Action) {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *cluster.Node) bool { return !c.Role.has(n) })
+	if c.Machines == nil && c.Pool == "" {
+		return nodes[min(c.Keep, len(nodes)):], c.Action
+	}
+	named := slices.DeleteFunc(slices.Clone(nodes), func(n *cluster.Node) bool {
+		return !isOneOf(n, c.Machines) && (c.Pool == "" || !strings.HasPrefix(n.Name, c.Pool+"-"))
+	})
+	switch {
+	case len(named) > 0:
+		return named, c.Action
+	case c.Action == Remove: // any of them may go, but not all
+		return nodes, Restart
+	}
+	return nodes, c.Action
+}
+
+// isOneOf reports whether a repository's list of machines has the node, by name, address or UUID.
+func isOneOf(n *cluster.Node, machines []string) bool {
+	host, _, _ := strings.Cut(n.Name, ".")
+	return slices.ContainsFunc(machines, func(machine string) bool {
+		return machine != "" && (strings.EqualFold(machine, n.Name) || strings.EqualFold(machine, n.Status.Info.SystemUUID) ||
+			strings.EqualFold(machine, host) || strings.HasPrefix(machine, n.Name+".") ||
+			slices.ContainsFunc(n.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Address == machine }))
+	})
+}
+
+// sort puts autoscaled nodes after a version roll, and before any other.
+func (p Plan) sort(turns []Turn, s *cluster.Snapshot, versionRoll bool) {
+	order, own := p.Behaviour().Order, map[string]bool{}
+	if order == OwnNodeFirstByName {
+		for _, pod := range cluster.Pods.In(s) {
+			if pod.Labels["app.kubernetes.io/name"] == string(p.Roller) && pod.Status.Phase == corev1.PodRunning {
+				own[pod.Spec.NodeName] = true
+			}
+		}
+	}
+	// A key is a digit for the node's group, then whatever orders the group ahead of the name.
+	keys := make(map[*cluster.Node]string, len(turns))
+	for _, t := range turns {
+		n, key := t.Node, "2"
+		switch {
+		case p.recycles(n) && versionRoll:
+			key = "3"
+		case p.recycles(n):
+			key = "0"
+		case order == OwnNodeFirstByName && own[n.Name],
+			order != OwnNodeFirstByName && n.ControlPlane() == (order == ControlPlanesFirstByName):
+			key = "1"
+		}
+		if order == WorkersFirstByAddress && !p.recycles(n) {
+			key += cmp.Or(address(n, corev1.NodeExternalIP), address(n, corev1.NodeInternalIP))
+		}
+		keys[n] = key
+	}
+	slices.SortFunc(turns, func(a, b Turn) int {
+		return cmp.Or(cmp.Compare(keys[a.Node], keys[b.Node]), cmp.Compare(a.Node.Name, b.Node.Name))
+	})
+}
+
+// address is the node's IPv4 address of a type, or "".
+func address(n *cluster.Node, kind corev1.NodeAddressType) string {
+	for _, a := range n.Status.Addresses {
+		if a.Type == kind && !strings.Contains(a.Address, ":") {
+			return a.Address
+		}
+	}
+	return ""
+}

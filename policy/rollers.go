@@ -1,0 +1,149 @@
+package policy
+
+import (
+	"cmp"
+	"time"
+)
+
+const (
+	KSail                   Roller = "ksail"
+	Talosctl                Roller = "talosctl"
+	Tuppr                   Roller = "tuppr"
+	SystemUpgradeController Roller = "system-upgrade-controller"
+	Rancher                 Roller = "rancher"
+	Kubectl                 Roller = "kubectl"
+	Omni                    Roller = "omni"
+	ClusterAPI              Roller = "cluster-api"
+	Terraform               Roller = "terraform"
+)
+
+const (
+	// OnNode is Talos draining itself, as it does before 1.13 and under --legacy.
+	OnNode Mode = "on-node"
+	// OwnDrain is tuppr draining before it calls talosctl.
+	OwnDrain Mode = "own-drain"
+	// ViaTalosctl is a system-upgrade-controller Plan that leaves the drain to talosctl.
+	ViaTalosctl Mode = "via-talosctl"
+	// Provisioning is Rancher's provisioning Cluster, as opposed to RKE1.
+	Provisioning Mode = "provisioning"
+	// Rebuild is Terraform making the machines anew from a disk image.
+	Rebuild Mode = "rebuild"
+	// V1Beta2 is Cluster API's newer schema.
+	V1Beta2 Mode = "v1beta2"
+)
+
+var thorough = Drain{Enabled: true, Force: true, IgnoreDaemonSets: true, DeleteEmptyDir: true}
+
+// descriptions is all that draingate knows of each roller. docs/repositories.md gives the same as a table.
+var descriptions = []description{{
+	name: KSail,
+	command: Command{
+		Programs: []string{"ksail"}, Verb: []string{"cluster", "update"}, TimeoutFlag: "--drain-timeout", Converges: true,
+		Apply: func(p *Plan, flag func(string) *bool) {
+			p.Drain.Forced = cmp.Or(flag("--force-drain"), flag("--force"), new(false))
+		},
+	},
+	modes: map[Mode]Behaviour{"": {
+		Order: WorkersFirstByAddress, Start: InQueue, RedrainsDone: true, SkipsDowngrades: true, RecyclesAutoscaled: true,
+		Drain:      Drain{Enabled: true, Force: true, IgnoreDaemonSets: true, DeleteEmptyDir: true, SkipsOverdue: true},
+		TimeoutKey: "spec.cluster.talos.drainTimeout", Unset: 10 * time.Minute, Zero: 10 * time.Minute,
+		OnExpiry:       "uncordons the node and ends the roll",
+		StorageWaitKey: "spec.cluster.talos.storageHealthTimeout",
+	}},
+}, {
+	name: Talosctl,
+	command: Command{
+		Programs: []string{"talosctl", "topf", "talhelper"}, Verb: []string{"upgrade"}, TimeoutFlag: "--drain-timeout", Converges: true,
+		Apply: func(p *Plan, flag func(string) *bool) {
+			if p.Drain.Enabled, p.Drain.Staged = flag("--drain"), on(flag("--stage")); on(flag("--legacy")) {
+				p.Mode = OnNode
+			}
+		},
+	},
+	modes: map[Mode]Behaviour{"": {
+		Start: ByHand, Drain: thorough, viaTalos: true,
+		TimeoutKey: "--drain-timeout", Unset: 5 * time.Minute, Zero: 5 * time.Minute,
+		OnExpiry: "exits without a reboot and leaves the node cordoned",
+	}},
+}, {
+	name: Tuppr,
+	modes: map[Mode]Behaviour{"": {
+		Order: OwnNodeFirstByName, Start: ByController, Drain: thorough, viaTalos: true, sparesLoneNode: true,
+		TimeoutKey: "spec.policy.drainTimeout", Unset: 5 * time.Minute, Zero: 5 * time.Minute, Tries: 3,
+		OnExpiry:       "fails that node's upgrade and leaves it cordoned",
+		StorageWaitKey: "spec.healthChecks",
+	}, OwnDrain: {
+		Order: OwnNodeFirstByName, Start: ByController, Drain: thorough, sparesLoneNode: true,
+		Unset: 10 * time.Minute, Tries: Forever,
+		OnExpiry:       "uncordons the node and tries again a minute later",
+		StorageWaitKey: "spec.healthChecks",
+	}},
+}, {
+	name: SystemUpgradeController,
+	modes: map[Mode]Behaviour{"": {
+		Order: Unpredictable, Start: ByController, Drain: Drain{Enabled: true, IgnoreDaemonSets: true, DeleteEmptyDir: true},
+		TimeoutKey: "spec.drain.timeout", NodeDeadline: 15 * time.Minute, DeadlineKey: "spec.jobActiveDeadlineSecs",
+		OnExpiry: "fails that node's Job and leaves the node cordoned",
+	}, ViaTalosctl: {
+		Order: Unpredictable, Start: ByController, Drain: thorough, viaTalos: true,
+		TimeoutKey: "--drain-timeout", Unset: 5 * time.Minute, Zero: 5 * time.Minute, Tries: 3,
+		NodeDeadline: 15 * time.Minute, DeadlineKey: "spec.jobActiveDeadlineSecs",
+		OnExpiry: "fails that node's Job and leaves the node cordoned",
+	}},
+}, {
+	name:    Rancher,
+	command: Command{Programs: []string{"rke"}, Verb: []string{"up"}},
+	modes: map[Mode]Behaviour{"": {
+		Order: ControlPlanesFirstByName, Start: ByHand, Drain: Drain{Enabled: true, IgnoreDaemonSets: true}, parallelWorkers: true,
+		TimeoutKey: "upgrade_strategy.node_drain_input.timeout", InSeconds: true, Unset: 2 * time.Minute, Min: time.Second, Max: 3 * time.Hour,
+		OnExpiry: "gives up that try",
+	}, Provisioning: {
+		Order: ControlPlanesFirstByName, Start: ByController, Drain: Drain{Enabled: true, IgnoreDaemonSets: true}, parallelWorkers: true,
+		TimeoutKey: "spec.rkeConfig.upgradeStrategy.workerDrainOptions.timeout", InSeconds: true,
+		Unset: 10 * time.Minute, Zero: 10 * time.Minute, Tries: Forever,
+		OnExpiry: "tries again with the node still cordoned",
+	}},
+}, {
+	name: Kubectl,
+	command: Command{
+		Programs: []string{"kubectl"}, Verb: []string{"drain"}, TimeoutFlag: "--timeout",
+		Apply: func(p *Plan, flag func(string) *bool) {
+			given := func(name string) *bool { return new(on(flag(name))) }
+			p.Drain.Force, p.Drain.IgnoreDaemonSets = given("--force"), given("--ignore-daemonsets")
+			p.Drain.DeleteEmptyDir, p.Drain.DisableEviction = given("--delete-emptydir-data"), given("--disable-eviction")
+			p.DrainTimeout.Set = true // without the flag it is 0, which is no limit
+		},
+	},
+	modes: map[Mode]Behaviour{"": {
+		Start: InQueue, DrainsOnly: true, Drain: thorough, TimeoutKey: "--timeout", Unset: 10 * time.Minute,
+		OnExpiry: "fails and leaves the node cordoned",
+	}},
+}, {
+	name:    Omni,
+	command: Command{Programs: []string{"omnictl"}, Verb: []string{"template", "sync"}},
+	modes: map[Mode]Behaviour{"": {
+		Order: ControlPlanesFirstByName, Start: ByController, Drain: thorough, viaTalos: true, parallelWorkers: true,
+		Unset: 5 * time.Minute, Tries: Forever,
+		OnExpiry: "tries again with the node still cordoned",
+	}},
+}, {
+	name: ClusterAPI,
+	modes: map[Mode]Behaviour{"": {
+		Order: ControlPlanesFirstByName, Start: ByController, Action: Replace, Surges: true, Drain: thorough, deletesOnExpiry: true,
+		TimeoutKey: "nodeDrainTimeout", OnExpiry: "deletes the machine with its remaining pods",
+	}, V1Beta2: {
+		Order: ControlPlanesFirstByName, Start: ByController, Action: Replace, Surges: true, Drain: thorough, deletesOnExpiry: true,
+		TimeoutKey: "deletion.nodeDrainTimeoutSeconds", InSeconds: true, OnExpiry: "deletes the machine with its remaining pods",
+	}},
+}, {
+	name:    Terraform,
+	command: Command{Programs: []string{"terraform", "tofu", "terragrunt"}, Verb: []string{"apply"}, Converges: true},
+	modes: map[Mode]Behaviour{"": {
+		Order: ControlPlanesFirstByName, Start: ByHand, Drain: thorough, viaTalos: true, Unset: 5 * time.Minute,
+		OnExpiry: "fails the apply and leaves the node cordoned",
+	}, Rebuild: {
+		Order: ControlPlanesFirstByName, Start: ByHand, Action: Replace,
+	}},
+}}
+
+func on(flag *bool) bool { return flag != nil && *flag }
