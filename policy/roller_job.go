@@ -9,7 +9,16 @@ import (
 )
 
 // Deploy is the Actions jobs that roll and repair the cluster. A job that is not known is the zero Job.
-type Deploy struct{ Job, Recovery Job }
+type Deploy struct {
+	Job, Recovery Job
+	// Others are the further jobs, in any workflow, that run the same roller.
+	Others []Job `json:",omitempty"`
+}
+
+// MayRoll reports whether a job could roll the nodes. Where no deploy job is known, any could.
+func (d Deploy) MayRoll(name string) bool {
+	return d.Job.Name == "" || d.Job.Named(name) || d.IsRecovery(name) || slices.ContainsFunc(d.Others, func(j Job) bool { return j.Named(name) })
+}
 
 // Is reports whether a job in a run, by the name that GitHub gives it, is the deploy job.
 func (d Deploy) Is(name string) bool { return d.Job.Named(name) && !d.IsRecovery(name) }
@@ -24,6 +33,10 @@ type Job struct {
 	Name string `json:"name"`
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
+	// Environment is as the workflow writes it.
+	Environment string `json:"environment,omitempty"`
+	// Checked is set when the job, or one that it needs, runs `draingate check`.
+	Checked bool `json:"checked,omitempty"`
 }
 
 var expression = regexp.MustCompile(`\$\{\{.*?\}\}`)

@@ -142,7 +142,7 @@ func (p Plan) behind(n *cluster.Node) bool {
 	}
 	wanted := p.Target
 	if p.Roller == Tuppr {
-		wanted = cmp.Or(n.Annotations.TupprVersion, wanted)
+		wanted = cmp.Or(metaOf(n).Annotations.TupprVersion, wanted)
 	}
 	running, err := semver.NewVersion(n.Version())
 	target, targetErr := semver.NewVersion(wanted)
@@ -156,15 +156,15 @@ func (p Plan) behind(n *cluster.Node) bool {
 // outdated tells the nodes that are behind, or that boot another image than the plan's.
 func (p Plan) outdated(nodes []*cluster.Node) func(*cluster.Node) bool {
 	wanted := p.Image.Schematic
-	if p.Image.Derived && !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.Annotations.Schematic == wanted }) {
+	if p.Image.Derived && !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return metaOf(n).Annotations.Schematic == wanted }) {
 		// No node confirms the ID, so go by what the fixed nodes agree on.
 		fixed, _ := p.split(nodes)
-		if wanted = ""; len(fixed) > 0 && !slices.ContainsFunc(fixed, func(n *cluster.Node) bool { return n.Annotations.Schematic != fixed[0].Annotations.Schematic }) {
-			wanted = fixed[0].Annotations.Schematic
+		if wanted = ""; len(fixed) > 0 && !slices.ContainsFunc(fixed, func(n *cluster.Node) bool { return metaOf(n).Annotations.Schematic != metaOf(fixed[0]).Annotations.Schematic }) {
+			wanted = metaOf(fixed[0]).Annotations.Schematic
 		}
 	}
 	return func(n *cluster.Node) bool {
-		return p.behind(n) || wanted != "" && n.Annotations.Schematic != "" && n.Annotations.Schematic != wanted
+		return p.behind(n) || wanted != "" && metaOf(n).Annotations.Schematic != "" && metaOf(n).Annotations.Schematic != wanted
 	}
 }
 
@@ -285,3 +285,6 @@ func address(n *cluster.Node, kind corev1.NodeAddressType) string {
 	}
 	return ""
 }
+
+// metaOf goes once Node embeds NodeMeta.
+func metaOf(n *cluster.Node) cluster.NodeMeta { return cluster.NodeMeta{Meta: *n.Metadata()} }
