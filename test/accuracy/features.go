@@ -205,12 +205,7 @@ func priority(s *scenario, w *workload) {
 	s.early, w.pod.PriorityClassName = append(s.early, class), class.Name
 	w.requests()[corev1.ResourceCPU] = resource.MustParse("1500m")
 
-	name := s.unique("filler")
-	s.workloads = append(s.workloads, &workload{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "tools", Labels: map[string]string{"app": name}},
-		controller: "Deployment", replicas: int32(len(s.workers)),
-		pod: corev1.PodSpec{Containers: []corev1.Container{container("app", "2")}},
-	})
+	s.workloads = append(s.workloads, newWorkload("tools", s.unique("filler"), int32(len(s.workers)), "2"))
 }
 
 // quota comes after the pods, so it can be smaller than what already runs.

@@ -1,6 +1,6 @@
 // Command accuracy proves verdicts against real drains. For each seed it loads a
 // random small cluster into a real control plane, takes draingate's verdict,
-// rolls the nodes with kubectl, and compares.
+// rolls the nodes with kubectl, several times where the outcome is in doubt, and compares.
 package main
 
 import (
@@ -25,6 +25,7 @@ import (
 var (
 	clusters = flag.Int("clusters", 100, "how many clusters to try")
 	seed     = flag.Uint64("seed", 1, "the first cluster's seed; the others count up from it")
+	rolls    = flag.Int("rolls", 5, "how often to roll a cluster whose outcome is in doubt; an odd number")
 	parallel = flag.Int("parallel", 5, "how many control planes to run, at about 600 MB each")
 	binary   = flag.String("draingate", "bin/draingate", "the program to judge")
 	out      = flag.String("out", "dist/accuracy", "where to save the clusters whose verdict was not exactly right")
@@ -43,6 +44,9 @@ func main() {
 func run() error {
 	if *clusters < 1 || *parallel < 1 {
 		return errors.New("-clusters and -parallel must be at least 1")
+	}
+	if *rolls < 1 || *rolls%2 == 0 {
+		return errors.New("-rolls must be an odd number, so that most rolls end one way")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -72,6 +76,7 @@ func run() error {
 	}
 	err := workers.Wait()
 	printTable(os.Stdout, trials)
+	printCalibration(os.Stdout, trials)
 	return errors.Join(err, judge(trials))
 }
 

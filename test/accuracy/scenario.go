@@ -58,17 +58,14 @@ func generate(seed uint64) *scenario {
 		s.workers = append(s.workers, node)
 	}
 	s.nodes = slices.Clone(s.workers)
+	if s.IntN(5) == 0 {
+		s.fill()
+		return s
+	}
 	s.vary(clusterShapes, nil)
 
 	for _, name := range []string{"web", "api", "db"}[:oneOf(s, 1, 2, 2, 3)] {
-		w := &workload{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: oneOf(s, "shop", "shop", "shop", "tools"), Labels: map[string]string{"app": name}},
-			replicas:   oneOf[int32](s, 1, 2, 2, 2, 3, 3, 4),
-			pod: corev1.PodSpec{
-				Containers:                    []corev1.Container{container("app", oneOf(s, "100m", "100m", "250m", "500m"))},
-				TerminationGracePeriodSeconds: new(int64(30)),
-			},
-		}
+		w := newWorkload(oneOf(s, "shop", "shop", "shop", "tools"), name, oneOf[int32](s, 1, 2, 2, 2, 3, 3, 4), oneOf(s, "100m", "100m", "250m", "500m"))
 		s.vary(controllers, w)
 		for range oneOf(s, 1, 1, 2) {
 			s.vary(placements, w)
@@ -77,6 +74,14 @@ func generate(seed uint64) *scenario {
 		s.workloads = append(s.workloads, w)
 	}
 	return s
+}
+
+func newWorkload(namespace, name string, replicas int32, cpu string) *workload {
+	return &workload{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: namespace, Labels: map[string]string{"app": name}},
+		controller: "Deployment", replicas: replicas,
+		pod: corev1.PodSpec{Containers: []corev1.Container{container("app", cpu)}, TerminationGracePeriodSeconds: new(int64(30))},
+	}
 }
 
 // vary applies one of the choices, by weight.

@@ -19,11 +19,14 @@ import (
 type trial struct {
 	Seed     uint64   `json:"seed"`
 	Features []string `json:"features"`
-	Truth    outcome  `json:"truth"`
-	DryRun   outcome  `json:"dryRun"`
+	// Rolls are real ones, each from the very state that was judged.
+	Rolls  []outcome `json:"rolls"`
+	DryRun outcome   `json:"dryRun"`
 
 	Verdict  policy.Verdict `json:"verdict"`
 	StallsOn string         `json:"stallsOn,omitempty"`
+	// Odds is the share of rolls that draingate expects to stall.
+	Odds float64 `json:"odds"`
 
 	snapshot []byte
 }
@@ -37,30 +40,56 @@ func try(ctx context.Context, c *testcluster.Cluster, seed uint64) (t trial, err
 	if t.snapshot, err = draingate(ctx, nil, "snapshot", "--kubeconfig", c.Kubeconfig); err != nil {
 		return t, err
 	}
-	if err := t.predict(ctx); err != nil {
+	if err := errors.Join(t.predict(ctx), c.Checkpoint()); err != nil {
 		return t, err
 	}
 	if t.DryRun, err = s.dryRun(ctx, c); err != nil {
 		return t, err
 	}
-	t.Truth, err = s.roll(ctx, c)
-	return t, err
+	for {
+		rolled, err := s.roll(ctx, c)
+		if t.Rolls = append(t.Rolls, rolled); err != nil || !t.needsAnotherRoll(*rolls) {
+			return t, err
+		}
+		if err := c.Restore(ctx); err != nil {
+			return t, err
+		}
+	}
+}
+
+// needsAnotherRoll repeats a roll whose odds were stated, to test them. One that was said to be
+// certain is repeated only once it has gone the other way, and until most of the rolls agree.
+func (t trial) needsAnotherRoll(most int) bool {
+	stuck := t.stuckRolls()
+	if t.Odds > 0 && t.Odds < 1 {
+		return len(t.Rolls) < most
+	}
+	surprising := t.Verdict.Passes(false) == t.Rolls[0].stuck()
+	return surprising && 2*max(stuck, len(t.Rolls)-stuck) <= most
 }
 
 func (t *trial) predict(ctx context.Context) error {
 	answer, err := draingate(ctx, t.snapshot, "check", "--from", "-", "--output", "json")
-	var assessment struct {
-		Verdict policy.Verdict
-		Nodes   []policy.NodeVerdict
-	}
-	if decodeErr := json.Unmarshal(answer, &assessment); decodeErr != nil { // most verdicts come with an exit code
+	var a policy.Assessment
+	if decodeErr := json.Unmarshal(answer, &a); decodeErr != nil { // most verdicts come with an exit code
 		return errors.Join(err, decodeErr)
 	}
-	t.Verdict = assessment.Verdict
-	if i := slices.IndexFunc(assessment.Nodes, func(n policy.NodeVerdict) bool { return n.Verdict.Stalls() }); i >= 0 {
-		t.StallsOn = assessment.Nodes[i].Name
+	t.Verdict, t.Odds = a.Verdict, statedOdds(a.Findings)
+	if i := slices.IndexFunc(a.Nodes, func(n policy.NodeVerdict) bool { return n.Verdict.Stalls() }); i >= 0 {
+		t.StallsOn = a.Nodes[i].Name
 	}
 	return nil
+}
+
+func statedOdds(findings []policy.Finding) (odds float64) {
+	for _, f := range findings {
+		if f.Playouts > 0 {
+			odds = max(odds, float64(f.Stalls)/float64(f.Playouts))
+		} else if f.Severity.Stalls() {
+			odds = 1
+		}
+	}
+	return odds
 }
 
 func draingate(ctx context.Context, stdin []byte, args ...string) ([]byte, error) {
@@ -74,26 +103,33 @@ func draingate(ctx context.Context, stdin []byte, args ...string) ([]byte, error
 	return stdout, err
 }
 
-// wrong is a stuck roll called ready, or a finishing one that was said to stall.
-func (t trial) wrong() bool {
-	if t.Truth.stuck() {
-		return t.Verdict == policy.Ready
-	}
-	return t.Verdict.Stalls()
+func (t trial) stuckRolls() int {
+	return len(slices.DeleteFunc(slices.Clone(t.Rolls), func(o outcome) bool { return !o.stuck() }))
 }
 
-func (t trial) undecided() bool { return t.Verdict != policy.Ready && !t.Verdict.Stalls() }
+// sticks reports whether most of the real rolls did.
+func (t trial) sticks() bool { return 2*t.stuckRolls() > len(t.Rolls) }
 
-// exact also asks for the right node. That can hang on the scheduler's choice even when the stall does not.
-func (t trial) exact() bool { return !t.wrong() && !t.undecided() && t.StallsOn == t.Truth.Node }
+// wrong goes by what the check would do: it passes a roll that sticks, or does not pass one that finishes.
+func (t trial) wrong() bool { return t.Verdict.Passes(false) == t.sticks() }
+
+// namesNode reports whether a real roll stuck where draingate said. That can hang on chance even when the stall does not.
+func (t trial) namesNode() bool {
+	return slices.ContainsFunc(t.Rolls, func(o outcome) bool { return o.stuck() && o.Node == t.StallsOn })
+}
+
+// exact is a verdict that left no doubt, and that the first roll bore out.
+func (t trial) exact() bool {
+	return len(t.Rolls) == 1 && !t.wrong() && t.Verdict != policy.Risky && t.StallsOn == t.Rolls[0].Node
+}
 
 func (t trial) String() string {
-	line := fmt.Sprintf("seed %d: finished, called %s", t.Seed, t.Verdict)
-	if t.Truth.stuck() {
-		line = fmt.Sprintf("seed %d: stuck on %s, called %s", t.Seed, t.Truth.Node, t.Verdict)
-	}
+	line := fmt.Sprintf("seed %d: stuck in %d of %s, called %s", t.Seed, t.stuckRolls(), policy.Count(len(t.Rolls), "roll"), t.Verdict)
 	if t.StallsOn != "" {
 		line += " on " + t.StallsOn
+	}
+	if t.Odds > 0 && t.Odds < 1 {
+		line += fmt.Sprintf(" at %.0f%%", 100*t.Odds)
 	}
 	if t.wrong() {
 		line += "  WRONG"

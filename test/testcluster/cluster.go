@@ -182,9 +182,13 @@ func (c *Cluster) FreezeEtcd() (thaw func()) { return c.etcd.freeze() }
 
 // Stop ends every process and removes their files.
 func (c *Cluster) Stop() {
+	c.stopProcesses()
+	_ = os.RemoveAll(c.dir) // the system clears its temporary directory
+}
+
+func (c *Cluster) stopProcesses() {
 	c.stopKubelet()
 	for _, p := range append(c.controllers, c.apiServer, c.etcd) {
 		p.kill()
 	}
-	_ = os.RemoveAll(c.dir) // the system clears its temporary directory
 }
