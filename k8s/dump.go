@@ -29,6 +29,7 @@ type dump struct {
 	count     int
 	documents int
 	header    *header
+	checks    evaluations
 	// oldVersions and skipped name the kinds and the files that were left out.
 	oldVersions map[typeMeta]bool
 	skipped     []string
@@ -131,6 +132,12 @@ func (t typeMeta) ofItems() typeMeta {
 }
 
 func (d *dump) add(t typeMeta, raw []byte) error {
+	if d.checks.see(t) {
+		d.file.related = true
+		if err := d.checks.add(t, raw); err != nil {
+			return err
+		}
+	}
 	kind := d.kinds[t.groupKind()]
 	switch {
 	case kind == nil && (t.kind == "List" || d.kinds[t.ofItems().groupKind()] != nil):
@@ -177,7 +184,7 @@ func (d *dump) endDocument() (err error) {
 	if doc.kind == "" && doc.apiVersion != "" { // kubectl writes the items between the two
 		return errors.New("a list has an apiVersion but no kind, so it seems to be cut short")
 	}
-	if kind := d.kinds[doc.ofItems().groupKind()]; kind != nil && !doc.isOlderThan(kind) {
+	if kind := d.kinds[doc.ofItems().groupKind()]; d.checks.see(doc.ofItems()) || kind != nil && !doc.isOlderThan(kind) {
 		d.file.related = true
 	}
 	var page struct {
@@ -215,7 +222,7 @@ func (d *dump) snapshot() (*cluster.Snapshot, error) {
 	s.Skipped = append(s.Skipped, d.skipped...)
 	switch {
 	case d.header == nil:
-		s.At = s.Newest()
+		s.At, s.Results = s.Newest(), d.checks.results(d.incomplete)
 	case d.documents > 1:
 		return nil, errors.New("a draingate snapshot is joined to other documents: give it alone")
 	default:

@@ -40,8 +40,10 @@ var (
 // Decode reads a snapshot that Encode wrote, or any number of lists, arrays and objects as
 // kubectl writes them, in JSON or YAML, or a tar archive of such files. Any of these may be
 // gzipped. An *os.File may also be a folder or a zip archive. It skips objects of other kinds.
-func Decode(r io.Reader, kinds []*cluster.Kind) (*cluster.Snapshot, error) {
+// It runs the checks on a dump's objects. A snapshot's are not whole, so it has only the results that it recorded.
+func Decode(r io.Reader, kinds []*cluster.Kind, checks ...cluster.Check) (*cluster.Snapshot, error) {
 	dump := newDump(kinds)
+	dump.checks = startEvaluations(checks)
 	if err := dump.read(r); err != nil {
 		return nil, err
 	}

@@ -40,9 +40,9 @@ func readInput[T any](cmd *cobra.Command, name string, parse func(io.Reader) (T,
 }
 
 // readDump reads what --from names, and lists what it skipped there.
-func readDump(cmd *cobra.Command, name string, runner actions) (*cluster.Snapshot, error) {
+func readDump(cmd *cobra.Command, name string, runner actions, checks ...cluster.Check) (*cluster.Snapshot, error) {
 	snapshot, err := readInput(cmd, name, func(r io.Reader) (*cluster.Snapshot, error) {
-		snapshot, err := k8s.Decode(r, readiness.Kinds())
+		snapshot, err := k8s.Decode(r, readiness.Kinds(), checks...)
 		return snapshot, runner.withheld(err, "this is no snapshot, dump or bundle with nodes in it")
 	})
 	if err != nil {
