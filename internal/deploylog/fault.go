@@ -105,7 +105,7 @@ func sum(matches []match) (s said) {
 		m := &matches[i]
 		s.meanings |= 1 << m.means
 		// The drain's own error is nearer to the node than what wraps it.
-		if m.node != "" && (s.node == "" || m.means == drainFails || m.means == fails) {
+		if m.node != "" && (s.node == "" || m.means == drainFails || m.cause != "") {
 			s.node = m.node
 		}
 		if m.cause != "" && (s.cause == nil || m.order < s.cause.order) {
@@ -134,7 +134,7 @@ func (r *roll) rankOf(l *line, s *said) rank {
 		return knownError
 	case s.has(fails):
 		return plainError
-	case s.has(quiet), level == 'I':
+	case s.has(quiet, fromTalos), level == 'I':
 		return noError
 	case s.has(passesOnExit) && !l.recalled:
 		return exitCode
@@ -192,13 +192,18 @@ func (r *roll) readError(l *line, s *said, rank rank) {
 	r.add(l, text, found)
 }
 
-// continueError adds a line to an error that ended in a colon, such as "1 error occurred:".
-func (r *roll) continueError(l *line) {
-	if last := len(r.faults) - 1; last >= 0 {
-		if f := r.faults[last]; f.number == r.lines-1 && f.text[len(f.text)-1] == ':' {
-			f.text = append(append(f.text, ' '), keep(l.text)...)
-		}
+// continueError joins a line to an error that ended in a colon, such as "1 error occurred:", to be read again as one.
+func (r *roll) continueError(l *line) *line {
+	last := len(r.faults) - 1
+	if last < 0 {
+		return l
 	}
+	f := r.faults[last]
+	if f.number != r.lines-1 || f.rank == failedDrain || f.text[len(f.text)-1] != ':' || len(f.text) > longestQuote {
+		return l
+	}
+	r.faults = r.faults[:last]
+	return &line{text: string(f.text) + " " + l.text, at: l.at, annotated: f.rank >= plainError}
 }
 
 // drainFault is the last error of a drain, or nil.
@@ -240,7 +245,7 @@ func (r *roll) readDrainError(l *line, s *said, matches []match) {
 		still := r.pods.refs(r.pods.stillRefused(l.at.time()))
 		r.pods.settle()
 		node = cmp.Or(node, r.busyNode())
-		if !s.has(drainWaits) && (s.has(drainFails) || !r.inTalos(l)) {
+		if !s.has(drainWaits) && (s.has(drainFails) || !s.has(fromTalos)) {
 			r.end(l, node, false)
 		}
 		f = r.add(l, l.text, fault{rank: failedDrain, Diagnosis: history.Diagnosis{Node: node, Pods: still}, unnamed: true})

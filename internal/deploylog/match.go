@@ -176,7 +176,7 @@ func (m *match) fill(hole, value string, isProse bool) bool {
 	switch hole {
 	case "{node}":
 		m.node = value
-		return !isProse || !isWord(value)
+		return value != "node" && (!isProse || !isWord(value))
 	case "{pod}":
 		if namespace, name, ok := strings.Cut(value, "/"); ok {
 			m.namespace, value = namespace, name
@@ -260,7 +260,8 @@ func holeBefore(text, hole string) (value string, size int, quoted bool) {
 	if quoted {
 		rest = strings.TrimRight(rest, quotes)
 	}
-	if quoted && hole == "{pods}" {
+	// The end of a longer quotation, or of a path, is no name.
+	if quoted && (hole == "{pods}" || len(rest) == start) || hole == "{node}" && start > 0 && inner[start-1] == '/' && !strings.HasSuffix(rest, "node/") {
 		return "", 0, false
 	}
 	return inner[start:], len(text) - len(rest), quoted

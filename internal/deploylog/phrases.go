@@ -45,6 +45,7 @@ const (
 	timesOut     // the same, and time ran out
 	passesOnExit // a wrapper's word that something else failed
 	quiet        // the line is no error unless a phrase that fails says so
+	fromTalos    // the same, since Talos logs every passing trouble
 	survived     // the line is no error
 	rehearsed    // the line tells of nothing that happened
 	namesNode
@@ -93,12 +94,13 @@ var phrases = []phrase{
 	{means: drainGoesOn, forms: []string{"drain did not complete within {timeout}"}},
 	{means: interrupted, forms: []string{"context canceled"}},
 	{means: losesContact, forms: []string{"dial tcp", "connection lost", "connection refused", "no route to host"}},
+	{means: survived, forms: []string{"WARNING: ignoring DaemonSet", "WARNING: deleting Pods"}},
 	{means: rehearsed, forms: []string{"dry run)"}},
 
 	// talosctl.
 	{means: talosctlRuns, forms: []string{"talosctl "}},
 	{means: turnBegins, forms: []string{
-		"watching nodes: [", "{node}: pulled image ", "{node}: upgrade completed", "{node}: cordoning node",
+		"watching nodes: [‹{node}]›", "{node}: pulled image ", "{node}: upgrade completed", "{node}: cordoning node",
 		"{node}: waiting for node to become Ready",
 	}},
 	{means: tracked, forms: []string{
@@ -113,20 +115,23 @@ var phrases = []phrase{
 	{means: drainEnds, forms: []string{"{node}: node drained", "{node}: task: cordonAndDrainNode action: STOP"}},
 	{means: turnSucceeds, forms: []string{"{node}: post check passed", "{node}: node uncordoned"}},
 	{means: replaysConsole, forms: []string{"console logs for nodes"}},
-	{means: namesNode, forms: []string{"{node}: rpc error", "{node}: sequence error", "error from node {node}", "node {node}: upgrade failed"}},
+	{means: namesNode, forms: []string{
+		"{node}: rpc error", "{node}: sequence error", "{node}: upgrade failed", "error from node {node}", "error getting node {node}",
+		"failed to get node {node}", "to cordon node {node}", "to uncordon node {node}", "cordoning node {node}: ",
+	}},
+	{means: fails, forms: []string{"{node}: {name} error(s) occurred", "{node}: {name} error occurred"}},
 
 	// Talos's own log.
-	{means: namesNode, forms: []string{"{node}: user: warning: ", "{node}: kern: "}},
-	{means: quiet, forms: []string{"[talos] "}},
+	{means: fromTalos, forms: []string{"‹{node}: ›[talos] ", "‹{node}: ›user: warning: ", "{node}: kern: "}},
+	{means: namesNode, forms: []string{"{node}: machined "}},
 	{means: turnBegins, forms: []string{"upgrade request received", "upgrade sequence: {name} phase(s)"}},
 	{means: drainBegins, forms: []string{"task cordonAndDrainNode (1/1): starting"}},
 	{means: drainEnds, forms: []string{"task cordonAndDrainNode (1/1): done"}},
 	{means: drainGoesOn, forms: []string{"WARNING: failed to evict pod:", "task cordonAndDrainNode (1/1): failed"}},
 	{means: evictionFails, forms: []string{"failed to evict pod {pod}"}},
 	{means: neverStopped, forms: []string{"failed waiting on pod {pod} to be deleted"}},
-	{means: backInService, forms: []string{"machine is running and ready", "task uncordonNode (1/1): done"}},
-	{means: turnSucceeds, forms: []string{"upgrade sequence: done"}},
-	{means: fails, forms: []string{"error running phase {name} in ", "task {name} (1/1): failed", "sequence error: "}},
+	{means: backInService, forms: []string{"machine is running and ready", "task uncordonNode (1/1): done", "upgrade sequence: done"}},
+	{means: fails, forms: []string{"error running phase {name} in ", "task {name} (1/1): failed", "sequence error: ", "upgrade sequence: failed"}},
 
 	// KSail. Its progress is read by shape, in ksail.go.
 	{means: drainFails, forms: []string{": drain node {node}", "failed to retrieve pods for drain"}},
@@ -136,6 +141,7 @@ var phrases = []phrase{
 	{means: drainBegins, forms: []string{"draining node‹ {node}›"}},
 	{means: drainEnds, forms: []string{"Triggering reboot for node {node}", "Commanding reboot", "Delaying reboot for", "Waiting for reboot"}},
 	{means: drainFails, forms: []string{"Error draining {node}: ", "Unable to cordon or drain {node}"}},
+	{means: fails, forms: []string{"Failed to drain"}},
 	{means: backInService, forms: []string{"Uncordoning node {node}"}},
 	{means: namesNode, forms: []string{"Error cordonning {node}", "Error uncordonning {node}"}},
 
@@ -170,12 +176,13 @@ var phrases = []phrase{
 
 	// Rancher and RKE.
 	{means: turnBegins, forms: []string{"Processing controlplane host {node}", "[workerplane] Processing host {node}"}},
-	{means: drainFails, forms: []string{"handler machine-drain", "error draining machine"}},
+	{means: drainFails, forms: []string{"handler machine-drain", "error draining machine", "error draining node [{node}]", "nodeDrain: [{node}]"}},
 	{means: rollSucceeds, forms: []string{"Finished building Kubernetes cluster successfully"}},
 
 	// Terraform and OpenTofu.
 	{means: turnBegins, forms: []string{": Modifying... [id=", ": Creating...", ": Destroying... [id=", ": Still modifying..."}},
 	{means: rollSucceeds, forms: []string{"Apply complete!"}},
+	{means: drainFails, forms: []string{"Talos: draining node: "}},
 
 	// Failures outside a drain.
 	{means: fails, cause: history.CauseProviderQuota, forms: []string{
@@ -190,7 +197,7 @@ var phrases = []phrase{
 	{means: fails, problem: history.WebhookDown, forms: []string{"failed calling webhook", "failed calling admission webhook"}},
 	{means: fails, problem: history.EtcdUnhealthy, forms: []string{
 		"error validating etcd for upgrade", "etcd member {name} is not ", "insufficient to maintain quorum", "etcdserver: no leader",
-		"etcdserver: unhealthy cluster", "etcd cluster is unhealthy",
+		"etcdserver: unhealthy cluster", "etcd cluster is unhealthy", "failed to remove member {name}: ",
 	}},
 	{means: fails, problem: history.VersionUnsupported, forms: []string{
 		"is too old to upgrade to Talos", "is too new to downgrade to Talos", "to be used with Talos", "unsupported upgrade path",
@@ -202,6 +209,7 @@ var phrases = []phrase{
 	{means: fails, problem: history.InstallerFailed, forms: []string{
 		`task "upgrade" failed`, `task \"upgrade\" failed`, "upgrade failed with exit code", "upgrade exited with code",
 		"node {node} exit code {name}: ", "failed to install bootloader", "task upgrade (1/1): failed",
+		"error validating installer image",
 	}},
 	{means: fails, problem: history.HealthCheckFailing, forms: []string{
 		"Waiting for health checks to pass", "cluster healthcheck is not passing", "cluster health check failed", "healthcheck error: ",

@@ -66,7 +66,7 @@ func (r *roll) read(l *line) {
 	if r.readKSailDrain(l) {
 		return
 	}
-	r.continueError(l)
+	l = r.continueError(l)
 	r.matches = known().find(r.matches[:0], l.text)
 	s := sum(r.matches)
 	if s.has(rehearsed) {
@@ -109,11 +109,9 @@ var (
 	nodesFlag    = regexp.MustCompile(`\s(?:-n|--nodes)[ =]["']?([\w.:-]+)(?:["'\s]|$)`)
 )
 
-func (r *roll) inTalos(l *line) bool { return strings.Contains(l.text, "[talos] ") }
-
 // readProgress follows a phrase, and reports whether it told of progress.
 func (r *roll) readProgress(l *line, m *match, s *said) bool {
-	if m.means > replaysConsole || r.replaying && r.inTalos(l) {
+	if m.means > replaysConsole || r.replaying && s.has(fromTalos) {
 		return false
 	}
 	if m.means >= podEvicting && m.means <= podGone {
@@ -138,7 +136,7 @@ func (r *roll) readProgress(l *line, m *match, s *said) bool {
 	case cordoned, stillCordoned:
 		r.readCordon(l, node, m.means == stillCordoned)
 	case drainBegins:
-		if node == "" && !r.inTalos(l) {
+		if node == "" && !s.has(fromTalos) {
 			return false
 		}
 		// Some rollers repeat the state of every node, and some that of a drain that goes on.
@@ -160,7 +158,7 @@ func (r *roll) readProgress(l *line, m *match, s *said) bool {
 		r.cordoned = slices.DeleteFunc(r.cordoned, func(c cordon) bool { return c.node == node })
 		r.node = ""
 	case backInService:
-		if r.began || node != "" && !r.inTalos(l) {
+		if r.began || node != "" && !s.has(fromTalos) {
 			r.unfinished, r.succeeded = false, true
 		}
 	case turnSucceeds:

@@ -11,6 +11,7 @@ type diagnostic struct {
 	open, boxed bool
 	lines       int
 	text        []byte
+	resource    string
 }
 
 var sourcePlace = regexp.MustCompile(`^(with \S+,$|on \S+\.(tf|tofu)\b.* line \d+|\d+: |[├│])`)
@@ -33,6 +34,7 @@ func (d *diagnostic) take(l *line) bool {
 		return false
 	case !d.open:
 		d.open = true
+		d.noteResource(text)
 	case boxed != d.boxed && !l.indented, d.lines == longest, len(d.text) > longestLine,
 		!d.boxed && (titled || strings.HasPrefix(text, "##[")):
 		return false
@@ -41,8 +43,17 @@ func (d *diagnostic) take(l *line) bool {
 			d.text = append(d.text, ':')
 		}
 		d.text = append(append(d.text, ' '), text...)
+	default:
+		d.noteResource(text)
 	}
 	return true
+}
+
+// noteResource keeps the resource's address, which is often all that tells of the node.
+func (d *diagnostic) noteResource(text string) {
+	if address, ok := strings.CutPrefix(text, "with "); ok {
+		d.resource = " (" + keep(strings.TrimSuffix(address, ",")) + ")"
+	}
 }
 
 // inDiagnostic reports whether the line has been taken into a diagnostic.
@@ -64,7 +75,7 @@ func (j *job) inDiagnostic(l *line) bool {
 // readDiagnostic passes a diagnostic on, once it is whole.
 func (j *job) readDiagnostic(at stamp) {
 	if d := &j.diagnostic; d.open {
-		j.roll.read(&line{text: view(d.text), at: at, recalled: true})
+		j.roll.read(&line{text: string(d.text) + d.resource, at: at, recalled: true})
 		d.open, d.text = false, d.text[:0]
 	}
 }
