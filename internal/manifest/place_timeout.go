@@ -1,0 +1,91 @@
+package manifest
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/internal/repo"
+	"github.com/draingate/draingate/internal/yamlfile"
+	"github.com/draingate/draingate/policy"
+)
+
+// placeTimeout writes a timeout where the roller reads it, with the reason above it.
+func (e *editor) placeTimeout(ctx context.Context, edit *policy.Edit) error {
+	given := edit.Timeout.In(&e.in.Plan).Source
+	if given.File == "" || given.File == config.PolicyPath { // the policy file only tells draingate of a setting that is elsewhere
+		return nil
+	}
+	// Each survey reads the files as they have been edited so far.
+	var failure error
+	current := func() (setting policy.Setting, pin policy.Source) {
+		survey, err := e.reader.Survey(ctx, e.rev)
+		failure = err
+		for _, c := range survey.Candidates {
+			if s := *edit.Timeout.In(&c.Plan); s.Source.File == given.File && c.Plan.Roller == e.in.Plan.Roller &&
+				(pin.File == "" || distance(s.Source, given) < distance(setting.Source, given)) {
+				setting, pin = s, c.Source
+			}
+		}
+		return setting, pin
+	}
+	setting, pin := current()
+	if _, err := e.source.Read(ctx, []repo.File{{Rev: e.rev, Path: given.File}}); err != nil || setting.Source.File == "" {
+		return failure
+	}
+
+	at, value := setting.Source, edit.Timeout.Format(e.in.Plan, edit.Value.Duration())
+	holds := func() bool { now, _ := current(); return now.Set && now.Value >= edit.Value.Duration() }
+	// What is written in the repository names nothing in the cluster, since the repository may be public.
+	reason := strings.ReplaceAll(edit.Reason.Render(func(string) string { return "it" }, func(quote string) string { return quote }), "`", "")
+	for _, comment := range []string{reason, ""} { // in a folded script, a comment would swallow the command
+		change := func(text string) (string, int, error) {
+			if strings.HasPrefix(at.Key, "--") {
+				return setFlag(text, at.Line, at.Key, value, comment)
+			}
+			d := newFile("", []byte(text)).containing(at.Line)
+			a := assignment{path: pathTo(d.root(), at), value: value, comment: comment}
+			if _, err := strconv.Atoi(value); err == nil {
+				a.value = json.Number(value)
+			}
+			if pin.File == at.File { // next to the version, GitHub lets a bump's review suggest it
+				a.after = pin.Key[strings.LastIndexByte(pin.Key, '.')+1:]
+			}
+			if strings.HasSuffix(at.Key, "healthChecks") {
+				a.path, a.value = append(a.path, "-"), append(slices.Clone(longhornCheck), "timeout", value)
+			}
+			return assign(d, text, a)
+		}
+		if e.attempt(edit, at.File, change, holds) {
+			break
+		}
+	}
+	return failure
+}
+
+func distance(a, b policy.Source) int { return max(a.Line-b.Line, b.Line-a.Line) }
+
+// longhornCheck is the health check that has tuppr wait for Longhorn. A detached volume's robustness is unknown.
+var longhornCheck = []string{
+	"apiVersion", "longhorn.io/v1beta2", "kind", "Volume", "expr", `status.robustness in ["healthy", "unknown"]`,
+}
+
+// pathTo splits a source's dotted key. Through a list, it takes the item that holds the source's line.
+func pathTo(n *yaml.Node, at policy.Source) (path []string) {
+	for _, key := range strings.Split(at.Key, ".") {
+		if n = yamlfile.Resolve(n); n != nil && n.Kind == yaml.SequenceNode && len(n.Content) > 0 {
+			i := len(n.Content) - 1
+			for i > 0 && n.Content[i].Line > at.Line {
+				i--
+			}
+			path, n = append(path, strconv.Itoa(i)), n.Content[i]
+		}
+		path, n = append(path, key), lookup(n, key)
+	}
+	return path
+}
