@@ -17,11 +17,15 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func manual(t testing.TB) string {
+// manual is the pages that describe both files.
+func manual(t testing.TB) (text string) {
 	t.Helper()
-	page, err := os.ReadFile("../docs/configuration.md")
-	must(t, err)
-	return string(page)
+	for _, name := range []string{"configuration", "prerequisites", "settings"} {
+		page, err := os.ReadFile("../docs/" + name + ".md")
+		must(t, err)
+		text += string(page)
+	}
+	return text
 }
 
 // example is the manual's YAML block that begins with a comment naming the file.
@@ -56,7 +60,7 @@ func TestManualNamesEveryKey(t *testing.T) {
 	for _, file := range []any{config.Policy{}, config.Server{}, config.App{}} {
 		for _, key := range keysOf(reflect.TypeOf(file), "") {
 			if !strings.Contains(page, "`"+key+"`") {
-				t.Errorf("docs/configuration.md does not name %s", key)
+				t.Errorf("the manual does not name %s", key)
 			}
 		}
 	}

@@ -48,7 +48,7 @@ func (c *Client) Read(ctx context.Context, kinds []*cluster.Kind, report func(Pr
 		advance(func() {
 			s.Lists[kind] = cluster.List{Objects: objects, Failure: failureOf(err)}
 			progress.KindsDone++
-			if !s.Read(kind) {
+			if !s.Read(kind) && (!kind.Optional || failureOf(err).Passing()) {
 				progress.Err = fmt.Errorf("listing %s: %w", kind, err)
 			}
 		})

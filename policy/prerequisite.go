@@ -19,4 +19,18 @@ func Checks(prerequisites []Prerequisite) []cluster.Check {
 }
 
 // Checks lists what the snapshot must hold results for.
-func (in Inputs) Checks() []cluster.Check { return Checks(in.Prerequisites) }
+func (in Inputs) Checks() []cluster.Check {
+	checks := append(Checks(in.Prerequisites), in.Plan.Checks()...)
+	for _, other := range in.Plan.Others {
+		checks = append(checks, other.Checks()...)
+	}
+	return checks
+}
+
+// Checks lists what the roller itself asks before each node.
+func (p Plan) Checks() []cluster.Check {
+	if p.Roller != Tuppr || p.Tuppr == nil {
+		return nil
+	}
+	return Checks(p.Tuppr.Checks)
+}

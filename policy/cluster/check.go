@@ -70,3 +70,6 @@ func (s *Snapshot) WithResults(results map[string]Result) *Snapshot {
 	maps.Copy(with.Results, results)
 	return &with
 }
+
+// Passing reports whether another try may succeed with nothing changed.
+func (f Failure) Passing() bool { return f == Unreachable || f == NotSynced || f == Stale }
