@@ -1,12 +1,16 @@
-# All that draingate may do in a cluster. A rule for an operator that is not installed grants nothing.
+# All that draingate may do in a cluster, but for the kinds under `prerequisites` in values.yaml.
+# A rule for an operator that is not installed grants nothing.
 - apiGroups: [""]
-  resources: [limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, resourcequotas, services]
+  resources: [events, limitranges, namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, replicationcontrollers, resourcequotas, services]
   verbs: [get, list, watch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   verbs: [get, list, watch]
 - apiGroups: [apps]
   resources: [daemonsets, deployments, replicasets, statefulsets]
+  verbs: [get, list, watch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
   verbs: [get, list, watch]
 - apiGroups: [batch]
   resources: [jobs]
@@ -28,4 +32,7 @@
   verbs: [get, list, watch]
 - apiGroups: [postgresql.cnpg.io]
   resources: [clusters]
+  verbs: [get, list, watch]
+- apiGroups: [tuppr.home-operations.com]
+  resources: [kubernetesupgrades, talosupgrades]
   verbs: [get, list, watch]

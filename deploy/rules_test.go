@@ -10,6 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy/readiness"
 )
 
@@ -31,7 +32,7 @@ func TestTheChartMayReadExactlyWhatIsJudged(t *testing.T) {
 			granted = append(granted, rule.APIGroups[0]+"/"+resource)
 		}
 	}
-	for _, kind := range readiness.Kinds() {
+	for _, kind := range append(readiness.Kinds(), k8s.EventKind) {
 		needed = append(needed, kind.Group+"/"+kind.Resource)
 	}
 	slices.Sort(granted)

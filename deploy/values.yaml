@@ -15,6 +15,22 @@ clusterName: default
 # Required: the repositories that may see this cluster, such as [{name: acme/platform}].
 # With realNames: true, a public one sees the cluster's names instead of aliases.
 repositories: []
+# What the repositories' prerequisites and tuppr's health checks may read, besides the kinds in rules.yaml.
+prerequisites:
+  # The chart grants `list` on each. Secrets are refused.
+  kinds:
+    - backups.longhorn.io
+    - backups.postgresql.cnpg.io
+    - backups.velero.io
+    - cephclusters.ceph.rook.io
+    - kustomizations.kustomize.toolkit.fluxcd.io
+    - replicationdestinations.volsync.backube
+    - replicationsources.volsync.backube
+    - restores.kopiur.home-operations.com
+    - restores.velero.io
+    - snapshots.kopiur.home-operations.com
+  # Such as http://prometheus-operated.monitoring:9090. It is kept in a ConfigMap, so put no password in it.
+  prometheus: ""
 # Further entries for the server's `clusters`. Keep their kubeconfigs in the Secret.
 otherClusters: []
 # The server's other settings, such as {webhooks: false}.

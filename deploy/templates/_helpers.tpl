@@ -27,7 +27,7 @@ metadata:
 {{- end }}
 {{- $clusters := .Values.otherClusters }}
 {{- if .Values.repositories }}
-  {{- $clusters = prepend $clusters (dict "name" .Values.clusterName "repositories" .Values.repositories) }}
+  {{- $clusters = prepend $clusters (dict "name" .Values.clusterName "repositories" .Values.repositories "prerequisites" .Values.prerequisites) }}
 {{- end }}
 {{- if not $clusters }}
   {{- required "repositories is empty: add --set 'repositories[0].name=OWNER/NAME'" "" }}

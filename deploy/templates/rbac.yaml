@@ -11,6 +11,12 @@ metadata:
   labels: {{- include "draingate.labels" . | nindent 4 }}
 rules:
 {{ .Files.Get "rules.yaml" }}
+{{- range (.Values.prerequisites).kinds }}
+{{- $parts := splitn "." 2 . }}
+- apiGroups: [{{ $parts._1 | default "" | quote }}]
+  resources: [{{ $parts._0 | quote }}]
+  verbs: [list]
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

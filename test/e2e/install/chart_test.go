@@ -81,6 +81,12 @@ func TestChart(t *testing.T) {
 		}
 	})
 
+	t.Run("the account may list what prerequisites commonly read", func(t *testing.T) {
+		must(t, c.Install(ctx, &cluster.Kind{Group: "velero.io", Version: "v1", Name: "Backup", Resource: "backups"}))
+		_, err := c.Kubectl(ctx, "get", "backups.velero.io,events", "-A", "--as=system:serviceaccount:draingate:draingate")
+		must(t, err)
+	})
+
 	t.Run("the bot works as the pod would run it", func(t *testing.T) {
 		hub := newGitHub(t)
 		cmd := asThePod(t, c, hub.Hub, binary)
@@ -125,7 +131,8 @@ func TestChart(t *testing.T) {
 		settings, err := c.Client.CoreV1().ConfigMaps(namespace).Get(ctx, "draingate", metav1.GetOptions{})
 		must(t, err)
 		server, err := config.ParseServer([]byte(settings.Data["settings.yml"]), config.Flags{})
-		if err != nil || len(server.Clusters) != 2 || server.Webhooks || server.Probes.Cron != "0 * * * *" {
+		if err != nil || len(server.Clusters) != 2 || server.Webhooks || server.Probes.Cron != "0 * * * *" ||
+			!slices.Contains(server.Clusters[0].Prerequisites.Kinds, "backups.velero.io") {
 			t.Errorf("the server reads %+v, %v", server, err)
 		}
 	})
@@ -144,6 +151,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"image.repository=":             "image.repository is empty",
 		"repositories=null":             "repositories is empty",
 		"repositories[0].name=platform": "/repositories/0/name",
+		"prerequisites.kinds={secrets}": "/prerequisites/kinds/0",
+		"prerequisites.kinds={*.*}":     "/prerequisites/kinds/0",
 		"replicas=2":                    "needs PostgreSQL",
 		"replica=1":                     "'replica' not allowed",
 		"ingress.enabled=true":          "/ingress/host",
