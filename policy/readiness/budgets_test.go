@@ -39,7 +39,7 @@ func TestBudgets(t *testing.T) {
 			s.deployment("web", "w1 w2 w3", "{}")
 			s.edit(cluster.Pods.Kind, "shop/web-0", crashing)
 			s.budget("web", oneMayGo)
-		}, "risky pod-not-ready", "Depending on"},
+		}, "risky pod-not-ready", "w2 stalls in 24 of 96 simulated rolls"},
 		"a crash travels with a StatefulSet pod's data": {func(s *site) {
 			s.workload(cluster.StatefulSets.Kind, "kv", "w1 w2 w3", "{}")
 			s.localVolumes("kv")
@@ -59,7 +59,7 @@ func TestBudgets(t *testing.T) {
 			s.edit(cluster.Pods.Kind, "shop/kv-2", "{spec: {volumes: []}}")
 			s.edit(cluster.Pods.Kind, "shop/kv-0", labels("app: leader"))
 			s.budget("kv", "{minAvailable: 1}")
-		}, "risky fits-nowhere", "not recreated before shop/kv-0"},
+		}, "blocked fits-nowhere w1", "not recreated before shop/kv-0"},
 		"the whole scale counts when the selector takes a part": {func(s *site) {
 			s.deployment("web", "w1 w2 w3", "{}")
 			s.edit(cluster.Pods.Kind, "shop/web-2", labels("app: other"))

@@ -102,22 +102,22 @@ func TestPlacement(t *testing.T) {
 			s.add(cluster.LimitRanges.Kind, "shop/defaults", "{spec: {limits: [{type: Container, default: {memory: 1Gi}}]}}")
 		}, "ready", ""},
 		"a deleted priority class": {func(s *site) { s.pair("{priorityClassName: gone}") }, "blocked replacement-refused w1", "PriorityClass gone"},
-		"an autoscaler may add room": {func(s *site) {
+		"a pod named like an autoscaler adds no room": {func(s *site) {
 			beside(cpu("1"), cpu("3600m"))(s)
 			s.daemonSet("cluster-autoscaler", "w3", "{}")
-		}, "risky fits-nowhere", "unless the autoscaler"},
+		}, stalls, "CPU"},
 		"a race for the last room is risky": {func(s *site) {
 			s.pair(cpu("1"))
 			s.deployment("batch", "w1", cpu("2"))
 			s.daemonSet("agent", "w2", cpu("2"))
 			s.daemonSet("filler", "w3", cpu("4"))
-		}, "risky fits-nowhere", "Depending on"},
+		}, "risky fits-nowhere", "of 96 simulated rolls"},
 		"a second preemption lets a guarded pod start": {func(s *site) {
 			s.deployment("api", "w1 w2 w3", "{priority: 1000, containers: [{resources: {requests: {cpu: 1500m}}}]}")
 			s.deployment("filler", "w1 w2 w3", cpu("2"))
 			s.deployment("db", "w1 w1 w1", cpu("1100m"), unschedulable)
 			s.budget("db", "{maxUnavailable: 0}")
-		}, "risky budget-never-allows", "Depending on"},
+		}, "risky budget-never-allows", "of 96 simulated rolls"},
 		"a pod that the real scheduler refuses stays Pending": {func(s *site) {
 			s.deployment("web", "w1 w2", "{}")
 			s.edit(cluster.Pods.Kind, "shop/web-1", unschedulable)

@@ -17,35 +17,58 @@ type Budget struct {
 	// Off is set once an operator has deleted the budget.
 	Off bool
 
+	ref      string
 	selector labels.Selector
+	// selected are its Pods before any is relabelled.
+	selected []*Pod
 	// unobserved is set until the controller has seen the latest spec.
-	unobserved       bool
+	unobserved bool
+	// These are set when the real status and this arithmetic disagree, before the roll, on whether it allows anything.
+	statusAllowsLess, statusAllowsMore bool
+
 	present, healthy int
 	// scales counts the present pods of each controller, whose sizes add up to scaleSum.
 	scales   map[*scale]int
 	scaleSum int
 	// unscalable counts the pods whose controller has no size; custom, those whose size only the status tells.
 	unscalable, custom int
+
+	// evicted counts the pods that have spent it in the current drain, waveSize at a time.
+	evicted, waveSize int
+	// spentInTrial counts its pods among the victims that a preemption is considering.
+	spentInTrial int
 }
 
 func (w *World) addBudgets() {
 	for _, budget := range Sorted(cluster.Budgets.In(w.Snapshot)) {
-		b := &Budget{
-			Budget: budget, selector: cluster.Selector(budget.Spec.Selector), scales: map[*scale]int{},
-			unobserved: budget.Status.ObservedGeneration < budget.Generation,
-		}
-		b.Pods = w.index.find(b.Namespace, b.selector)
-		for _, p := range b.Pods {
+		b := &Budget{Budget: budget, ref: budget.Ref(), selector: cluster.Selector(budget.Spec.Selector)}
+		b.selected = w.index.find(b.Namespace, b.selector)
+		for _, p := range b.selected {
 			p.budgets = append(p.budgets, b)
 		}
+		b.reset()
 		w.Budgets = append(w.Budgets, b)
 	}
 }
 
-func (b *Budget) count(p *Pod, sign int) {
-	b.present += sign
-	if p.Healthy() {
-		b.healthy += sign
+func (b *Budget) reset() {
+	b.Pods, b.Off, b.unobserved = b.selected, false, b.Status.ObservedGeneration < b.Generation
+}
+
+// compareWithStatus holds this arithmetic against the real controller's, by which the API server goes.
+func (b *Budget) compareWithStatus() {
+	current := b.Status.ObservedGeneration > 0 && !b.unobserved
+	b.statusAllowsLess = current && b.Status.DisruptionsAllowed <= 0 && b.Allowed() > 0
+	b.statusAllowsMore = current && b.Status.DisruptionsAllowed > 0 && b.Allowed() == 0
+}
+
+// countPresent adds a pod that exists or is about to, whatever its health, or takes it away.
+func (b *Budget) countPresent(p *Pod, sign int) {
+	if b.present += sign; !b.scaled() {
+		return
+	}
+	if b.scales == nil {
+		b.scales = map[*scale]int{}
 	}
 	switch l := p.owner; {
 	case l.bare:
@@ -120,26 +143,4 @@ func (b *Budget) releasesUnready() bool {
 // Ailing returns the pods that the budget would count if they were well.
 func (b *Budget) Ailing() []*Pod {
 	return slices.DeleteFunc(slices.Clone(b.Pods), func(p *Pod) bool { return p.Healthy() || p.spent() })
-}
-
-// evictable is the eviction API's decision, in its order.
-func (w *World) evictable(p *Pod) bool {
-	switch {
-	case p.health == stuck:
-		return false // admitted, but it never goes
-	case w.roller.Drain.DisableEviction:
-		return true
-	case p.Guarded, w.webhookRefusal(evictPod, p) != nil:
-		return false
-	case p.health == finished, p.Pending(), len(p.budgets) == 0:
-		return true
-	}
-	switch budgets := p.Budgets(); {
-	case len(budgets) != 1:
-		return len(budgets) == 0
-	case !p.Healthy() && budgets[0].releasesUnready():
-		return true
-	default:
-		return !budgets[0].unobserved && budgets[0].Allowed() > 0
-	}
 }

@@ -11,103 +11,139 @@ import (
 	"github.com/draingate/draingate/policy/cluster"
 )
 
-// misfit is the filter of kube-scheduler that a node fails. The order is that of the tests.
-type misfit int8
+// filterFailure is the filter of kube-scheduler that a node fails, in the order in which they are tried.
+type filterFailure int8
 
 const (
-	fits misfit = iota
-	unavailable
-	unselected
-	unreachable
-	tainted
-	portTaken
-	lacking
-	repelled
-	alone
-	skewed
+	fits filterFailure = iota
+	nodeUnavailable
+	nodeAffinity
+	volumeAffinity
+	untoleratedTaint
+	hostPort
+	insufficientResources
+	podAntiAffinity
+	podAffinity
+	topologySpread
 )
 
 // curable reports whether removing pods from the node could help.
-func (m misfit) curable() bool { return m >= portTaken && m != alone }
+func (f filterFailure) curable() bool { return f >= hostPort && f != podAffinity }
 
 var cordonTaint = corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
-// probe tests nodes for one pod, with the counts of other pods taken once.
-type probe struct {
-	pod           *Pod
-	avoid, follow []*tally
-	// first is set when the pod may start a group that it has an affinity for.
-	first  bool
-	spread []*tally
-	floors []int32
+// eligible are the nodes that could take the pod if they were empty and open.
+func (w *World) eligible(p *Pod) *nodeSet { return w.intersect(p.shape.eligible, p.reach) }
+
+// filter says why a node does not take the pod. The floors of its spread constraints must be up to date.
+func (w *World) filter(p *Pod, n *Node) filterFailure {
+	switch s := p.shape; {
+	case n.Deleted || !n.ready:
+		return nodeUnavailable
+	case s.selected != nil && !s.selected.has(n):
+		return nodeAffinity
+	case p.reach != nil && !p.reach.has(n):
+		return volumeAffinity
+	case !s.eligible.has(n):
+		return untoleratedTaint
+	}
+	failure, _ := w.filterEligible(p, n)
+	return failure
 }
 
-// probe stays valid until the next call.
-func (w *World) probe(p *Pod) *probe {
-	w.prepare(p)
-	w.scheduler.talliesInUse = 0
-	pr := &w.scheduler.probe
-	*pr = probe{pod: p, avoid: pr.avoid[:0], follow: pr.follow[:0], spread: pr.spread[:0], floors: pr.floors[:0], first: true}
-	for _, t := range p.shape.avoid {
-		pr.avoid = append(pr.avoid, w.tally(t.topology, t.pods, nil))
-	}
-	for _, t := range p.repelledBy {
-		pr.avoid = append(pr.avoid, w.tally(t.topology, t.holders, func(holder *Pod) bool { return slices.Contains(holder.shape.avoid, t) }))
-	}
-	for _, t := range p.shape.follow {
-		found := w.tally(t.topology, t.pods, nil)
-		pr.follow, pr.first = append(pr.follow, found), pr.first && len(found.touched) == 0 && slices.Contains(t.pods, p)
-	}
-	for _, sp := range p.shape.spread {
-		found := w.tally(sp.topology, sp.pods, func(other *Pod) bool { return other.health != stuck && sp.counts(other.On) })
-		pr.spread, pr.floors = append(pr.spread, found), append(pr.floors, w.floor(sp, found))
-	}
-	return pr
-}
-
-func (pr *probe) test(n *Node) misfit {
-	p, s := pr.pod, pr.pod.shape
+// filterEligible is filter for an eligible node. If only a pod's leaving the node can
+// change a refusal, it says where to remember that. Otherwise what happens elsewhere may.
+func (w *World) filterEligible(p *Pod, n *Node) (filterFailure, *refusals) {
+	s := p.shape
 	switch {
 	case n.Deleted || !n.ready:
-		return unavailable
-	case !inAll(s.selected, n):
-		return unselected
-	case !inAll(p.reach, n):
-		return unreachable
-	case untolerated(s.spec.Tolerations, n) != nil:
-		return tainted
+		return nodeUnavailable, nil
+	case n.Cordoned && !s.toleratesCordon:
+		return untoleratedTaint, nil
 	case len(s.ports) > 0 && takenPort(s, n) != 0:
-		return portTaken
+		return hostPort, &s.portTaken
 	case shortage(s, n).value > 0:
-		return lacking
+		return insufficientResources, &s.full
+	case p.tenant != nil && w.hostsRival(n, p.tenant):
+		return podAntiAffinity, &p.tenant.taken
 	}
-	for _, t := range pr.avoid {
-		if t.at(n) > 0 {
-			return repelled
+	for _, t := range s.requiredAntiAffinity {
+		if t.selected.at(n) > 0 {
+			return podAntiAffinity, t.selected.ifPerNode(&t.selected.taken)
 		}
 	}
-	for _, t := range pr.follow {
-		if t.domain[n.index] == noDomain || t.at(n) == 0 && !pr.first {
-			return alone
+	for _, c := range p.repelledBy {
+		if c.at(n) > 0 {
+			return podAntiAffinity, c.ifPerNode(&c.taken)
 		}
 	}
-	for i, t := range pr.spread {
-		if sp := s.spread[i]; t.domain[n.index] == noDomain || t.at(n)+sp.self-pr.floors[i] > sp.maxSkew {
-			return skewed
+	for _, c := range s.requiredAffinity {
+		if c.domain[n.index] == noDomain || c.at(n) == 0 && !p.startsGroup() {
+			return podAffinity, nil
 		}
 	}
-	return fits
+	for _, sp := range s.requiredSpread {
+		if sp.domain[n.index] == noDomain || sp.at(n)+sp.self-sp.floor > sp.maxSkew {
+			return topologySpread, sp.ifPerNode(&sp.skewed)
+		}
+	}
+	return fits, nil
+}
+
+func (t *topology) ifPerNode(r *refusals) *refusals {
+	if t.perNode {
+		return r
+	}
+	return nil
+}
+
+// knownRefusals lists, up to date, every place where filterEligible may remember a refusal of the pod.
+// The list stays valid until the next call.
+func (w *World) knownRefusals(p *Pod, despitePreemption bool) []*refusals {
+	s := p.shape
+	known := append(w.scheduler.known[:0], &s.full)
+	if len(s.ports) > 0 {
+		known = append(known, &s.portTaken)
+	}
+	if p.tenant != nil {
+		known = append(known, &p.tenant.taken)
+	}
+	for _, t := range s.requiredAntiAffinity {
+		known = append(known, &t.selected.taken)
+	}
+	for _, c := range p.repelledBy {
+		known = append(known, &c.taken)
+	}
+	for _, sp := range s.requiredSpread {
+		known = append(known, &sp.skewed)
+	}
+	for i := range known {
+		if despitePreemption {
+			known[i] = known[i].despitePreemption(s.priority)
+		}
+		w.refresh(known[i])
+	}
+	w.scheduler.known = known
+	return known
+}
+
+func (s *shape) findFloors() {
+	for _, sp := range s.requiredSpread {
+		sp.findFloor()
+	}
+}
+
+// startsGroup reports whether the pod is the first of a group that it has an affinity for.
+func (p *Pod) startsGroup() bool {
+	return !slices.ContainsFunc(p.shape.requiredAffinity, func(c *counter) bool { return c.occupied > 0 || !slices.Contains(p.counters, c) })
 }
 
 func tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 	return corev1helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, taint, true)
 }
 
-// untolerated returns a taint that keeps the pod off the node, or nil.
+// untolerated returns a taint, other than the cordon's, that keeps the pod off the node, or nil.
 func untolerated(tolerations []corev1.Toleration, n *Node) *corev1.Taint {
-	if n.Cordoned && !tolerates(tolerations, &cordonTaint) {
-		return &cordonTaint
-	}
 	for i := range n.taints {
 		if taint := &n.taints[i]; taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(tolerations, taint) {
 			return taint

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -12,7 +11,8 @@ import (
 type Operator struct {
 	// Kinds are the custom resources that it reads.
 	Kinds []*cluster.Kind
-	// Start joins a playout. It returns nil when the cluster does not use the operator.
+	// Start joins a playout of one part of the cluster. It returns nil when that does not use the operator.
+	// The pods that it marks, or finds through Labelled or Backends, are all in one part.
 	Start func(*World) Controller
 }
 
@@ -65,6 +65,11 @@ func (c *Cause) After(link policy.Text) *Cause {
 	return &chained
 }
 
+func (c *Cause) clearedBy(clear func()) *Cause {
+	c.Clear = clear
+	return c
+}
+
 var (
 	// KindMissing is an object that needs a kind which the snapshot leaves out.
 	KindMissing = policy.NewRule("kind-missing")
@@ -84,12 +89,8 @@ func (w *World) Need(reason policy.Text, kinds ...*cluster.Kind) bool {
 	if len(absent) == 0 {
 		return true
 	}
-	remedy := policy.Say("Use `draingate snapshot`, or add `%s` to the `kubectl get`.", strings.Join(absent, ","))
-	if !slices.ContainsFunc(w.result.Findings, func(f policy.Finding) bool { return f.Remedy == remedy }) {
-		w.result.Findings = append(w.result.Findings, policy.Finding{
-			Rule: KindMissing, Severity: policy.Unknown, Remedy: remedy,
-			Message: policy.Say("%s, but the file holds no `%s`.", reason, strings.Join(absent, "`, `")),
-		})
+	if f := kindMissing(reason, absent); !slices.ContainsFunc(w.result.Findings, func(other policy.Finding) bool { return KeyOf(other) == KeyOf(f) }) {
+		w.result.Findings = append(w.result.Findings, f)
 	}
 	return false
 }
@@ -103,18 +104,10 @@ func (w *World) Skip(what policy.Text) {
 
 // Down says why none of an operator's pods is working, or returns nil if one is.
 func (w *World) Down(operator string, pods []*Pod) *Cause {
-	if Any(pods) {
+	if AnyHealthy(pods) {
 		return nil
 	}
-	cause := &Cause{
-		Rule: OperatorDown, Severity: policy.Blocked, Fingerprint: policy.Digest(operator, len(pods)),
-		Text:   policy.Say("%s is not running", operator),
-		Remedy: policy.Say("Get %s running, somewhere that it can stay during the roll.", operator),
-	}
-	if len(pods) == 0 {
-		return cause
-	}
-	cause.Object = pods[0].Workload()
+	cause := operatorDown(operator, pods)
 	// Asking why a pod is not created could lead back here.
 	if created := slices.DeleteFunc(slices.Clone(pods), (*Pod).uncreated); len(created) > 0 {
 		why := w.whyAny(created)

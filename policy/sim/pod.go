@@ -1,13 +1,13 @@
 package sim
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 )
 
@@ -30,26 +30,53 @@ type Pod struct {
 	// Uncreated says why the operator is not creating the pod's replacement, if it is not.
 	Uncreated func() *Cause
 
-	state   podState
-	health  health
+	state  podState
+	health health
+	// stays is Stays, worked out once. missing is set for one that its controller has yet to create.
+	stays, missing bool
+	// listed is set while the current drain waits for the pod.
+	listed bool
+	// completed is set when it has run to its end during the roll.
+	completed bool
+	// lookedUp is set once an operator has asked for it.
+	lookedUp bool
+
 	owner   *workload
 	shape   *shape
 	budgets []*Budget
 	quotas  []*quota
-	// repelledBy are the anti-affinity terms, of any pod, that select this one.
-	repelledBy []*term
-	// reach are the node sets that its volumes confine it to.
-	reach []*nodeSet
-	// next and nextHealth are what its replacement will be like.
-	next       *shape
-	nextHealth health
-	// lives counts replacements; moves counts every binding and unbinding.
-	lives, moves int
-	// listed is set while the current drain waits for the pod.
-	listed bool
+	// counters count it. repelledBy count the holders of the anti-affinity terms that select it.
+	counters, repelledBy []*counter
+	// tenant is nil in a cluster with no broad anti-affinity.
+	tenant *tenant
+	// reach are the nodes that its volumes confine it to, or nil for all.
+	reach *nodeSet
+
+	// The next three are what its replacement will be like. mayKeepFailing is set when nextHealth is a guess.
+	next           *shape
+	nextTenant     *tenant
+	nextHealth     health
+	mayKeepFailing bool
+
+	// lives counts its replacements.
+	lives int
+	// eviction is its index in the turn's Evicted. overlapping are the budgets that the drain found it under, if several.
+	eviction    int
+	overlapping []*Budget
+	queueing
+
+	// index is its place in World.initial. playout is nil unless its part is being played.
+	index   int
+	playout *playout
+}
+
+// queueing is where a pod with no node stands with the scheduler.
+type queueing struct {
 	// barred is set when the real scheduler refuses it for a reason that this one does not know.
-	barred bool
-	tried  attempt
+	barred                                        bool
+	queued, backingOff, watching, refusedFromAfar bool
+	bench                                         *bench
+	seat                                          int
 }
 
 type podState int8
@@ -78,6 +105,9 @@ func (p *Pod) spent() bool {
 	return p.health == finished || p.health == stuck && !p.owner.keepsIdentity
 }
 
+// ended reports whether the pod has finished, and no operator may start it again.
+func (p *Pod) ended() bool { return p.health == finished && !p.owner.keepsIdentity }
+
 func (p *Pod) uncreated() bool { return p.state == wanted || p.state == refused }
 
 // Replaced reports whether the roll has already removed the snapshot's pod.
@@ -86,17 +116,23 @@ func (p *Pod) Replaced() bool { return p.lives > 0 }
 // Workload is the "namespace/name" of what a person would edit to change the pod.
 func (p *Pod) Workload() string { return p.owner.ref }
 
+// Kind is that of its Workload.
+func (p *Pod) Kind() string { return p.owner.kind }
+
 func (w *World) addPods() {
 	pods := Sorted(cluster.Pods.In(w.Snapshot))
 	if len(pods) == 0 && w.expectsPods() {
-		w.Need("Workloads or budgets have pods", cluster.Pods.Kind)
+		w.needPods()
 	}
 	all, owners := make([]Pod, len(pods)), newOwners(w)
 	for i, pod := range pods {
 		p := &all[i]
-		*p = Pod{Pod: pod, Labels: pod.Labels, owner: owners.of(pod), state: pending}
+		*p = Pod{Pod: pod, Labels: pod.Labels, owner: owners.of(pod), state: pending, stays: pod.Stays()}
 		node := w.nodes[pod.Spec.NodeName]
 		p.health = w.healthOf(pod, node)
+		if !pod.Finished() {
+			p.owner.example = pod
+		}
 		switch {
 		case pod.Terminating() && p.health != stuck, node == nil && pod.Spec.NodeName != "", p.health == finished && p.owner.stateful:
 			if !p.owner.keepsIdentity {
@@ -108,105 +144,161 @@ func (w *World) addPods() {
 		case pod.Finished():
 			continue
 		}
-		p.owner.pods = append(p.owner.pods, p)
-		w.Pods = append(w.Pods, p)
-		if p.state != bound {
-			w.waiting = append(w.waiting, p)
+		if w.Pods = append(w.Pods, p); !p.ended() {
+			p.owner.pods = append(p.owner.pods, p)
 		}
 	}
+	w.addMissingPods(owners.all)
 	w.index = podIndex{pods: w.Pods}
 	for _, owner := range owners.all {
-		owner.foresee(w.luck)
+		owner.predictReplacementHealth()
 	}
 }
 
 func (w *World) expectsPods() bool {
 	workloads := slices.Concat(cluster.ReplicaSets.In(w.Snapshot), cluster.StatefulSets.In(w.Snapshot))
-	return slices.ContainsFunc(workloads, func(l *cluster.Workload) bool { return scaleOf(l.Spec.Replicas).replicas > 0 }) ||
-		slices.ContainsFunc(cluster.Deployments.In(w.Snapshot), func(d *cluster.Deployment) bool { return scaleOf(d.Spec.Replicas).replicas > 0 }) ||
+	return slices.ContainsFunc(workloads, func(l *cluster.Workload) bool { return cluster.Replicas(l.Spec.Replicas) > 0 }) ||
+		slices.ContainsFunc(cluster.Deployments.In(w.Snapshot), func(d *cluster.Deployment) bool { return cluster.Replicas(d.Spec.Replicas) > 0 }) ||
 		slices.ContainsFunc(cluster.Budgets.In(w.Snapshot), func(b *cluster.Budget) bool { return b.Status.ExpectedPods > 0 })
 }
 
 // count adds the pod to, or takes it from, every sum that depends on its state.
 func (p *Pod) count(sign int) {
-	if p.state < wanted {
-		return
-	}
-	for _, b := range p.budgets { // a terminating pod keeps its controller's size in the sum
-		b.count(p, sign)
-	}
-	if p.state == wanted {
+	if p.state < pending {
 		return
 	}
 	for _, q := range p.quotas {
 		q.count(p, sign)
 	}
+	if p.Healthy() {
+		for _, b := range p.budgets {
+			b.healthy += sign
+		}
+	}
 	if p.Running() {
-		p.On.hold(p.shape, int64(sign))
+		p.occupy(sign)
+	}
+}
+
+// occupy is the part of count that the scheduler reads.
+func (p *Pod) occupy(sign int) {
+	p.On.hold(p.shape, int64(sign))
+	for _, c := range p.counters {
+		c.count(p, sign)
+	}
+	for _, t := range p.shape.requiredAntiAffinity {
+		t.holders.count(p, sign)
+	}
+}
+
+// present reports whether a budget expects the pod. One that is terminating keeps its controller's size in the sum.
+func (p *Pod) present() bool { return p.state >= wanted }
+
+func (p *Pod) countInBudgets(sign int) {
+	if p.present() {
+		for _, b := range p.budgets {
+			b.countPresent(p, sign)
+		}
 	}
 }
 
 // change is the only way in which a pod's state changes, so that the sums follow.
 func (p *Pod) change(edit func()) {
+	was := p.present()
 	p.count(-1)
 	edit()
 	p.count(+1)
+	for _, b := range p.budgets {
+		if was && !p.present() {
+			b.countPresent(p, -1)
+		} else if !was && p.present() {
+			b.countPresent(p, +1)
+		}
+	}
 }
 
 // put moves the pod to a node or, with nil, off its node and into the given state.
-func (p *Pod) put(node *Node, state podState) {
-	p.change(func() {
-		if p.On != nil {
-			p.On.Pods = slices.DeleteFunc(p.On.Pods, func(other *Pod) bool { return other == p })
+func (w *World) put(p *Pod, node *Node, state podState) {
+	if p.Running() {
+		w.scheduler.freed = append(w.scheduler.freed, p.On)
+		if i := slices.Index(p.On.Pods, p); i >= 0 {
+			p.On.Pods = slices.Delete(p.On.Pods, i, i+1)
 		}
-		if p.On, p.state = node, state; node != nil {
-			node.Pods = append(node.Pods, p)
+	}
+	if p.Running() || node != nil {
+		for _, c := range p.counters {
+			w.wake(&c.watchers)
 		}
-	})
-	p.moves++
+		for _, t := range p.shape.requiredAntiAffinity {
+			w.wake(&t.holders.watchers)
+		}
+	}
+	p.leaveBench()
+	p.change(func() { p.On, p.state = node, state })
+	if node != nil {
+		node.Pods = append(node.Pods, p)
+	}
 }
 
 // Delete removes a pod, whatever its budget says, and lets its controller replace it.
 func (w *World) Delete(p *Pod) {
-	if p.On != nil {
-		w.scheduler.freed = append(w.scheduler.freed, p.On)
-	}
-	replaced := p.health != finished && p.owner.replaces(p)
-	p.put(nil, gone)
-	p.listed, p.tried = false, attempt{}
+	p.listed = false
 	p.lives++
-	if replaced {
-		p.change(func() { p.state, p.health, p.shape = wanted, p.nextHealth, p.next })
-		w.waiting = append(w.waiting, p)
-	} else if p.owner.job && p.health != finished {
-		w.failJob(p.owner)
+	if p.health == finished || !p.owner.replaces(p) {
+		if w.put(p, nil, gone); p.owner.job && p.health != finished {
+			w.failJob(p.owner)
+		}
+		return
 	}
+	w.put(p, nil, wanted)
+	p.health, p.shape, p.tenant = p.nextHealth, p.next, p.nextTenant
+	w.enqueue(p)
+}
+
+// complete lets a pod run to its end, after which the drain removes it.
+func (w *World) complete(p *Pod) {
+	w.put(p, nil, gone)
+	p.health, p.listed, p.completed = finished, false, true
 }
 
 // Recreate replaces a finished pod, as an operator does whose pods are meant to run for ever.
 func (w *World) Recreate(p *Pod) {
-	p.put(nil, gone)
-	p.change(func() { p.state, p.health, p.nextHealth = wanted, fine, fine })
-	if !slices.Contains(w.waiting, p) {
-		w.waiting = append(w.waiting, p)
-	}
+	w.put(p, nil, wanted)
+	p.health, p.nextHealth = fine, fine
+	w.enqueue(p)
 }
 
 // Relabel sets a label, which may move the pod from one budget to another.
 func (w *World) Relabel(p *Pod, key, value string) {
-	p.change(func() {
-		p.Labels = maps.Clone(p.Labels)
-		p.Labels[key] = value
-		for _, b := range p.budgets {
-			b.Pods = slices.DeleteFunc(b.Pods, func(other *Pod) bool { return other == p })
+	p.count(-1)
+	p.countInBudgets(-1)
+	p.Labels = maps.Clone(p.Labels)
+	p.Labels[key] = value
+	for _, b := range p.budgets {
+		b.Pods = slices.DeleteFunc(slices.Clone(b.Pods), func(other *Pod) bool { return other == p })
+	}
+	p.budgets = nil
+	first, _ := slices.BinarySearchFunc(w.Budgets, p.Namespace, func(b *Budget, namespace string) int { return cmp.Compare(b.Namespace, namespace) })
+	for _, b := range w.Budgets[first:] {
+		if b.Namespace != p.Namespace {
+			break
 		}
-		p.budgets = nil
-		for _, b := range w.Budgets {
-			if b.Namespace == p.Namespace && matches(b.selector, p.Labels) {
-				b.Pods, p.budgets = append(b.Pods, p), append(p.budgets, b)
-			}
+		if matches(b.selector, p.Labels) {
+			b.Pods, p.budgets = append(slices.Clip(b.Pods), p), append(p.budgets, b)
 		}
-	})
+	}
+	p.countInBudgets(+1)
+	p.count(+1)
+}
+
+// budget returns how many budgets select the pod now, and one of them.
+func (p *Pod) budget() (one *Budget, count int) {
+	for _, b := range p.budgets {
+		if !b.Off {
+			one, count = b, count+1
+		}
+	}
+	return one, count
 }
 
 // Budgets are those that select the pod now.
@@ -215,7 +307,7 @@ func (p *Pod) Budgets() []*Budget {
 }
 
 // DropVolumes lets the pod run where its present volumes are not, as a fresh clone can.
-func (p *Pod) DropVolumes() { p.reach, p.tried = nil, attempt{} }
+func (p *Pod) DropVolumes() { p.reach = nil }
 
 // Held reports whether the current drain is still waiting for the pod.
 func (p *Pod) Held() bool { return p.listed }
@@ -246,13 +338,5 @@ func Successors(pods []*Pod) []*Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(p *Pod) bool { return !p.Healthy() || !p.On.Open() })
 }
 
-// Any reports whether one of the pods is healthy, as an operator needs one of its own to be.
-func Any(pods []*Pod) bool { return slices.ContainsFunc(pods, (*Pod).Healthy) }
-
-// name is how a sentence refers to the pod: a replacement's own name is not known.
-func (p *Pod) name() policy.Text {
-	if p.Replaced() && !p.owner.keepsIdentity {
-		return policy.Say("a pod of %s", policy.Name(p.Workload()))
-	}
-	return policy.Name(p.Ref())
-}
+// AnyHealthy reports whether one of the pods is healthy, as an operator needs one of its own to be.
+func AnyHealthy(pods []*Pod) bool { return slices.ContainsFunc(pods, (*Pod).Healthy) }

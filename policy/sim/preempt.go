@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,22 +10,45 @@ import (
 
 // preemption is the pods that must leave a node to make room on it.
 type preemption struct {
-	node *Node
-	// victims come most important first.
+	node    *Node
 	victims []*Pod
+	// highest is the priority of the most important victim.
+	highest int32
 	// violations counts the victims whose budget allows no disruption. The scheduler takes them if it must.
 	violations int
 }
 
+const (
+	preemptsNothing = math.MinInt32
+	// preemptionSample is how many nodes of a large cluster are compared.
+	preemptionSample = 2
+)
+
+// preempts is the priority below which pods make way for this one.
+func (w *World) preempts(p *Pod) int32 {
+	if p.shape.priority <= w.scheduler.lowestPriority || p.Spec.PreemptionPolicy == corev1.PreemptNever {
+		return preemptsNothing
+	}
+	return p.shape.priority
+}
+
+func (p *Pod) makesWayFor(priority int32) bool {
+	return p.shape.priority < priority && p.Running() && p.health != stuck
+}
+
 // preempt deletes pods of lower priority so that p fits, and returns their node, or nil.
 func (w *World) preempt(p *Pod) *Node {
-	if p.shape.priority <= w.scheduler.lowestPriority || p.Spec.PreemptionPolicy == corev1.PreemptNever {
+	set, enough := w.eligible(p), wholeCluster
+	if w.preempts(p) == preemptsNothing || len(set.nodes) == 0 {
 		return nil
 	}
+	if set.existing > wholeCluster {
+		enough = preemptionSample
+	}
 	var options []preemption
-	for _, n := range w.candidates(p) {
+	for n := range w.candidates(p, set, true) {
 		if option, ok := w.victimsOn(n, p); ok {
-			if options = append(options, option); len(options) == wholeCluster {
+			if options = append(options, option); len(options) == enough {
 				break
 			}
 		}
@@ -32,76 +56,96 @@ func (w *World) preempt(p *Pod) *Node {
 	if len(options) == 0 {
 		return nil
 	}
-	shuffle(w.luck, options)
+	shuffle(w.chance, options)
 	choice := slices.MinFunc(options, func(a, b preemption) int {
-		return cmp.Or(a.violations-b.violations, cmp.Compare(a.highest(), b.highest()), len(a.victims)-len(b.victims))
+		return cmp.Or(a.violations-b.violations, cmp.Compare(a.highest, b.highest), len(a.victims)-len(b.victims))
 	})
 	victims := choice.victims
-	if other := options[len(options)-1]; w.luck.erratic && other.node != choice.node {
+	if other := options[len(options)-1]; w.chance.suboptimalPlacement && other.node != choice.node {
 		// A pod that is tried again while its victims are still stopping may end up on another node.
 		victims = append(victims, other.victims...)
 	}
 	for _, victim := range victims {
-		if victim.Stays() { // its DaemonSet makes another, which cannot get back in
-			victim.put(nil, gone)
-			continue
-		}
-		if victim.state == bound { // or its Job has just failed
+		if victim.stays { // its DaemonSet makes another, which cannot get back in
+			w.put(victim, nil, gone)
+		} else if victim.state == bound { // or its Job has just failed
 			w.Delete(victim)
 		}
 	}
 	return choice.node
 }
 
-func (o preemption) highest() int32 {
-	return slices.MaxFunc(o.victims, func(a, b *Pod) int { return cmp.Compare(a.shape.priority, b.shape.priority) }).shape.priority
-}
-
 // victimsOn takes every lesser pod off the node, then puts back as many as still leave room.
 func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
-	var lesser []*Pod
-	for _, other := range n.Pods {
-		if other.Running() && other.health != stuck && other.shape.priority < p.shape.priority {
-			lesser = append(lesser, other)
-		}
+	filter := func() (filterFailure, *refusals) {
+		p.shape.findFloors()
+		return w.filterEligible(p, n)
 	}
-	if len(lesser) == 0 || !w.probe(p).test(n).curable() {
+	if failure, _ := filter(); !failure.curable() {
 		return option, false
 	}
-	shuffle(w.luck, lesser)
-	slices.SortStableFunc(lesser, func(a, b *Pod) int { return cmp.Compare(b.shape.priority, a.shape.priority) })
+	// A trial is no move: only the scheduler's own sums follow it.
+	lift := func(other *Pod) { other.occupy(-1); other.state = gone }
+	lower := func(other *Pod) { other.state = bound; other.occupy(+1) }
 
-	var protected, others []*Pod
-	spent := map[*Budget]int{}
-	for _, other := range lesser {
-		violates := false
-		for _, b := range other.Budgets() {
-			spent[b]++
-			violates = violates || spent[b] > b.Allowed()
-		}
-		if violates {
-			protected = append(protected, other)
-		} else {
-			others = append(others, other)
+	lesser := w.scheduler.lesser[:0]
+	for _, other := range n.Pods {
+		if other.makesWayFor(p.shape.priority) {
+			lesser = append(lesser, other)
+			lift(other)
 		}
 	}
-
-	// A trial is no move, so it goes round put.
-	setState := func(other *Pod, state podState) { other.change(func() { other.state = state }) }
-	for _, other := range lesser {
-		setState(other, gone)
+	w.scheduler.lesser = lesser
+	if failure, known := filter(); failure != fits {
+		for _, other := range lesser {
+			lower(other)
+		}
+		if known != nil {
+			known = known.despitePreemption(p.shape.priority)
+			w.refresh(known)
+		}
+		w.refused(p, n, failure, known)
+		return option, false
 	}
-	option.node, ok = n, w.probe(p).test(n) == fits
-	for i, other := range slices.Concat(protected, others) {
-		if setState(other, bound); ok && w.probe(p).test(n) != fits {
-			setState(other, gone)
-			if option.victims = append(option.victims, other); i < len(protected) {
+
+	protected := w.protectedFirst(lesser)
+	option = preemption{node: n, highest: math.MinInt32}
+	for i, other := range lesser {
+		lower(other)
+		if failure, _ := filter(); failure != fits {
+			lift(other)
+			option.victims, option.highest = append(option.victims, other), max(option.highest, other.shape.priority)
+			if i < protected {
 				option.violations++
 			}
 		}
 	}
 	for _, victim := range option.victims {
-		setState(victim, bound)
+		lower(victim)
 	}
-	return option, ok
+	return option, true
+}
+
+// protectedFirst sorts pods by priority, but starts with those whose loss would break a budget, and returns their number.
+func (w *World) protectedFirst(pods []*Pod) (protected int) {
+	shuffle(w.chance, pods)
+	slices.SortStableFunc(pods, func(a, b *Pod) int { return cmp.Compare(b.shape.priority, a.shape.priority) })
+	for i, p := range pods {
+		violates := false
+		for _, b := range p.budgets {
+			b.spentInTrial++
+			violates = violates || !b.Off && b.spentInTrial > b.Allowed()
+		}
+		if violates {
+			copy(pods[protected+1:i+1], pods[protected:i])
+			pods[protected] = p
+			protected++
+		}
+	}
+	for _, p := range pods {
+		for _, b := range p.budgets {
+			b.spentInTrial = 0
+		}
+	}
+	return protected
 }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 
-	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 )
 
@@ -18,6 +17,7 @@ import (
 // is already exceeded, or demands a request that the pod does not make.
 type quota struct {
 	*cluster.Quota
+	pods []*Pod
 	// names are the limited resources, in step with used.
 	names []corev1.ResourceName
 	used  []int64
@@ -41,12 +41,13 @@ func (w *World) addQuotas() {
 	}
 	for _, object := range Sorted(cluster.Quotas.In(w.Snapshot)) {
 		names := slices.Sorted(maps.Keys(object.Spec.Hard))
-		q := &quota{object, names, make([]int64, len(names)), map[*shape][]int64{}, defaulted[object.Namespace]}
+		q := &quota{object, nil, names, make([]int64, len(names)), map[*shape][]int64{}, defaulted[object.Namespace]}
 		for _, p := range w.index.in(q.Namespace) {
-			if q.covers(p.shape.spec) {
-				p.quotas = append(p.quotas, q)
+			if q.covers(&p.Spec) && (!p.ended() || slices.Contains(names, "count/pods")) {
+				q.pods, p.quotas = append(q.pods, p), append(p.quotas, q)
 			}
 		}
+		w.quotas = append(w.quotas, q)
 	}
 }
 
@@ -111,25 +112,14 @@ func (q *quota) count(p *Pod, sign int) {
 	}
 }
 
-func (q *quota) refusal(p *Pod) *Cause {
+// refused is the index of the resource for which the quota refuses the pod, or -1.
+func (q *quota) refused(p *Pod) int {
 	for i, amount := range q.usageOf(p.shape) {
-		name := q.names[i]
-		hard := q.Spec.Hard[name]
-		cause := Cause{Rule: ReplacementRefused, Severity: policy.Blocked, Object: q.Ref(), Fingerprint: policy.Digest(name, hard.String())}
-		switch {
-		case q.demands(name, p.shape.spec):
-			cause.Text = policy.Say("the quota %s refuses %s, which sets no %s", policy.Name(q.Ref()), p.replacement(), policy.Name(string(name)))
-			cause.Remedy = policy.Say("Set %s on every container of %s, or give the namespace a LimitRange with a default.", policy.Name(string(name)), policy.Name(p.Workload()))
-		case amount > 0 && q.used[i]+amount > hard.MilliValue():
-			cause.Text = policy.Say("the quota %s refuses %s (%s would be %s, and the limit is %s)", policy.Name(q.Ref()), p.replacement(),
-				policy.Name(string(name)), resource.NewMilliQuantity(q.used[i]+amount, hard.Format), &hard)
-			cause.Remedy = policy.Say("Raise %s in the quota %s to cover the pods that already run.", policy.Name(string(name)), policy.Name(q.Ref()))
-		default:
-			continue
+		if hard := q.Spec.Hard[q.names[i]]; amount > 0 && q.used[i]+amount > hard.MilliValue() || q.demands(q.names[i], p.shape.spec) {
+			return i
 		}
-		return new(cause)
 	}
-	return nil
+	return -1
 }
 
 // demands reports whether the quota insists on a CPU or memory value that some container leaves out.

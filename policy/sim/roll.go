@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/draingate/draingate/policy"
 )
 
 // What a node's turn is assumed to take until a roll has been measured.
@@ -12,163 +14,154 @@ const (
 	AssumedRestart = 3 * time.Minute
 )
 
-// roll plays every turn. A node that stalls keeps its stuck pods and the roll
+// A turn is given up after so many steps, so that no fault of a model can make a playout endless. Trying an eviction is
+// one step, and any pass of the controllers a hundred. A node with 500 pods behind one budget needs a fifth of them.
+const stepsPerTurn, stepsPerPass = 2_000_000, 100
+
+func (w *World) step(steps int) (allowed bool) {
+	w.stepsLeft -= max(steps, stepsPerPass)
+	return w.stepsLeft >= 0
+}
+
+// roll plays every turn of the part. A node that stalls keeps its stuck pods and the roll
 // goes on, so that later blockers are found as well.
-func (w *World) roll(playout int) {
-	nodes := w.order(playout)
+func (w *World) roll() {
+	turnTime := cmp.Or(w.Experience.Drain, AssumedDrain) + cmp.Or(w.Experience.Restart, AssumedRestart)
+	w.played, w.stepsLeft = w.order(), stepsPerTurn
 	w.settle()
-	for batch := range slices.Chunk(nodes, max(1, w.Plan.Parallel)) {
-		w.Draining = slices.Clone(batch)
-		var listed []*Pod
-		for _, n := range batch {
-			n.turn = &Turn{Node: n.Node, Start: w.Clock, Deleted: w.recycles(n)}
-			w.result.Turns = append(w.result.Turns, n.turn)
-			w.checkNode(n)
-			w.setCordon(n, true)
-			for _, controller := range w.controllers {
-				controller.Cordoned(n)
-			}
-			listed = append(listed, w.list(n)...)
+	batches := 0 // those that are over, in any part
+	for rest := w.played; len(rest) > 0 && w.stepsLeft >= 0; {
+		size := 1
+		for size < len(rest) && rest[size].Batch == rest[0].Batch {
+			size++
 		}
-		w.drain(listed)
-		w.Clock += cmp.Or(w.Experience.Drain, AssumedDrain) + cmp.Or(w.Experience.Restart, AssumedRestart)
+		w.Clock += time.Duration(rest[0].Batch-batches) * turnTime
+		w.stepsLeft = stepsPerTurn
+		w.drain(w.cordon(rest[:size]))
+		w.Clock += turnTime
 		for len(w.Draining) > 0 {
 			w.restart(w.Draining[0])
 		}
-		if !w.luck.hurry {
+		if !w.chance.drainBeforeSettling {
 			w.settle()
 		}
+		batches, rest = rest[0].Batch+1, rest[size:]
 	}
 	w.settle()
 	w.reportLosses()
-	w.result.Duration = w.Clock
+	if w.duration = w.Clock; len(w.turns) > 0 {
+		w.duration += time.Duration(w.turns[len(w.turns)-1].Batch+1-batches) * turnTime
+	}
 }
 
-func (w *World) setCordon(n *Node, cordoned bool) {
-	n.Cordoned = cordoned
-	clear(w.scheduler.openDomains)
-	w.scheduler.cordons++
+// order returns the part's turns in the sequence in which the roller takes them.
+func (w *World) order() []*Turn {
+	turns := make([]*Turn, len(w.part.turns))
+	for i, at := range w.part.turns {
+		turns[i] = &Turn{Turn: w.turns[at], Deleted: w.turns[at].Action == policy.Remove}
+	}
+	if w.Plan.Behaviour().Order != policy.Unpredictable {
+		return turns
+	}
+	if w.chance.unlucky {
+		slices.Reverse(turns)
+	} else if w.chance.ordinary {
+		shuffle(w.chance, turns)
+	}
+	for i, at := range w.part.turns {
+		turns[i].Batch = w.turns[at].Batch
+	}
+	return turns
 }
 
-// list picks the pods that the drain will wait for. It does so once: a pod that lands on the node later stays.
-func (w *World) list(n *Node) (listed []*Pod) {
-	drain, selector := w.roller.Drain, selectorOrAll(w.Plan.Drain.Pods)
-	if !drain.Enabled {
-		return nil
+// cordon begins the turns of a batch, and returns the pods that their drains wait for.
+func (w *World) cordon(batch []*Turn) (listed []*Pod) {
+	w.Draining = nil
+	for _, turn := range batch {
+		w.Draining = append(w.Draining, w.nodes[turn.Node.Name])
 	}
-	for _, p := range n.Pods {
-		if !matches(selector, p.Labels) || p.owner.bare && drain.LeavesUnmanaged {
-			continue
+	for i, n := range w.Draining {
+		n.turn, batch[i].Start = batch[i], w.Clock
+		w.checkNode(n)
+		if n.surge != nil {
+			w.join(n.surge)
 		}
-		if cause := w.abortedBy(p); cause != nil {
-			w.Report(n, cause, p)
+		w.setNode(n, true, false)
+		for _, controller := range w.controllers {
+			controller.Cordoned(n)
 		}
-		if p.Stays() || p.health == stuck && drain.SkipsOverdue {
-			continue
-		}
-		p.listed, listed = true, append(listed, p)
-		if p.health != finished {
-			n.turn.Evicted = append(n.turn.Evicted, Evicted{p.Pod, p.Workload()})
-			w.checkFinalizers(p)
-		}
+		listed = append(listed, w.list(n)...)
 	}
-	w.exposedEvictions(n, listed)
 	return listed
-}
-
-// drain evicts the listed pods, all at once and again and again, until they are gone or nothing can change.
-func (w *World) drain(listed []*Pod) {
-	for {
-		progress := false
-		shuffle(w.luck, listed)
-		for _, p := range listed {
-			if p.listed && w.evictable(p) {
-				w.Delete(p)
-				if progress = true; w.luck.interleave {
-					w.settle()
-				}
-			}
-		}
-		progress = w.settle() || progress
-		if listed = slices.DeleteFunc(listed, func(p *Pod) bool { return !p.listed }); len(listed) == 0 {
-			return
-		}
-		if !progress && !w.restartEmptied(listed) && !w.waitOut(listed) {
-			return
-		}
-	}
 }
 
 // settle lets controllers and the scheduler run until they have nothing to do.
 func (w *World) settle() (changed bool) {
-	for {
+	for w.step(0) {
+		w.retryRecurring()
 		again := w.createAndSchedule()
 		for _, controller := range w.controllers {
 			again = controller.Reconcile() || again
 		}
 		if !again {
-			return changed
+			break
 		}
 		changed = true
 	}
+	return changed
 }
 
-// restartEmptied brings back a node of a parallel batch that has drained while others have not.
-func (w *World) restartEmptied(listed []*Pod) bool {
-	for _, n := range w.Draining {
-		if !slices.ContainsFunc(listed, func(p *Pod) bool { return p.On == n }) {
-			w.restart(n)
-			return true
-		}
-	}
-	return false
-}
-
-// waitOut lets time clear one cause and reports true, or reports every cause as final.
-func (w *World) waitOut(held []*Pod) bool {
-	Sorted(held)
-	causes := make(map[*Pod]*Cause, len(held))
-	for _, p := range held {
-		cause := w.explain(p)
-		if cause.Clear != nil {
-			w.Report(p.On, cause, p)
-			cause.Clear()
-			return true
-		}
-		causes[p] = cause
-	}
-	for _, p := range held {
-		cause := causes[p]
-		for hops := 0; causes[cause.Behind] != nil && hops < len(held); hops++ { // two pods may blame each other
-			cause = causes[cause.Behind]
-		}
-		w.Report(p.On, cause, p)
-		for _, also := range causes[p].Also {
-			w.Report(p.On, also, p)
-		}
-		p.listed = false
-	}
-	return false
-}
-
-// restart reboots and uncordons a node, or deletes it.
+// restart ends a node's turn: it comes back as it was, comes back with empty disks, or is gone.
 func (w *World) restart(n *Node) {
 	w.Draining = slices.DeleteFunc(w.Draining, func(other *Node) bool { return other == n })
 	w.strandedByWebhooks(n)
-	if n.turn.Deleted {
-		n.Deleted = true
-		clear(w.scheduler.domains)
-		w.scheduler.deletions++
+	if n.Wiped = n.turn.Action != policy.Restart; n.Wiped {
+		w.wipe(n)
+	}
+	if n.turn.Action == policy.Remove {
 		for _, p := range slices.Clone(n.Pods) {
-			if p.Stays() {
-				p.put(nil, gone)
+			if p.stays {
+				w.put(p, nil, gone)
 			}
 		}
+		w.setNode(n, true, true)
 	} else {
-		w.scheduler.freed, w.scheduler.emptiest = append(w.scheduler.freed, n), n
+		w.join(n)
 	}
-	w.setCordon(n, n.Deleted)
+	if n.surge != nil { // from here on, the node itself stands for the new machine
+		for _, p := range slices.Clone(n.surge.Pods) {
+			w.put(p, n, bound)
+		}
+		w.setNode(n.surge, false, true)
+	}
 	for _, controller := range w.controllers {
 		controller.Restarted(n)
+	}
+}
+
+// join opens a node to pods.
+func (w *World) join(n *Node) {
+	w.setNode(n, false, false)
+	w.scheduler.emptiest = n
+}
+
+// wipe loses what is on a machine that is replaced or removed: its local volumes and, if it was not drained, its pods.
+func (w *World) wipe(n *Node) {
+	for _, claim := range n.localClaims {
+		w.Report(n, localDataLost(n, claim))
+	}
+	if n.turn.Behaviour.Drain.Enabled {
+		return
+	}
+	for _, p := range slices.Clone(n.Pods) {
+		if p.stays || p.On != n {
+			continue
+		}
+		for _, b := range p.Budgets() {
+			if p.Healthy() && b.Allowed() == 0 {
+				w.Report(n, removedUndrained(n, b))
+			}
+		}
+		w.Delete(p)
 	}
 }

@@ -1,7 +1,7 @@
 package sim
 
 import (
-	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -13,47 +13,44 @@ import (
 // Like kube-scheduler, this one scores only a sample of a large cluster, which keeps
 // its cost linear. A pod fits nowhere only after every node has been tried.
 const (
-	wholeCluster = 24 // up to this many candidates are all scored
+	wholeCluster = 24 // a pod with up to this many eligible nodes has them all scored
 	sampleSize   = 6
 )
 
 // scheduler is what placing pods needs beyond the nodes and pods themselves.
 type scheduler struct {
-	resources  []corev1.ResourceName
-	namespaces map[string]*cluster.Bare
-	nodeSets   map[string]*nodeSet
-	topologies map[string]*topology
-	repellents map[string]*term
-	// domains and openDomains cache how many domains each kind of spread has, ignoring and honouring taints.
-	domains, openDomains map[string]int
-	// cordons and deletions count the changes that empty those caches.
-	cordons, deletions int
-	lowestPriority     int32
+	resources      []corev1.ResourceName
+	namespaces     map[string]*cluster.Bare
+	lowestPriority int32
 
-	// freed lists, in order, each node that has lost a pod or been uncordoned.
-	freed []*Node
-	// emptiest is the node that last came back, which a sample would otherwise miss.
-	emptiest *Node
-	cursor   int
+	// What pods have in common is worked out once.
+	nodeSets, toleratedSets map[string]*nodeSet
+	intersections           map[[2]*nodeSet]*nodeSet
+	topologies              map[string]*topology
+	demands                 map[string]*demand
+	counters                map[counterKey]*counter
+	antiAffinities          map[*counter]antiAffinity
+	broadTerms              map[string]*podSelector
+	spreadNodes             map[spreadNodesKey]*spreadNodes
+	spreadsAmong            []*spreadNodes
 
-	probe        probe
-	feasible     []*Node
-	tallies      []*tally
-	talliesInUse int
-}
+	// playouts counts those that have begun.
+	playouts int
+	queues
 
-// attempt remembers a failure to schedule, so that only what has changed since is tried again.
-type attempt struct {
-	made         bool
-	freed, moves int
+	// Buffers.
+	feasible []*Node
+	known    []*refusals
+	lesser   []*Pod
 }
 
 func (w *World) startScheduler() {
 	w.scheduler = scheduler{
 		resources:  []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods},
 		namespaces: cluster.Namespaces.ByRef(w.Snapshot), lowestPriority: math.MaxInt32,
-		nodeSets: map[string]*nodeSet{}, topologies: map[string]*topology{}, repellents: map[string]*term{},
-		domains: map[string]int{}, openDomains: map[string]int{},
+		nodeSets: map[string]*nodeSet{}, toleratedSets: map[string]*nodeSet{}, intersections: map[[2]*nodeSet]*nodeSet{},
+		topologies: map[string]*topology{}, demands: map[string]*demand{}, counters: map[counterKey]*counter{},
+		antiAffinities: map[*counter]antiAffinity{}, broadTerms: map[string]*podSelector{}, spreadNodes: map[spreadNodesKey]*spreadNodes{},
 	}
 	w.shapePods()
 	w.confineByVolumes()
@@ -61,12 +58,6 @@ func (w *World) startScheduler() {
 		n.requested = make([]int64, len(w.scheduler.resources))
 		for _, name := range w.scheduler.resources {
 			n.capacity = append(n.capacity, valueOf(name, n.Status.Allocatable[name]))
-		}
-	}
-	for _, p := range w.Pods {
-		w.scheduler.lowestPriority = min(w.scheduler.lowestPriority, p.shape.priority)
-		if p.On != nil {
-			p.On.Pods = append(p.On.Pods, p)
 		}
 	}
 }
@@ -85,60 +76,12 @@ func (s *scheduler) namespaceLabels(name string) map[string]string {
 	return map[string]string{corev1.LabelMetadataName: name}
 }
 
-// trustSchedulerOnPendingPods keeps a pod Pending when the real scheduler has refused it and this one would not.
-func (w *World) trustSchedulerOnPendingPods() {
-	for _, p := range w.waiting {
-		if p.state != pending {
-			continue
-		}
-		if refused := p.Status.Conditions.Get(string(corev1.PodScheduled)); refused.Status == "False" || !w.Recent(p.Created) {
-			p.barred = len(p.Spec.SchedulingGates) > 0 || len(w.feasibleNodes(p)) > 0
-			p.health = p.nextHealth
-		}
+// trustScheduler keeps a pod Pending when the real scheduler has refused it and this one would not.
+func (w *World) trustScheduler(p *Pod) {
+	if refused := p.Status.Conditions.Get(string(corev1.PodScheduled)); refused.Status == "False" || !w.Recent(p.Created) {
+		p.barred = len(p.Spec.SchedulingGates) > 0 || len(w.feasibleNodes(p)) > 0
+		p.health = p.nextHealth
 	}
-}
-
-// createAndSchedule gives every waiting pod one chance, and reports whether any took it.
-func (w *World) createAndSchedule() (changed bool) {
-	queue := w.waiting
-	w.waiting = nil
-	shuffle(w.luck, queue)
-	slices.SortStableFunc(queue, func(a, b *Pod) int { return cmp.Compare(w.precedence(b), w.precedence(a)) })
-	for _, p := range queue {
-		if p.uncreated() {
-			next := refused
-			if p.owner.predecessor(p) == nil && w.refusal(p) == nil {
-				next = pending
-			}
-			changed = changed || p.state != next
-			p.change(func() { p.state = next })
-		}
-		if p.state == pending && w.schedule(p) {
-			changed = true
-			continue
-		}
-		if p.state != gone {
-			w.waiting = append(w.waiting, p)
-		}
-	}
-	return changed
-}
-
-// precedence is a pod's place in the queue. One that has been refused is backing off, and a lesser
-// pod may be tried before it. That lasts only if it cannot preempt the lesser pod afterwards.
-func (w *World) precedence(p *Pod) int32 {
-	if w.luck.erratic && p.tried.made && p.Spec.PreemptionPolicy == corev1.PreemptNever {
-		return w.scheduler.lowestPriority
-	}
-	return p.shape.priority
-}
-
-func (w *World) schedule(p *Pod) bool {
-	n := w.place(p)
-	if n != nil {
-		p.put(n, bound)
-	}
-	return n != nil
 }
 
 // place finds the pod a node, preempting others if it must, or returns nil.
@@ -155,21 +98,14 @@ func (w *World) place(p *Pod) *Node {
 		}
 		return nil
 	}
-	if p.barred || p.tried.made && p.tried == w.attempt(p) {
+	if p.barred {
 		return nil
 	}
 	if feasible := w.feasibleNodes(p); len(feasible) > 0 {
 		return w.best(p, feasible)
 	}
-	if n := w.preempt(p); n != nil {
-		return n
-	}
-	p.tried = w.attempt(p)
-	return nil
-}
-
-func (w *World) attempt(p *Pod) attempt {
-	return attempt{true, len(w.scheduler.freed), w.movesAround(p)}
+	w.strained = true
+	return w.preempt(p)
 }
 
 // fixedNode is the nodeName in the pod's template.
@@ -180,86 +116,60 @@ func (p *Pod) fixedNode() string {
 	return ""
 }
 
-// candidates is the shortest list known to hold every node that could take the pod.
-func (w *World) candidates(p *Pod) []*Node {
-	w.prepare(p)
-	nodes := w.Nodes
-	for _, sets := range [][]*nodeSet{p.shape.selected, p.reach} {
-		for _, set := range sets {
-			if len(set.nodes) < len(nodes) {
-				nodes = set.nodes
-			}
-		}
-	}
-	if p.tried.made && p.tried.moves == w.movesAround(p) && len(w.scheduler.freed)-p.tried.freed < len(nodes) {
-		return slices.Compact(slices.Clone(w.scheduler.freed[p.tried.freed:]))
-	}
-	return nodes
-}
-
-// movesAround changes whenever something happens, on any node, that the pod's affinity or spread can see.
-func (w *World) movesAround(p *Pod) (moves int) {
-	add := func(pods []*Pod) {
-		for _, other := range pods {
-			if other != p {
-				moves += other.moves
-			}
-		}
-	}
-	for _, t := range p.shape.avoid {
-		add(t.pods)
-	}
-	for _, t := range p.shape.follow {
-		add(t.pods)
-	}
-	for _, t := range p.repelledBy {
-		add(t.holders)
-	}
-	for _, sp := range p.shape.spread {
-		add(sp.pods)
-		if moves += w.scheduler.deletions; sp.honorTaints {
-			moves += w.scheduler.cordons
-		}
-	}
-	return moves
+// candidates goes round the pod's eligible nodes from a random one, and passes over those known to refuse it.
+func (w *World) candidates(p *Pod, set *nodeSet, despitePreemption bool) iter.Seq[*Node] {
+	first := set.nodes[w.chance.IntN(len(set.nodes))]
+	return w.from(set, first, w.knownRefusals(p, despitePreemption))
 }
 
 // feasibleNodes returns nodes that fit: all of them in a small cluster, some in a large one.
+// The list stays valid until the next call.
 func (w *World) feasibleNodes(p *Pod) []*Node {
-	s, nodes := &w.scheduler, w.candidates(p)
-	if len(nodes) == 0 {
+	s, set := &w.scheduler, w.eligible(p)
+	if len(set.nodes) == 0 {
 		return nil
 	}
-	probe, sampling := w.probe(p), len(nodes) > wholeCluster
-	s.feasible = s.feasible[:0]
-	if sampling && s.emptiest != nil && probe.test(s.emptiest) == fits {
-		s.feasible = append(s.feasible, s.emptiest)
+	p.shape.findFloors()
+	feasible, enough, emptiest := s.feasible[:0], wholeCluster, s.emptiest
+	if set.existing > wholeCluster {
+		enough = sampleSize
 	}
-	for tried := 0; tried < len(nodes); tried++ {
-		if sampling && (len(s.feasible) == sampleSize || len(s.feasible) > 0 && tried >= wholeCluster) {
-			break
+	if emptiest != nil && w.filter(p, emptiest) == fits {
+		feasible = append(feasible, emptiest)
+	}
+	for n := range w.candidates(p, set, false) {
+		if failure, known := w.filterEligible(p, n); failure != fits {
+			w.refused(p, n, failure, known)
+		} else if n != emptiest {
+			if feasible = append(feasible, n); len(feasible) == enough {
+				break
+			}
 		}
-		s.cursor = (s.cursor + 1) % len(nodes)
-		if n := nodes[s.cursor]; probe.test(n) == fits && !slices.Contains(s.feasible, n) {
-			s.feasible = append(s.feasible, n)
-		}
 	}
-	if !sampling {
-		s.cursor = w.luck.IntN(len(w.Nodes)) // a short list must not pull the next sample back to the first nodes
+	s.feasible = feasible
+	return feasible
+}
+
+// refused remembers a refusal, or that it may end through something that happens on another node.
+func (w *World) refused(p *Pod, n *Node, failure filterFailure, known *refusals) {
+	if known != nil {
+		known.nodes.add(n)
 	}
-	return s.feasible
+	p.refusedFromAfar = p.refusedFromAfar || fromAfar(failure, known)
+}
+
+func fromAfar(failure filterFailure, known *refusals) bool {
+	return failure == topologySpread || failure >= podAntiAffinity && known == nil
 }
 
 // Move runs a copy of a pod on another node before the pod itself goes, as a live migration does.
 // It reports false, and changes nothing, when no node has room.
 func (w *World) Move(p *Pod) bool {
-	p.tried = attempt{}
 	feasible := slices.DeleteFunc(w.feasibleNodes(p), func(n *Node) bool { return n == p.On })
 	if len(feasible) == 0 {
 		return false
 	}
-	w.scheduler.freed = append(w.scheduler.freed, p.On)
-	p.put(w.best(p, feasible), bound)
+	w.put(p, w.best(p, feasible), bound)
 	p.listed = false
 	return true
 }

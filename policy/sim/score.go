@@ -8,7 +8,7 @@ import (
 )
 
 // best chooses among the nodes that fit, with kube-scheduler's default plugins and weights.
-// Luck breaks ties, and stands in for what a snapshot does not show, such as cached images.
+// Chance breaks ties, and stands in for what a snapshot does not show, such as cached images.
 func (w *World) best(p *Pod, nodes []*Node) *Node {
 	if len(nodes) == 1 {
 		return nodes[0]
@@ -29,21 +29,23 @@ func (w *World) best(p *Pod, nodes []*Node) *Node {
 	}
 
 	jitter := 1.0 // in points of score
-	if w.luck.erratic {
+	if w.chance.suboptimalPlacement {
 		jitter = 12
 	}
 	for i, n := range nodes {
-		total[i] = roominess(s, n) + jitter*w.luck.Float64()
+		total[i] = roominess(s, n) + jitter*w.chance.Float64()
 	}
 	add(3, func(n *Node) float64 { return dislikes(s, n) }, func(raw, _, high float64) float64 { return -raw / high })
-	if s.liking != nil {
-		add(2, func(n *Node) float64 { return float64(s.liking.Score(n.api)) }, func(raw, _, high float64) float64 { return raw / high })
+	if terms := s.preferredNodeAffinity; terms != nil {
+		add(2, func(n *Node) float64 { return float64(terms.Score(n.api)) }, func(raw, _, high float64) float64 { return raw / high })
 	}
-	if len(s.lean) > 0 {
-		add(2, w.leaning(s), func(raw, low, high float64) float64 { return (raw - low) / (high - low) })
+	if len(s.preferredAffinity) > 0 {
+		add(2, func(n *Node) float64 { return sum(s.preferredAffinity, n) },
+			func(raw, low, high float64) float64 { return (raw - low) / (high - low) })
 	}
-	if len(s.softSpread) > 0 {
-		add(2, w.crowding(s, nodes), func(raw, low, high float64) float64 { return (high + low - raw) / high })
+	if weights, slack := crowding(s, nodes, make([]preference, 0, 4)); len(weights) > 0 {
+		add(2, func(n *Node) float64 { return math.Round(sum(weights, n) + slack) },
+			func(raw, low, high float64) float64 { return (high + low - raw) / high })
 	}
 	return nodes[slices.Index(total, slices.Max(total))]
 }
@@ -77,36 +79,27 @@ func dislikes(s *shape, n *Node) (count float64) {
 	return count
 }
 
-// weighted is a tally that counts for so much a pod.
-type weighted struct {
-	*tally
-	weight float64
-}
-
-func sum(terms []weighted, n *Node) (total float64) {
-	for _, t := range terms {
-		total += t.weight * float64(t.at(n))
+// sum is what the pods near a node add to its score.
+func sum(preferences []preference, n *Node) (total float64) {
+	for _, p := range preferences {
+		total += p.weight * float64(p.at(n))
 	}
 	return total
 }
 
-// leaning scores preferred affinity and anti-affinity.
-func (w *World) leaning(s *shape) func(*Node) float64 {
-	terms := make([]weighted, len(s.lean))
-	for i, t := range s.lean {
-		terms[i] = weighted{w.tally(t.topology, t.pods, nil), t.weight}
-	}
-	return func(n *Node) float64 { return sum(terms, n) }
-}
-
-// crowding scores ScheduleAnyway constraints; lower is better.
-func (w *World) crowding(s *shape, nodes []*Node) func(*Node) float64 {
-	terms, slack := make([]weighted, len(s.softSpread)), 0.0
-	for i, sp := range s.softSpread {
-		terms[i] = weighted{w.tally(sp.topology, sp.pods, nil), math.Log(float64(min(len(nodes), len(sp.nodes)) + 2))}
-		if len(sp.nodes) > 0 {
-			slack += float64(sp.maxSkew - 1)
+// crowding scores ScheduleAnyway constraints, by weights that grow with the nodes' number of domains. Lower is better.
+func crowding(s *shape, nodes []*Node, weights []preference) (_ []preference, slack float64) {
+	for _, sp := range s.preferredSpread {
+		domains := 0
+		for i, n := range nodes {
+			sameDomain := func(other *Node) bool { return sp.domain[other.index] == sp.domain[n.index] }
+			if sp.domain[n.index] != noDomain && (sp.perNode || !slices.ContainsFunc(nodes[:i], sameDomain)) {
+				domains++
+			}
+		}
+		if domains > 0 {
+			weights, slack = append(weights, preference{sp.counter, math.Log(float64(domains + 2))}), slack+float64(sp.maxSkew-1)
 		}
 	}
-	return func(n *Node) float64 { return math.Round(sum(terms, n) + slack) }
+	return weights, slack
 }

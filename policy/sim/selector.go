@@ -71,7 +71,17 @@ func (x *podIndex) find(namespace string, selector labels.Selector) []*Pod {
 // Labelled returns the pods, in any namespace, that the snapshot shows with a label.
 // It leaves out the finished pods that node restarts leave behind.
 func (w *World) Labelled(key, value string) []*Pod {
-	return slices.DeleteFunc(slices.Clone(w.index.labelled(everywhere, key, value)), (*Pod).spent)
+	return slices.DeleteFunc(w.lookUp(w.index.labelled(everywhere, key, value)), (*Pod).spent)
+}
+
+// lookUp gives an operator those of the pods that are in play, and notes that it depends on them.
+func (w *World) lookUp(pods []*Pod) (inPlay []*Pod) {
+	for _, p := range pods {
+		if p.playout == w.playout {
+			p.lookedUp, inPlay = p.health != finished, append(inPlay, p)
+		}
+	}
+	return inPlay
 }
 
 // selectorOrAll treats an absent selector as matching everything.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/binary"
 	"maps"
 	"slices"
 
@@ -9,7 +10,6 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
-	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 )
 
@@ -17,19 +17,33 @@ import (
 type shape struct {
 	spec     *cluster.PodSpec
 	priority int32
+	*demand
+	load  [2]int64
+	ports []cluster.Port
+	// portTaken are nodes known to have one of the ports in use.
+	portTaken            refusals
+	requiredAntiAffinity []antiAffinity
+	broadAntiAffinity    []*podSelector
+
+	// The rest matters only to a pod that is being scheduled, so it is unset for those that stay on their node.
+
+	// selected are the nodes that the node selector and affinity allow, or nil for all. Of those, the pod tolerates the eligible.
+	selected, eligible              *nodeSet
+	toleratesCordon                 bool
+	preferredNodeAffinity           *nodeaffinity.PreferredSchedulingTerms
+	requiredAffinity                []*counter
+	preferredAffinity               []preference
+	requiredSpread, preferredSpread []*spread
+}
+
+// endedShape is that of every pod that will never run again. Nothing changes it.
+var endedShape = &shape{spec: &cluster.PodSpec{}, demand: &demand{}}
+
+// demand is a set of requests. The shapes that ask for the same share one.
+type demand struct {
 	requests []amount
-	load     [2]int64
-	ports    []cluster.Port
-	// avoid is required anti-affinity, which other pods must respect too.
-	avoid []*term
-	// The rest is worked out when a pod of this shape is first scheduled.
-	prepared bool
-	// selected are the node sets that the node selector and affinity confine it to.
-	selected []*nodeSet
-	liking   *nodeaffinity.PreferredSchedulingTerms
-	// follow is required affinity; lean is preferred affinity and, with negative weights, anti-affinity.
-	follow, lean       []*term
-	spread, softSpread []*spread
+	// full are nodes known to have too little left.
+	full refusals
 }
 
 // amount is a request for the resource at an index of scheduler.resources.
@@ -49,24 +63,24 @@ func (w *World) shapePods() {
 	templates := map[*workload]*shape{}
 	last := map[*workload]*Pod{}
 	for _, p := range w.Pods {
-		if sibling := last[p.owner]; sibling != nil && alike(sibling, p) {
+		l := p.owner
+		if p.ended() {
+			p.shape, p.next = endedShape, endedShape
+			continue
+		}
+		if sibling := last[l]; sibling != nil && alike(sibling, p) {
 			p.shape = sibling.shape
 		} else {
-			p.shape, last[p.owner] = w.newShape(p, &p.Spec), p
+			p.shape, last[l] = w.newShape(p, &p.Spec), p
 		}
 		// A running pod shows what admission adds to its template, so it is the better guide unless that has changed.
 		p.next = p.shape
-		if l := p.owner; l.replacements != 0 && l.source != nil && (l.updates(p) || !l.stateful && !l.deployment && l.custom.Kind == "") {
+		if l.retries != 0 && l.source != nil && (l.updates(p) || !l.stateful && !l.deployment && l.custom.Kind == "") {
 			p.next = memo(templates, l, func() *shape { return w.newShape(p, &l.source.Spec.Template.Spec) })
 		}
-		for _, t := range p.shape.avoid {
-			t.holders = append(t.holders, p)
-		}
-		for _, t := range p.next.avoid {
-			if !slices.Contains(p.shape.avoid, t) {
-				t.holders = append(t.holders, p)
-			}
-		}
+	}
+	if len(w.scheduler.broadTerms) > 0 {
+		w.assignTenants()
 	}
 }
 
@@ -75,30 +89,17 @@ func alike(a, b *Pod) bool {
 	sameRequests := func(x, y cluster.Container) bool {
 		return maps.EqualFunc(x.Resources.Requests, y.Resources.Requests, resource.Quantity.Equal)
 	}
-	return (a.owner.source != nil || a.Stays()) && a.Labels[revisionLabel] == b.Labels[revisionLabel] &&
+	return (a.owner.source != nil || a.stays && a.state == bound && b.state == bound) &&
+		a.Labels[revisionLabel] == b.Labels[revisionLabel] &&
 		slices.EqualFunc(a.Spec.Containers, b.Spec.Containers, sameRequests) &&
 		slices.EqualFunc(a.Spec.InitContainers, b.Spec.InitContainers, sameRequests)
 }
 
 func (w *World) newShape(p *Pod, spec *cluster.PodSpec) *shape {
-	s := &shape{spec: spec, priority: p.Spec.Priority, requests: []amount{{podCount, 1}}}
-	requests := resourcehelper.PodRequests(apiPod(spec), resourcehelper.PodResourcesOptions{})
-	for _, name := range slices.Sorted(maps.Keys(requests)) {
-		request := amount{w.scheduler.resource(name), valueOf(name, requests[name])}
-		if request.value > 0 {
-			s.requests = append(s.requests, request)
-		}
-		if request.resource <= memory {
-			s.load[request.resource] = request.value
-		}
-	}
+	s := &shape{spec: spec, priority: p.Spec.Priority}
+	w.addRequests(s)
 	for _, c := range spec.Containers {
 		s.ports = append(s.ports, c.Ports...)
-		for i, load := range defaultLoad {
-			if _, asks := c.Resources.Requests[w.scheduler.resources[i]]; !asks {
-				s.load[i] += load
-			}
-		}
 	}
 	for _, c := range spec.InitContainers {
 		if c.RestartPolicy != nil { // a sidecar
@@ -107,38 +108,57 @@ func (w *World) newShape(p *Pod, spec *cluster.PodSpec) *shape {
 	}
 	if spec.Affinity != nil && spec.Affinity.PodAntiAffinity != nil {
 		for _, t := range spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
-			s.avoid = append(s.avoid, w.repellent(p, t))
+			w.addAntiAffinity(p, s, t)
 		}
+	}
+	if !p.stays || p.state != bound {
+		w.addPlacement(p, s)
 	}
 	return s
 }
 
-// prepare works out the parts of a shape that only matter to the pod being scheduled.
-func (w *World) prepare(p *Pod) {
-	s, spec := p.shape, p.shape.spec
-	if s.prepared {
-		return
+func (w *World) addRequests(s *shape) {
+	requests := []amount{{podCount, 1}}
+	list := resourcehelper.PodRequests(apiPod(s.spec), resourcehelper.PodResourcesOptions{})
+	var key []byte
+	for _, name := range slices.Sorted(maps.Keys(list)) {
+		request := amount{w.scheduler.resource(name), valueOf(name, list[name])}
+		if request.value > 0 {
+			requests, key = append(requests, request), binary.AppendVarint(binary.AppendVarint(key, int64(request.resource)), request.value)
+		}
+		if request.resource <= memory {
+			s.load[request.resource] = request.value
+		}
 	}
-	s.prepared = true
-	if name := spec.SchedulerName; name != "" && name != corev1.DefaultSchedulerName {
-		w.Skip(policy.Say("what the scheduler %s does differently from kube-scheduler", policy.Name(name)))
+	s.demand = memo(w.scheduler.demands, string(key), func() *demand { return &demand{requests: requests} })
+	for _, c := range s.spec.Containers {
+		for i, load := range defaultLoad {
+			if _, asks := c.Resources.Requests[w.scheduler.resources[i]]; !asks {
+				s.load[i] += load
+			}
+		}
 	}
-	if len(spec.ResourceClaims) > 0 {
-		w.Skip("devices that pods claim through dynamic resource allocation")
-	}
+}
+
+// addPlacement works out where the pod may go, and where it would like to.
+func (w *World) addPlacement(p *Pod, s *shape) {
+	spec := s.spec
+	w.skipOtherScheduling(spec)
 	if len(spec.NodeSelector) > 0 {
-		s.selected = append(s.selected, w.nodesMatching(selectorOfLabels(spec.NodeSelector)))
+		s.selected = w.nodesMatching(selectorOfLabels(spec.NodeSelector))
 	}
 	if spec.Affinity != nil {
 		if nodes := spec.Affinity.NodeAffinity; nodes != nil {
 			if required := nodes.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
-				s.selected = append(s.selected, w.nodesMatching(required))
+				s.selected = w.intersect(s.selected, w.nodesMatching(required))
 			}
-			s.liking, _ = nodeaffinity.NewPreferredSchedulingTerms(nodes.PreferredDuringSchedulingIgnoredDuringExecution) // nil if invalid
+			// It is nil if the terms are invalid.
+			s.preferredNodeAffinity, _ = nodeaffinity.NewPreferredSchedulingTerms(nodes.PreferredDuringSchedulingIgnoredDuringExecution)
 		}
-		w.prepareAffinity(p, spec.Affinity)
+		w.addAffinity(p, s, spec.Affinity)
 	}
-	w.prepareSpread(p)
+	s.eligible, s.toleratesCordon = w.intersect(s.selected, w.nodesTolerated(spec.Tolerations)), tolerates(spec.Tolerations, &cordonTaint)
+	w.addSpread(p, s)
 }
 
 // apiPod is the part of a pod that component-helpers needs to add up its resources.

@@ -33,28 +33,35 @@ type webhook struct {
 	sees                []request
 	namespaces, objects labels.Selector
 	backends            []*Pod
+	// conditional is set when matchConditions may leave a request out. Once that is reported, the playout takes it that they do.
+	conditional, passedBy bool
 }
 
 func (w *World) addWebhooks() {
 	sets := Sorted(slices.Concat(cluster.ValidatingWebhooks.In(w.Snapshot), cluster.MutatingWebhooks.In(w.Snapshot)))
 	for _, set := range sets {
 		for _, hook := range set.Webhooks {
-			sees := slices.DeleteFunc([]request{createPod, evictPod, updateNode}, func(r request) bool { return !slices.ContainsFunc(hook.Rules, r.matches) })
+			sees := slices.DeleteFunc([]request{createPod, evictPod, updateNode}, func(r request) bool {
+				return !slices.ContainsFunc(hook.Rules, r.matches)
+			})
 			if len(sees) == 0 || hook.FailurePolicy == admissionv1.Ignore {
 				continue
 			}
 			if slices.Contains(sees, evictPod) {
-				w.Skip(policy.Say("what the webhook %s answers to an eviction", policy.Name(hook.Name)))
+				w.skipEvictionAnswer(hook)
 			}
-			backends, located := w.Backends(hook)
-			if !located || len(hook.MatchConditions) > 0 {
-				w.Skip(policy.Say("whether the webhook %s stays up for the requests that it sees", policy.Name(hook.Name)))
+			if len(hook.MatchConditions) > 0 {
+				w.skipMatchConditions(hook)
+			}
+			backends, located := w.backends(hook)
+			if !located {
+				w.skipBackends(hook)
 				continue
 			}
 			service := hook.ClientConfig.Service
 			w.webhooks = append(w.webhooks, &webhook{
-				hook.Name, service.Namespace + "/" + service.Name, sees,
-				selectorOrAll(hook.NamespaceSelector), selectorOrAll(hook.ObjectSelector), backends,
+				name: hook.Name, service: service.Namespace + "/" + service.Name, sees: sees, backends: backends,
+				namespaces: selectorOrAll(hook.NamespaceSelector), objects: selectorOrAll(hook.ObjectSelector), conditional: len(hook.MatchConditions) > 0,
 			})
 		}
 	}
@@ -62,13 +69,19 @@ func (w *World) addWebhooks() {
 
 // Backends returns the pods behind a webhook, unless it points outside the cluster.
 func (w *World) Backends(hook cluster.Webhook) (pods []*Pod, located bool) {
+	pods, located = w.backends(hook)
+	return w.lookUp(pods), located
+}
+
+func (w *World) backends(hook cluster.Webhook) (pods []*Pod, located bool) {
 	target := hook.ClientConfig.Service
-	if target == nil || !w.Need(policy.Say("the webhook %s has a Service", policy.Name(hook.Name)), cluster.Services.Kind) {
+	if target == nil || !w.needFor(hook.Name, "a Service behind its webhook", cluster.Services.Kind) {
 		return nil, false
 	}
-	for _, service := range cluster.Services.In(w.Snapshot) {
-		if service.Namespace == target.Namespace && service.Name == target.Name {
-			return w.index.find(service.Namespace, labels.SelectorFromValidatedSet(service.Spec.Selector)), len(service.Spec.Selector) > 0
+	for _, object := range w.Snapshot.Lists[cluster.Services.Kind].Objects {
+		if service := object.(*cluster.Service); service.Name == target.Name && service.Namespace == target.Namespace {
+			pods = w.index.find(service.Namespace, labels.SelectorFromValidatedSet(service.Spec.Selector))
+			return slices.DeleteFunc(pods, (*Pod).ended), len(service.Spec.Selector) > 0
 		}
 	}
 	return nil, true
@@ -93,27 +106,30 @@ func (w *World) covers(h *webhook, r request, p *Pod) bool {
 	return slices.Contains(h.sees, r) && matches(h.objects, object) && matches(h.namespaces, w.scheduler.namespaceLabels(p.Namespace))
 }
 
-func (w *World) webhookRefusal(r request, p *Pod) *Cause {
-	for _, h := range w.webhooks {
-		if !Any(h.backends) && w.covers(h, r, p) {
-			if r == evictPod {
-				return w.outage(h, policy.Say("the eviction of %s", p.name()))
-			}
-			return w.outage(h, p.replacement())
+func (h *webhook) coversNode(n *Node) bool {
+	return slices.Contains(h.sees, updateNode) && matches(h.objects, n.Labels)
+}
+
+func (h *webhook) backedBy(p *Pod) bool { return slices.Contains(h.backends, p) }
+
+func (h *webhook) down() bool { return !h.passedBy && !AnyHealthy(h.backends) }
+
+// refusingWebhook returns a webhook that has no backend to answer a request about a pod, or nil.
+func (w *World) refusingWebhook(r request, p *Pod) *webhook {
+	for _, h := range w.part.webhooks {
+		if h.down() && w.covers(h, r, p) {
+			return h
 		}
 	}
 	return nil
 }
 
 // outage is the cause for something that a webhook with no backend refuses.
-func (w *World) outage(h *webhook, refused policy.Text) *Cause {
-	cause := &Cause{
-		Rule: WebhookDown, Severity: policy.Blocked, Object: h.service, Fingerprint: policy.Digest(len(h.backends)),
-		Text: policy.Say("the webhook %s fails closed and refuses %s, because no pod of %s is Ready", policy.Name(h.name), refused, policy.Name(h.service)),
-		Remedy: policy.Say("Run %s with two Ready pods on different nodes and a budget, and keep its own namespace out of the webhook's `namespaceSelector`.",
-			policy.Name(h.service)),
-	}
-	if i := slices.IndexFunc(h.backends, func(p *Pod) bool { return p.state == bound && p.health == starting }); i >= 0 {
+func (w *World) outage(h *webhook, r request, p *Pod) *Cause {
+	cause := h.refuses(r, p)
+	if h.conditional {
+		cause.Severity, cause.Clear = policy.Risky, func() { h.passedBy = true }
+	} else if i := slices.IndexFunc(h.backends, func(p *Pod) bool { return p.state == bound && p.health == starting }); i >= 0 {
 		cause.Severity, cause.Clear = policy.Wait, w.Why(h.backends[i]).Clear
 	}
 	return cause
@@ -122,29 +138,31 @@ func (w *World) outage(h *webhook, refused policy.Text) *Cause {
 // exposedEvictions warns when a drain removes every backend of a webhook that its other evictions must pass.
 // The drain does not retry the error that it gets until a backend is back.
 func (w *World) exposedEvictions(n *Node, listed []*Pod) {
-	for _, h := range w.webhooks {
+	for _, h := range w.part.webhooks {
 		staying := func(p *Pod) bool { return p.Healthy() && (!p.listed || len(p.budgets) > 0 && len(h.backends) > 1) }
-		exposed := func(p *Pod) bool { return !slices.Contains(h.backends, p) && w.covers(h, evictPod, p) }
-		if Any(h.backends) && !slices.ContainsFunc(h.backends, staying) && slices.ContainsFunc(listed, exposed) {
-			cause := w.outage(h, "")
-			cause.Severity = policy.Risky
-			cause.Text = policy.Say("the drain removes the only backend of the webhook %s, which fails closed, and an eviction that is refused meanwhile is not retried", policy.Name(h.name))
-			w.Report(n, cause)
+		exposed := func(p *Pod) bool { return !h.backedBy(p) && w.covers(h, evictPod, p) }
+		if AnyHealthy(h.backends) && !slices.ContainsFunc(h.backends, staying) && slices.ContainsFunc(listed, exposed) {
+			w.Report(n, h.losesLastBackend())
 		}
 	}
 }
 
 // strandedByWebhooks reports webhooks that keep a node from being cordoned or uncordoned, or their own pods from coming back.
 func (w *World) strandedByWebhooks(n *Node) {
-	for _, h := range w.webhooks {
-		if Any(h.backends) {
+	for _, h := range w.part.webhooks {
+		if !h.down() {
 			continue
 		}
-		if slices.Contains(h.sees, updateNode) && matches(h.objects, n.Labels) {
-			w.Report(n, w.outage(h, "changes to the node"))
+		var cause *Cause
+		if i := slices.IndexFunc(h.backends, func(p *Pod) bool { return p.uncreated() && w.covers(h, createPod, p) }); i >= 0 {
+			cause = w.outage(h, createPod, h.backends[i])
 		}
-		if slices.ContainsFunc(h.backends, func(p *Pod) bool { return p.uncreated() && w.covers(h, createPod, p) }) {
-			w.Report(n, w.outage(h, "its own replacement"))
+		if h.coversNode(n) {
+			cause = w.outage(h, updateNode, nil)
+		}
+		if cause != nil {
+			w.Report(n, cause)
+			h.passedBy = h.conditional
 		}
 	}
 }

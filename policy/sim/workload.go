@@ -5,15 +5,18 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 )
 
 // workload is the direct controller of some pods. A pod with none has a workload of its own.
 type workload struct {
 	// ref names what a person edits: the Deployment, rather than its ReplicaSet.
-	ref  string
-	pods []*Pod
+	kind, ref string
+	// pods leaves out those that have ended. example is one that has not finished, though it may be terminating.
+	pods    []*Pod
+	example *cluster.Pod
+	// ownerKind is that of the direct controller, if it is built in.
+	ownerKind *cluster.Kind
 	// source holds the template, for the kinds that have one.
 	source *cluster.Workload
 	// scale is nil when a budget cannot ask the controller for its size.
@@ -24,8 +27,18 @@ type workload struct {
 	bare, stateful, deployment, job bool
 	// keepsIdentity is set when a replacement waits for the old pod to go, and takes its name and data.
 	keepsIdentity bool
-	// replacements is how many more pods it will replace; negative is no end.
+	// completes is set when its pods are meant to run to an end.
+	completes bool
+	// retries is how many pods it will replace; negative is no end.
+	retries       int
+	defaultSpread []*spread
+
+	// The rest changes in a playout.
+
+	// replacements is what is left of retries.
 	replacements int
+	// failed is set for a Job that has run out of them. cannotCreate, when the real controller fails to for an unknown reason.
+	failed, cannotCreate bool
 }
 
 // scale is a controller's spec.replicas. The ReplicaSets of a Deployment share one.
@@ -61,56 +74,61 @@ func newOwners(w *World) *owners {
 func (o *owners) of(pod *cluster.Pod) *workload {
 	owner := pod.Controller()
 	if owner.Kind == "" || pod.Annotations.Mirror != nil {
-		o.all = append(o.all, &workload{ref: pod.Ref(), bare: owner.Kind == ""})
+		o.all = append(o.all, &workload{kind: cluster.Pods.Name, ref: pod.Ref(), bare: owner.Kind == ""})
 		return o.all[len(o.all)-1]
 	}
-	return memo(o.byOwner, ownerKey{pod.Namespace, owner.Kind, owner.Name, owner.UID}, func() *workload {
+	l := memo(o.byOwner, ownerKey{pod.Namespace, owner.Kind, owner.Name, owner.UID}, func() *workload {
 		o.all = append(o.all, o.resolve(pod, owner))
 		return o.all[len(o.all)-1]
 	})
+	if l.ownerKind != nil && l.example == nil && !pod.Finished() {
+		o.w.needFor(pod.Ref(), "an owner", l.ownerKind)
+	}
+	return l
 }
 
 func (o *owners) resolve(pod *cluster.Pod, owner cluster.Owner) *workload {
-	l := &workload{ref: pod.Sibling(owner.Name)}
+	l := &workload{kind: owner.Kind, ref: pod.Sibling(owner.Name)}
 	for kind, byRef := range o.templated {
 		if owner.Is(kind) {
-			o.w.Need(policy.Say("%s has an owner", policy.Name(pod.Ref())), kind)
 			if source := byRef[l.ref]; source != nil && same(owner, &source.Meta) {
 				o.adopt(l, source, kind == cluster.StatefulSets.Kind)
 			}
+			l.ownerKind = kind
 			return l
 		}
 	}
 	switch {
 	case owner.Is(cluster.DaemonSets.Kind):
-		o.w.Need(policy.Say("%s has an owner", policy.Name(pod.Ref())), cluster.DaemonSets.Kind)
+		l.ownerKind = cluster.DaemonSets.Kind
 	case owner.Is(cluster.Jobs.Kind):
-		if !pod.Finished() {
-			o.w.Need(policy.Say("%s has an owner", policy.Name(pod.Ref())), cluster.Jobs.Kind)
-		}
-		l.replacements, l.job = retriesLeft(o.jobs[l.ref]), o.jobs[l.ref] != nil
+		l.ownerKind, l.retries, l.job, l.completes = cluster.Jobs.Kind, retriesLeft(o.jobs[l.ref]), o.jobs[l.ref] != nil, true
 	default:
-		l.custom, l.keepsIdentity, l.replacements = owner, true, endless
+		group, _, _ := strings.Cut(owner.APIVersion, "/")
+		l.custom, l.keepsIdentity, l.retries, l.completes = owner, true, endless, slices.Contains(batchKinds, owner.Kind+"."+group)
 	}
 	return l
 }
 
+// batchKinds are the custom resources whose pods, like a Job's, run to an end.
+var batchKinds = []string{"Workflow.argoproj.io", "TaskRun.tekton.dev", "EphemeralRunner.actions.github.com"}
+
 func (o *owners) adopt(l *workload, source *cluster.Workload, stateful bool) {
 	l.source, l.scale, l.stateful, l.keepsIdentity = source, scaleOf(source.Spec.Replicas), stateful, stateful
 	if source.Spec.Template != nil && !source.Terminating() {
-		l.replacements = endless
+		l.retries = endless
 	}
 	l.custom = source.Controller()
 	if !l.custom.Is(cluster.Deployments.Kind) {
 		return
 	}
-	o.w.Need(policy.Say("%s has an owner", policy.Name(source.Ref())), cluster.Deployments.Kind)
+	o.w.needFor(source.Ref(), "an owner", cluster.Deployments.Kind)
 	deployment := o.deployments[source.Sibling(l.custom.Name)]
 	if deployment == nil || !same(l.custom, &deployment.Meta) {
 		l.scale, l.custom = nil, cluster.Owner{}
 		return
 	}
-	l.ref, l.custom, l.deployment = deployment.Ref(), deployment.Controller(), true
+	l.kind, l.ref, l.custom, l.deployment = cluster.Deployments.Name, deployment.Ref(), deployment.Controller(), true
 	l.scale = memo(o.scaleOfDeployments, deployment, func() *scale { return scaleOf(deployment.Spec.Replicas) })
 }
 
@@ -118,12 +136,7 @@ func same(owner cluster.Owner, object *cluster.Meta) bool {
 	return owner.UID == object.UID || owner.UID == "" || object.UID == ""
 }
 
-func scaleOf(replicas *int32) *scale {
-	if replicas == nil {
-		return &scale{1}
-	}
-	return &scale{int(*replicas)}
-}
+func scaleOf(replicas *int32) *scale { return &scale{int(cluster.Replicas(replicas))} }
 
 // retriesLeft counts on an eviction being a failure, unless the Job has a policy of its own for that.
 func retriesLeft(job *cluster.Job) int {
@@ -152,7 +165,10 @@ func (l *workload) replaces(p *Pod) bool {
 
 // failJob is a Job that has run out of retries: it deletes its other pods too.
 func (w *World) failJob(l *workload) {
-	l.job = false
+	if l.failed {
+		return
+	}
+	l.failed = true
 	for _, p := range l.pods {
 		if p.state != gone && p.health != finished && p.health != stuck {
 			w.Delete(p)
@@ -168,8 +184,8 @@ func (l *workload) updates(p *Pod) bool {
 		ordinal(p) >= l.source.Spec.UpdateStrategy.RollingUpdate.Partition
 }
 
-// foresee decides whether each pod's replacement will become Ready, from how the pods of its template fare.
-func (l *workload) foresee(luck luck) {
+// predictReplacementHealth decides whether each pod's replacement will become Ready, from how the pods of its template fare.
+func (l *workload) predictReplacementHealth() {
 	var seen [stuck + 1]bool
 	for _, p := range l.pods {
 		seen[p.health] = seen[p.health] || p.state == bound && p.On.ready && !l.updates(p)
@@ -183,10 +199,26 @@ func (l *workload) foresee(luck luck) {
 			}
 		case p.state != bound, p.health == stuck, !p.On.ready, l.updates(p):
 			p.nextHealth = fine
-		case !seen[fine], l.keepsIdentity && (l.source == nil || len(p.Spec.Claims()) > 0), luck.pessimist && p.health == failing:
+		case !seen[fine], l.keepsIdentity:
 			p.nextHealth = p.health // it may well travel with the pod's name or data
+		default:
+			p.mayKeepFailing = p.health == failing
 		}
 	}
+}
+
+// hasShrunk reports whether fewer of its pods are healthy than the snapshot shows.
+func (l *workload) hasShrunk() bool {
+	change := 0
+	for _, p := range l.pods {
+		if p.Healthy() {
+			change++
+		}
+		if p.Ready() && !p.Terminating() {
+			change--
+		}
+	}
+	return change < 0
 }
 
 // predecessor returns a pod that an OrderedReady StatefulSet waits for before it creates p.
@@ -206,26 +238,4 @@ func (l *workload) predecessor(p *Pod) *Pod {
 func ordinal(p *Pod) int {
 	n, _ := strconv.Atoi(p.Name[strings.LastIndexByte(p.Name, '-')+1:])
 	return n
-}
-
-// refusal says why a pod whose turn has come is not created, or is nil when it can be.
-func (w *World) refusal(p *Pod) *Cause {
-	if p.Uncreated != nil {
-		if cause := p.Uncreated(); cause != nil {
-			return cause
-		}
-	}
-	if class := p.shape.spec.PriorityClassName; class != "" && w.priorityClasses != nil && w.priorityClasses[class] == nil && !strings.HasPrefix(class, "system-") {
-		return &Cause{
-			Rule: ReplacementRefused, Severity: policy.Blocked, Object: p.Workload(),
-			Text:   policy.Say("%s is refused, because the PriorityClass %s no longer exists", p.replacement(), policy.Name(class)),
-			Remedy: policy.Say("Recreate the PriorityClass %s, or take it out of %s.", policy.Name(class), policy.Name(p.Workload())),
-		}
-	}
-	for _, q := range p.quotas {
-		if cause := q.refusal(p); cause != nil {
-			return cause
-		}
-	}
-	return w.webhookRefusal(createPod, p)
 }

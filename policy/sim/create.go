@@ -1,0 +1,108 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// addMissingPods adds the replicas that a ReplicaSet or StatefulSet is about to create, as it is just after one was deleted.
+// It needs a pod of the workload to go by, and adds no more than the nodes could hold.
+func (w *World) addMissingPods(workloads []*workload) {
+	const mostPodsPerNode = 110
+	room := mostPodsPerNode * len(w.Nodes)
+	for _, l := range workloads {
+		if l.source == nil || l.retries == 0 || l.example == nil {
+			continue
+		}
+		missing := int(cluster.Replicas(l.source.Spec.Replicas))
+		for _, p := range l.pods {
+			if !p.spent() {
+				missing--
+			}
+		}
+		if missing = min(missing, room); missing <= 0 {
+			continue
+		}
+		taken := map[string]bool{}
+		for _, p := range l.pods {
+			taken[p.Name] = true
+		}
+		for i := 0; missing > 0; i++ {
+			if name := fmt.Sprintf("%s-%d", l.source.Name, i); !taken[name] {
+				pod := l.newPod(name)
+				p := &Pod{Pod: pod, Labels: pod.Labels, owner: l, state: wanted, health: starting, missing: true}
+				l.pods, w.Pods, missing, room = append(l.pods, p), append(w.Pods, p), missing-1, room-1
+			}
+		}
+	}
+}
+
+// newPod copies the example, which shows what admission adds to the template.
+func (l *workload) newPod(name string) *cluster.Pod {
+	pod := &cluster.Pod{Spec: l.example.Spec, Status: cluster.PodStatus{Phase: corev1.PodRunning}}
+	pod.Name, pod.Namespace, pod.Owners, pod.Labels, pod.Spec.NodeName = name, l.example.Namespace, l.example.Owners, l.example.Labels, ""
+	if !l.stateful {
+		return pod
+	}
+	// A member has claims of its own, and none of the role labels that an operator gave another.
+	if labels := l.source.Spec.Template.Metadata.Labels; len(labels) > 0 {
+		pod.Labels = labels
+	}
+	pod.Spec.Volumes = slices.Clone(pod.Spec.Volumes)
+	for i, v := range pod.Spec.Volumes {
+		if v.Claim != nil && strings.HasSuffix(v.Claim.Name, l.example.Name) {
+			claim := *v.Claim
+			claim.Name = strings.TrimSuffix(claim.Name, l.example.Name) + name
+			pod.Spec.Volumes[i].Claim = &claim
+		}
+	}
+	return pod
+}
+
+// trustController creates no pod for a workload whose real controller fails to, for a reason that this one does not know.
+func (w *World) trustController(p *Pod) {
+	if p.missing && p.owner.source.Status.Conditions.True("ReplicaFailure") && w.admits(p) {
+		p.owner.cannotCreate = true
+	}
+}
+
+// admits reports whether a pod whose turn has come is created.
+func (w *World) admits(p *Pod) bool { return w.objection(p) == nil }
+
+// refusal says why a pod whose turn has come is not created, or is nil when it can be.
+func (w *World) refusal(p *Pod) *Cause {
+	if explain := w.objection(p); explain != nil {
+		return explain()
+	}
+	return nil
+}
+
+// objection is asked often and explained seldom, so it returns a way to explain, or nil.
+func (w *World) objection(p *Pod) func() *Cause {
+	if p.Uncreated != nil {
+		if cause := p.Uncreated(); cause != nil {
+			return func() *Cause { return cause }
+		}
+	}
+	if class := p.shape.spec.PriorityClassName; class != "" && w.priorityClasses != nil && w.priorityClasses[class] == nil &&
+		!strings.HasPrefix(class, "system-") {
+		return func() *Cause { return priorityClassGone(p) }
+	}
+	for _, q := range p.quotas {
+		if resource := q.refused(p); resource >= 0 {
+			return func() *Cause { return q.refuses(p, resource) }
+		}
+	}
+	if h := w.refusingWebhook(createPod, p); h != nil {
+		return func() *Cause { return w.outage(h, createPod, p) }
+	}
+	if p.owner.cannotCreate {
+		return func() *Cause { return creationFails(p) }
+	}
+	return nil
+}

@@ -1,0 +1,263 @@
+package sim
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+)
+
+// outcome is what one playout of a part showed.
+type outcome struct {
+	// played are in step with the part's turns.
+	played []*Turn
+	// reports are in the order in which they came up.
+	reports  []*report
+	byKey    map[Key]*report
+	duration time.Duration
+	// worst is the severity of its worst stall, if stalled.
+	worst   policy.Verdict
+	stalled bool
+	// strained is set when a pod found no free room, or its health had to be guessed.
+	strained bool
+	// leftToChance is unset when nothing could hold a pod, wherever it lands.
+	leftToChance bool
+	gaveUp       bool
+}
+
+// report is a cause as one playout met it.
+type report struct {
+	*Cause
+	key Key
+	// nodes are those that it bears on, and pods those that it holds on the first.
+	nodes []*Node
+	pods  []string
+	// stalls is set when it holds the roll up, or would if the roller did not reboot the node anyway.
+	stalls, rebooted bool
+}
+
+// Report records that a cause bears on a node, and holds the given pods there.
+func (w *World) Report(n *Node, cause *Cause, held ...*Pod) {
+	if cause.Rule == "" {
+		return
+	}
+	f := cause.finding().Graded()
+	stalls, rebooted := f.Severity > policy.Risky, f.Severity.Stalls() && len(held) > 0 && n != nil && n.turn != nil && n.turn.Behaviour.RebootsAnyway
+	if rebooted {
+		f.Severity = policy.Risky
+	}
+	r := memo(w.byKey, KeyOf(f), func() *report {
+		_, accepted := w.Exceptions.Accepts(f.Rule, f.Object, w.Snapshot.At)
+		r := &report{Cause: cause, key: KeyOf(f), stalls: stalls && !accepted, rebooted: rebooted}
+		if w.reports = append(w.reports, r); r.stalls && (!w.stalled || f.Severity > w.worst) {
+			w.stalled, w.worst = true, f.Severity
+		}
+		return r
+	})
+	if n != nil && (len(r.nodes) == 0 || r.nodes[len(r.nodes)-1] != n) {
+		r.nodes = append(r.nodes, n)
+	}
+	for _, p := range held {
+		if len(r.nodes) > 0 && r.nodes[0] == n && !slices.Contains(r.pods, p.Ref()) {
+			r.pods = append(r.pods, p.Ref())
+		}
+	}
+}
+
+func (c *Cause) finding() policy.Finding {
+	return policy.Finding{
+		Rule: c.Rule, Severity: c.Severity, Basis: c.Basis, Numbers: c.Numbers, Kind: c.Kind, Object: c.Object,
+		Remedy: c.Remedy, Edits: c.Edits, Fingerprint: c.Fingerprint, Source: c.Source,
+	}
+}
+
+// firstStall is the first report that stalls the playout with at least a severity, or nil.
+func (o *outcome) firstStall(severity policy.Verdict) *report {
+	if i := slices.IndexFunc(o.reports, func(r *report) bool { return r.stalls && r.key.Severity >= severity }); i >= 0 {
+		return o.reports[i]
+	}
+	return nil
+}
+
+// stalls counts the playouts that stall with at least a severity.
+func (p *part) stalls(severity policy.Verdict) (playouts int) {
+	for _, o := range p.outcomes {
+		if o.stalled && o.worst >= severity {
+			playouts++
+		}
+	}
+	return playouts
+}
+
+// met counts the playouts that met a cause.
+func (p *part) met(key Key) (playouts int) {
+	for _, o := range p.outcomes {
+		if o.byKey[key] != nil {
+			playouts++
+		}
+	}
+	return playouts
+}
+
+// severities are those that a stall may have, worst first.
+var severities = []policy.Verdict{policy.Blocked, policy.Unknown, policy.Wait, policy.Risky}
+
+// inDoubt reports whether the part's worst stall happens in some playouts and not in others.
+func (p *part) inDoubt() bool {
+	for _, severity := range severities {
+		if stalls := p.stalls(severity); stalls > 0 {
+			return stalls < len(p.outcomes)
+		}
+	}
+	return false
+}
+
+// odds is how a part's playouts add up.
+type odds struct {
+	*part
+	// likeliest is a playout that ends as most do. typical is one that stalls where most stalls happen, if any does.
+	likeliest, typical *outcome
+	// leading is where that one stalls. It stands for the roll, so it counts every playout that stalls as badly, for any cause.
+	leading       *report
+	leadingStalls int
+}
+
+func (p *part) odds() odds {
+	o := odds{part: p, likeliest: &p.outcomes[0]}
+	level := slices.IndexFunc(severities, func(s policy.Verdict) bool { return 2*p.stalls(s) >= len(p.outcomes) })
+	expected := level >= 0
+	if !expected {
+		if level = len(severities) - 1; p.stalls(severities[level]) == 0 {
+			return o
+		}
+	}
+	firstNode := func(r *report) *Node { return append(r.nodes[:len(r.nodes):len(r.nodes)], nil)[0] }
+	stallsAt := map[*Node]int{}
+	for i := range p.outcomes {
+		if r := p.outcomes[i].firstStall(severities[level]); r != nil {
+			stallsAt[firstNode(r)]++
+		}
+	}
+	for i := range p.outcomes {
+		if r := p.outcomes[i].firstStall(severities[level]); r != nil && (o.leading == nil || stallsAt[firstNode(r)] > stallsAt[firstNode(o.leading)]) {
+			o.typical, o.leading = &p.outcomes[i], r
+		}
+	}
+	o.leadingStalls = p.stalls(min(o.leading.key.Severity, severities[level]))
+	if !expected {
+		o.leadingStalls = p.stalls(o.leading.key.Severity)
+	}
+	if o.likeliest = o.typical; !expected {
+		o.likeliest = &p.outcomes[slices.IndexFunc(p.outcomes, func(o outcome) bool { return !o.stalled })]
+	}
+	return o
+}
+
+// reported are the causes that become findings: those of the likeliest playout, the stalls of a typical one, and any that most meet.
+func (o odds) reported() []*report {
+	reports, seen := slices.Clone(o.likeliest.reports), map[Key]bool{}
+	add := func(from *outcome, wanted func(*report) bool) {
+		for _, r := range from.reports {
+			if o.likeliest.byKey[r.key] == nil && !seen[r.key] && wanted(r) {
+				reports, seen[r.key] = append(reports, r), true
+			}
+		}
+	}
+	if o.typical != nil {
+		add(o.typical, func(r *report) bool { return r.stalls })
+	}
+	for i := range len(o.outcomes) / 2 { // what most playouts meet, one of any half of them does
+		add(&o.outcomes[i], func(r *report) bool { return 2*o.met(r.key) > len(o.outcomes) })
+	}
+	add(&o.outcomes[len(o.outcomes)/2], func(r *report) bool { return 2*o.met(r.key) > len(o.outcomes) })
+	return reports
+}
+
+// combine has the likeliest stall stand for those of every part, since the roll stalls if any part does.
+func combine(all []odds) {
+	var top *odds
+	finishes := 1.0
+	share := func(o *odds) float64 { return float64(o.leadingStalls) / float64(len(o.outcomes)) }
+	for i := range all {
+		if o := &all[i]; o.leading != nil && o.leading.key.Severity > policy.Risky {
+			if finishes *= 1 - share(o); top == nil || share(o) > share(top) {
+				top = o
+			}
+		}
+	}
+	if top != nil && share(top) < 0.5 {
+		top.leadingStalls = int(math.Round((1 - finishes) * float64(len(top.outcomes))))
+	}
+}
+
+// conclude turns the playouts of every part into the result.
+func (w *World) conclude(parts []*part) {
+	result, all := &w.result, make([]odds, len(parts))
+	result.Turns = make([]*Turn, len(w.turns))
+	turnOf := map[string]*Turn{}
+	for i, part := range parts {
+		all[i] = part.odds()
+		result.Duration = max(result.Duration, all[i].likeliest.duration)
+		for at, turn := range all[i].likeliest.played {
+			result.Turns[part.turns[at]], turnOf[turn.Node.Name] = turn, turn
+		}
+	}
+	if slices.ContainsFunc(parts, func(p *part) bool { return p.outcomes[len(p.outcomes)-1].gaveUp }) {
+		result.Findings = append(result.Findings, stepLimit())
+		return
+	}
+	combine(all)
+
+	position := make(map[string]int, len(result.Turns))
+	for i, turn := range result.Turns {
+		position[turn.Node.Name] = i
+	}
+	// A cause that several parts share, such as a roller's setting, is one finding, at its first node.
+	found := map[Key]int{}
+	for _, o := range all {
+		for _, r := range o.reported() {
+			f := o.finding(r)
+			if i, seen := found[r.key]; !seen {
+				found[r.key], result.Findings = len(result.Findings), append(result.Findings, f)
+			} else if first := &result.Findings[i]; f.Graded().Severity > first.Graded().Severity ||
+				f.Graded().Severity == first.Graded().Severity && position[f.Node] < position[first.Node] {
+				*first = f
+			}
+			for _, n := range r.nodes {
+				if turn := turnOf[n.Name]; turn != nil {
+					turn.Causes = append(turn.Causes, r.key)
+				}
+			}
+		}
+	}
+	if slices.ContainsFunc(result.Findings, func(f policy.Finding) bool { return f.Graded().Severity > policy.Risky }) {
+		result.Findings = slices.DeleteFunc(result.Findings, func(f policy.Finding) bool { return f.Rule == PodNotReplaced })
+	}
+}
+
+// finding is the report with its odds. Its severity is still what it would be if it came true.
+func (o odds) finding(r *report) policy.Finding {
+	f := r.finding()
+	f.Severity, f.Pods = r.key.Severity, r.pods
+	if len(r.nodes) > 0 {
+		f.Node = r.nodes[0].Name
+	}
+	met, playouts := o.met(r.key), len(o.outcomes)
+	stalls := met
+	if r == o.leading {
+		stalls = max(met, o.leadingStalls)
+	}
+	switch timed := f.Basis != "" && f.Basis != policy.Certain && f.Basis != policy.Simulated; {
+	case r.stalls && met < playouts:
+		if f.Stalls, f.Playouts = stalls, playouts; !timed || 2*stalls < playouts {
+			f.Basis = policy.Simulated
+		}
+	case r.stalls && f.Basis == policy.Simulated:
+		f.Stalls, f.Playouts = stalls, playouts
+	case f.Basis == policy.Simulated:
+		f.Playouts = playouts
+	}
+	f.Message = r.message(f, stalls > met)
+	return f
+}

@@ -1,0 +1,122 @@
+package sim
+
+import (
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+func (b *Budget) cause(rule policy.Rule, severity policy.Verdict, text, remedy policy.Text) *Cause {
+	return &Cause{Rule: rule, Severity: severity, Kind: cluster.Budgets.Name, Object: b.ref, Text: b.name() + text, Remedy: remedy}
+}
+
+func (b *Budget) terms() policy.Text {
+	switch {
+	case b.Spec.MaxUnavailable != nil:
+		return "`maxUnavailable` " + policy.Quote(b.Spec.MaxUnavailable.String())
+	case b.Spec.MinAvailable != nil:
+		return "`minAvailable` " + policy.Quote(b.Spec.MinAvailable.String())
+	}
+	return ""
+}
+
+func neverAllows(b *Budget, desired, whole int) *Cause {
+	var remedy policy.Text
+	switch {
+	case b.Spec.MaxUnavailable != nil:
+		remedy = policy.Say("More replicas alone do not help. Run %d, and set `maxUnavailable: 1`, so that %d still run while one moves.", desired+1, desired)
+	case b.Spec.MinAvailable.Type == intstr.String:
+		remedy = policy.Say("Run %d replicas, and set `minAvailable: %d` in place of the percentage, so that one can move.", desired+1, desired)
+	default:
+		remedy = policy.Say("Run %d replicas, one more than the budget requires, so that one can move.", desired+1)
+	}
+	return b.cause(BudgetNeverAllows, policy.Blocked,
+		policy.Say(" (%s) needs %d of %s to stay, so it never allows an eviction", b.terms(), desired, policy.Count(whole, "pod")), remedy)
+}
+
+func budgetHasNoNumber(b *Budget) *Cause {
+	return b.cause(BudgetNeverAllows, policy.Blocked, " sets neither `minAvailable` nor `maxUnavailable`, so it allows nothing",
+		"State how many pods must stay, below the number that run.")
+}
+
+func budgetUnobserved(b *Budget) *Cause {
+	return b.cause(BudgetUnresolved, policy.Wait, " has changed, and allows nothing until the disruption controller has seen that",
+		"This takes seconds. If it lasts, look at kube-controller-manager.")
+}
+
+func ownerHasNoScale(b *Budget) *Cause {
+	return b.cause(BudgetUnresolved, policy.Blocked,
+		" uses `maxUnavailable` or a percentage, but selects pods whose owner has no replica count"+
+			" (a Job, a DaemonSet, or one that is gone), so it allows nothing",
+		"Narrow its selector to the workload that it is meant for, or state `minAvailable` as a whole number.")
+}
+
+func podsHaveNoOwner(b *Budget) *Cause {
+	return b.cause(BudgetUnresolved, policy.Blocked,
+		" uses `maxUnavailable` or a percentage, but its pods have no controller to give a replica count, so it allows nothing",
+		"Run the pods under a Deployment or StatefulSet.")
+}
+
+func podsMissing(b *Budget, desired, whole, size int) *Cause {
+	return b.cause(PodNotReady, policy.Blocked, policy.Say(" needs %d of %s to stay, and only %d exist", desired, policy.Count(whole, "pod"), size),
+		"Find out from the workload's events why its other pods are not created, or are not selected.")
+}
+
+func spentOn(b *Budget, desired, whole int, why *Cause) *Cause {
+	return why.After(policy.Say("%s may lose %d of %s", b.name(), whole-desired, policy.Count(whole, "pod")))
+}
+
+func statusDiffers(b *Budget, lags bool) *Cause {
+	_, desired := b.targets()
+	cause := b.cause(BudgetStatusDiffers, policy.Unknown,
+		policy.Say(" reports 0 disruptions allowed (%d healthy, %d needed), though draingate counts %d healthy and %d needed. Evictions go by the report",
+			b.Status.CurrentHealthy, b.Status.DesiredHealthy, b.healthy, desired),
+		"Check that kube-controller-manager is running. If it is, report this as a bug in draingate, with a snapshot.")
+	if lags {
+		cause.Severity, cause.Remedy = policy.Wait, "Its pods have just changed, so this should take seconds. If it lasts, look at kube-controller-manager."
+	}
+	return cause
+}
+
+func statusAllowsMore(b *Budget) policy.Text {
+	return policy.Say(" (its status says that it allows %d, which its spec and pods do not bear out)", b.Status.DisruptionsAllowed)
+}
+
+func budgetsOverlap(p *Pod, budgets []*Budget) *Cause {
+	var refs []string
+	for _, b := range budgets {
+		refs = append(refs, b.ref)
+	}
+	return &Cause{
+		Rule: BudgetsOverlap, Severity: policy.Blocked, Kind: cluster.Budgets.Name, Object: refs[0], Fingerprint: policy.Digest(refs),
+		Text: policy.Say("the PodDisruptionBudgets %s select the same pods of %s, and Kubernetes evicts no pod that has more than one",
+			policy.Names(refs), p.owner.name()),
+		Remedy: "Narrow their selectors, so that each pod has exactly one budget.",
+	}
+}
+
+func selfClearing(b *Budget, declared policy.Exception) *Cause {
+	return b.cause(BudgetSelfClearing, policy.Note, " is closed, and the policy file says that it opens by itself: "+policy.Quote(declared.Reason),
+		"Nothing, as long as that holds.")
+}
+
+func jobRunning(p *Pod, b *Budget) *Cause {
+	return b.cause(JobRunning, policy.Wait, policy.Say(" keeps %s from being evicted until it has run to its end", p.name()),
+		policy.Say("Wait for %s to finish.", p.owner.name()))
+}
+
+func operatorUnknown(b *Budget, operator cluster.Owner, closed *Cause) *Cause {
+	return &Cause{
+		Rule: OperatorUnknown, Severity: policy.Unknown, Kind: cluster.Budgets.Name, Object: b.ref, Fingerprint: closed.Fingerprint,
+		Text: policy.Say("%s; the operator behind %s may clear that, but draingate does not know it",
+			closed.Text, policy.Name(operator.Kind+"/"+operator.Name)),
+		Remedy: "If the operator opens this budget when a node is cordoned, declare it self-clearing in the policy file. If not: " + closed.Remedy,
+	}
+}
+
+func removedUndrained(n *Node, b *Budget) *Cause {
+	cause := b.cause(RemovedUndrained, policy.Risky, "", "Drain the node yourself before this change is deployed.")
+	cause.Text = policy.Say("it is %s without a drain, which stops more pods than %s allows", fate(n), b.name())
+	return cause
+}

@@ -1,0 +1,180 @@
+package sim
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+func neverReturns(p *Pod) *Cause {
+	return &Cause{
+		Rule: PodNeverReturns, Severity: policy.Blocked,
+		Text:   policy.Name(p.Ref()) + " never comes back once evicted, because nothing replaces it",
+		Remedy: "Run these pods under a Deployment or StatefulSet, which replaces them.",
+	}
+}
+
+func awaitsPredecessor(p, before *Pod, why *Cause) *Cause {
+	return why.After(policy.Say("%s is not recreated before %s is Ready", p.name(), before.name()))
+}
+
+func aboutToBeCreated(p *Pod) *Cause {
+	return &Cause{Rule: PodNotReady, Severity: policy.Blocked, Text: p.replacement() + " is about to be created", Remedy: "Wait for it."}
+}
+
+func downWithNode(p *Pod, why *Cause) *Cause { return why.After(p.name() + " is down with its node") }
+
+func stillStarting(p *Pod) *Cause {
+	return &Cause{Rule: PodNotReady, Severity: policy.Wait, Text: p.name() + " is still starting", Remedy: "Wait for it to become Ready."}
+}
+
+func notReady(p *Pod) *Cause {
+	cause := &Cause{
+		Rule: PodNotReady, Severity: policy.Blocked, Text: p.name() + " is not Ready",
+		Remedy: "Repair " + p.owner.name() + ", so that its pods are Ready.",
+	}
+	if p.Replaced() || p.missing {
+		cause.Text = p.replacement() + " will not become Ready, going by the pods that run the same template now"
+	}
+	if reason := failure(p.Pod); reason != "" {
+		cause.Text += " (" + policy.Quote(reason) + ")"
+	}
+	return cause
+}
+
+func stuckTerminating(p *Pod) *Cause {
+	cause := &Cause{
+		Rule: PodStuckTerminating, Severity: policy.Blocked, Text: policy.Name(p.Ref()) + " is stuck terminating",
+		Remedy: "Find out from the node's kubelet why the pod does not stop.",
+	}
+	if finalizer := foreignFinalizer(p.Pod); finalizer != "" {
+		cause.Text += ", held by the finalizer " + policy.Name(finalizer)
+		cause.Remedy = "Get the controller that owns the finalizer to finish its work."
+	}
+	return cause.about(p)
+}
+
+func awaitsFinalizer(p *Pod, finalizer string) *Cause {
+	return (&Cause{
+		Rule: PodStuckTerminating, Severity: policy.Risky,
+		Text:   policy.Say("the drain waits for %s until its finalizer %s is removed", p.name(), policy.Name(finalizer)),
+		Remedy: "Make sure that the finalizer's controller keeps running during the roll, or accept this in the policy file.",
+	}).about(p)
+}
+
+func notReplaced(p *Pod, why *Cause) *Cause {
+	return (&Cause{
+		Rule: PodNotReplaced, Severity: policy.Note, Basis: why.Basis, Fingerprint: why.Fingerprint,
+		Text: "the roll finishes, but " + why.Text, Remedy: why.Remedy,
+	}).about(p)
+}
+
+func replacementRefused(text, remedy policy.Text) *Cause {
+	return &Cause{Rule: ReplacementRefused, Severity: policy.Blocked, Text: text, Remedy: remedy}
+}
+
+func priorityClassGone(p *Pod) *Cause {
+	class := policy.Name(p.shape.spec.PriorityClassName)
+	return replacementRefused(policy.Say("%s is refused, because the PriorityClass %s no longer exists", p.replacement(), class),
+		policy.Say("Recreate the PriorityClass %s, or take it out of %s.", class, p.owner.name())).about(p)
+}
+
+func creationFails(p *Pod) *Cause {
+	return replacementRefused(p.owner.name()+" reports that it fails to create its pods",
+		"Find out why from its `ReplicaFailure` condition, and mend that.").about(p)
+}
+
+// refuses is the cause for the resource at an index, which the pod does not state or has no room in.
+func (q *quota) refuses(p *Pod, i int) *Cause {
+	name, hard := policy.Name(string(q.names[i])), q.Spec.Hard[q.names[i]]
+	cause := replacementRefused(
+		policy.Say("ResourceQuota %s refuses %s (%s would be %s, and the limit is %s)", policy.Name(q.Ref()), p.replacement(),
+			name, resource.NewMilliQuantity(q.used[i]+q.usageOf(p.shape)[i], hard.Format), &hard),
+		policy.Say("Raise %s in ResourceQuota %s to cover the pods that already run.", name, policy.Name(q.Ref())))
+	if q.demands(q.names[i], p.shape.spec) {
+		cause.Text = policy.Say("ResourceQuota %s refuses %s, which sets no %s", policy.Name(q.Ref()), p.replacement(), name)
+		cause.Remedy = policy.Say("Set %s on every container of %s, or give the namespace a LimitRange with a default.", name, p.owner.name())
+	}
+	cause.Kind, cause.Object, cause.Fingerprint = cluster.Quotas.Name, q.Ref(), policy.Digest(q.names[i], hard.String())
+	return cause
+}
+
+func (h *webhook) cause(text policy.Text) *Cause {
+	return &Cause{
+		Rule: WebhookDown, Severity: policy.Blocked, Kind: cluster.Services.Name, Object: h.service, Fingerprint: policy.Digest(len(h.backends)),
+		Text: text,
+		Remedy: policy.Say("Run %s with two Ready pods on different nodes and a budget, and keep its own namespace out of the webhook's `namespaceSelector`.",
+			policy.Name(h.service)),
+	}
+}
+
+// refuses is the cause for a request about a pod or, with none, about the draining node.
+func (h *webhook) refuses(r request, p *Pod) *Cause {
+	what, unless := policy.Text("changes to the node"), policy.Text("")
+	switch {
+	case r == evictPod:
+		what = "the eviction of " + p.name()
+	case r == createPod && h.backedBy(p):
+		what = "its own replacement"
+	case r == createPod:
+		what = p.replacement()
+	}
+	if h.conditional {
+		unless = ", unless its `matchConditions`, which draingate does not evaluate, leave that out"
+	}
+	return h.cause(policy.Say("the webhook %s fails closed and refuses %s, because no pod of Service %s is Ready%s",
+		policy.Name(h.name), what, policy.Name(h.service), unless))
+}
+
+func (h *webhook) losesLastBackend() *Cause {
+	cause := h.cause("the drain removes the only backend of the webhook " + policy.Name(h.name) +
+		", which fails closed, and an eviction that is refused meanwhile is not retried")
+	cause.Severity = policy.Risky
+	return cause
+}
+
+func (w *World) skipEvictionAnswer(hook cluster.Webhook) {
+	w.Skip("what the webhook " + policy.Name(hook.Name) + " answers to an eviction")
+}
+
+func (w *World) skipBackends(hook cluster.Webhook) {
+	w.Skip("whether the webhook " + policy.Name(hook.Name) + " stays up for the requests that it sees")
+}
+
+func (w *World) skipMatchConditions(hook cluster.Webhook) {
+	w.Skip("which requests the `matchConditions` of the webhook " + policy.Name(hook.Name) + " leave out")
+}
+
+func drainAborts(p *Pod, problem, remedy policy.Text) *Cause {
+	return (&Cause{Rule: DrainAborts, Severity: policy.Blocked, Text: "the drain refuses to start, because " + p.owner.name() + problem, Remedy: remedy}).about(p)
+}
+
+func abortsOnDaemonSet(p *Pod) *Cause {
+	cause := drainAborts(p, " is a DaemonSet", "Set the roller's drain to ignore DaemonSets, which leaves their pods running.")
+	cause.Kind, cause.Object = "", "" // the flag is at fault
+	return cause
+}
+
+func abortsOnBarePod(p *Pod) *Cause {
+	return drainAborts(p, " has no controller", "Give the pod a controller, or remove it if it is no longer needed.")
+}
+
+func abortsOnEmptyDir(p *Pod) *Cause {
+	return drainAborts(p, " keeps data in an `emptyDir`", "Move that data to a persistent volume, or stop the workload for the roll.")
+}
+
+func (w *World) describe(a amount) policy.Text {
+	const mebibyte = 1 << 20
+	switch name := w.scheduler.resources[a.resource]; name {
+	case corev1.ResourceCPU:
+		return policy.Say("%s CPU", resource.NewMilliQuantity(a.value, resource.DecimalSI))
+	case corev1.ResourceMemory, corev1.ResourceEphemeralStorage:
+		return policy.Say("%s of %s", resource.NewQuantity((a.value+mebibyte-1)/mebibyte*mebibyte, resource.BinarySI), name)
+	case corev1.ResourcePods:
+		return "room for one more pod"
+	default:
+		return policy.Say("%d of %s", a.value, policy.Name(string(name)))
+	}
+}
