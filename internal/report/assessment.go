@@ -33,13 +33,19 @@ func (a Audience) AssessmentFolded(as policy.Assessment, limit int) string {
 func (a Audience) AssessmentLead(as policy.Assessment) string {
 	first, _ := leading(as)
 	items := a.findingItems(as, first)
+	var causes, fix string
 	switch len(items) {
 	case 0:
 		return ""
 	case 1:
-		return Blocks(Blocks(items[0]...), a.provedFix(as), small(a.aliasNotice()))
+		causes = Blocks(items[0]...)
+	default:
+		causes = Bullets(each(items, listItem))
 	}
-	return Blocks(Bullets(each(items, listItem)), a.provedFix(as), small(a.aliasNotice()))
+	if as.Fix != nil {
+		fix = a.Fix(*as.Fix)
+	}
+	return Blocks(causes, fix, small(a.aliasNotice()))
 }
 
 // AssessmentDetails folds whatever AssessmentLead leaves out.
@@ -67,6 +73,9 @@ func (a Audience) AssessmentDetails(as policy.Assessment, limit int) string {
 func leading(as policy.Assessment) (first, rest []policy.Finding) {
 	const mostFindings, mostWords = 3, 80
 	words := 0
+	if as.Fix != nil {
+		words = 30 // for its first lines
+	}
 	for _, f := range as.Findings {
 		decides := f.Severity == as.Verdict && f.Severity > policy.Ready
 		if decides {
@@ -166,8 +175,6 @@ func (a Audience) findingItems(as policy.Assessment, findings []policy.Finding) 
 	}
 	return items
 }
-
-func (a Audience) provedFix(policy.Assessment) string { return "" }
 
 func (a Audience) nodeTable(nodes []policy.NodeVerdict, limit int) string {
 	all := nodeRows(nodes)

@@ -123,6 +123,29 @@ func TestEachThingIsSaidOnce(t *testing.T) {
 	}
 }
 
+// mended has a proved fix for its blocker, and none for its risk.
+func mended(name string) policy.Assessment {
+	as := assessmentOf(name)
+	as.Fix = &policy.Fix{Before: policy.Blocked, After: policy.Risky, Remaining: as.Findings[1:2], Edits: []policy.Edit{{
+		APIVersion: "apps/v1", Kind: "Deployment", Namespace: name + "shop", Name: name + "web", Patch: []byte(`{"spec":{"replicas":3}}`),
+		Reason: policy.Say("Run 3 replicas of Deployment %s.", policy.Name(name+"shop/web")),
+		File:   name + "web.yaml", Line: 7, Diff: "   name: " + name + "web\n-  replicas: 2\n+  replicas: 3\n",
+	}}}
+	return as
+}
+
+func TestAProvedFixStandsInPlaceOfTheRemedy(t *testing.T) {
+	for format, got := range map[string]string{
+		"Markdown": Private(nil).Assessment(mended(""), MaxBytes),
+		"terminal": terminalText(t, 0, func(out Terminal) error { return out.Assessment(mended("")) }),
+	} {
+		above, _, _ := strings.Cut(got, "<details>")
+		if !strings.Contains(above, "+  replicas: 3") || strings.Contains(got, "kubectl scale") || !strings.Contains(got, "drainTimeout: 40m") {
+			t.Errorf("%s:\n%s", format, got)
+		}
+	}
+}
+
 func TestAnUpgradeUnderWayIsTheHeadline(t *testing.T) {
 	f := policy.Finding{Rule: underWay, Severity: policy.Wait, Message: "An upgrade is under way; " + policy.Name("w1") + " is draining."}
 	got := Private(nil).Assessment(policy.Assessment{Verdict: policy.Wait, Findings: []policy.Finding{f}}, MaxBytes)
@@ -195,9 +218,10 @@ func everyMarkdown(a Audience, name string) string {
 func TestAPublicAudienceSeesNoNameInAnyFormat(t *testing.T) {
 	a := Public([]byte("key"))
 	var out strings.Builder
-	out.WriteString(everyMarkdown(a, "secret"))
+	out.WriteString(everyMarkdown(a, "secret") + a.Assessment(mended("secret"), MaxBytes))
 	for _, err := range []error{
 		a.Terminal(&out).Assessment(assessmentOf("secret")), WriteJSON(&out, a.PlainAssessment(assessmentOf("secret"))),
+		a.Terminal(&out).Assessment(mended("secret")), WriteJSON(&out, a.PlainAssessment(mended("secret"))),
 		a.Terminal(&out).Diagnosis(diagnosisOf("secret")), WriteJSON(&out, a.PlainDiagnosis(diagnosisOf("secret"))),
 	} {
 		if err != nil {

@@ -20,7 +20,10 @@ func (t Terminal) Assessment(as policy.Assessment) error {
 		}
 		return []string{row.turns(), names, role(row.NodeVerdict), fmt.Sprint(row.Pods), Signed(row.Verdict, row.Verdict.String())}
 	}))
-	var observed, rules string
+	var fix, observed, rules string
+	if as.Fix != nil {
+		fix = t.Fix(*as.Fix)
+	}
 	if !as.ObservedAt.IsZero() {
 		observed = Faint.Render("Observed " + When(as.ObservedAt))
 	}
@@ -30,7 +33,7 @@ func (t Terminal) Assessment(as policy.Assessment) error {
 	text := Blocks(
 		Bold.Render(headline),
 		t.findings(as, withSeverity(as.Findings, policy.Blocked, policy.Unknown, policy.Wait, policy.Risky)),
-		t.provedFix(as),
+		fix,
 		joinSome("\n", t.Hang("  ", uncoded(versions(as))), nodes),
 		t.timeouts(as),
 		t.findings(as, withSeverity(as.Findings, policy.Note)),
@@ -57,8 +60,6 @@ func (t Terminal) findings(as policy.Assessment, findings []policy.Finding) stri
 		)
 	})...)
 }
-
-func (t Terminal) provedFix(policy.Assessment) string { return "" }
 
 func (t Terminal) timeouts(as policy.Assessment) string {
 	if len(as.Chain) == 0 {

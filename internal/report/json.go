@@ -22,6 +22,9 @@ func (a Audience) PlainAssessment(as policy.Assessment) policy.Assessment {
 		return node
 	})
 	as.Findings = a.PlainFindings(as.Findings)
+	if as.Fix != nil {
+		as.Fix = new(a.PlainFix(*as.Fix))
+	}
 	as.NotChecked = each(as.NotChecked, a.unmarked)
 	as.Chain = each(as.Chain, func(limit policy.Limit) policy.Limit {
 		limit.Origin, limit.Mend = a.unmarked(limit.Origin), a.unmarked(limit.Mend)

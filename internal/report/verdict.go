@@ -84,7 +84,15 @@ func subject(f policy.Finding) policy.Text {
 func ruleCommand(rule policy.Rule) policy.Text { return code("draingate rules " + string(rule)) }
 
 // advice is a finding's remedy, unless a proved fix stands in its place.
-func advice(_ policy.Assessment, f policy.Finding) policy.Text { return f.Remedy }
+func advice(as policy.Assessment, f policy.Finding) policy.Text {
+	same := func(left policy.Finding) bool {
+		return left.Rule == f.Rule && left.Kind == f.Kind && left.Object == f.Object
+	}
+	if as.Fix != nil && f.Severity > policy.Ready && !slices.ContainsFunc(as.Fix.Remaining, same) {
+		return ""
+	}
+	return f.Remedy
+}
 
 func adviceLabel(f policy.Finding) string {
 	if f.Severity == policy.Wait {
@@ -93,9 +101,10 @@ func adviceLabel(f policy.Finding) string {
 	return "Fix:"
 }
 
-// unsaid is how to make room in a limit, unless a finding's remedy has said so.
+// unsaid is how to make room in a limit, unless a remedy or the fix has said so.
 func unsaid(as policy.Assessment, limit policy.Limit) policy.Text {
-	if slices.ContainsFunc(as.Findings, func(f policy.Finding) bool { return strings.Contains(string(f.Remedy), string(limit.Mend)) }) {
+	if as.Fix != nil && slices.ContainsFunc(as.Fix.Edits, func(e policy.Edit) bool { return e.Timeout != "" }) ||
+		slices.ContainsFunc(as.Findings, func(f policy.Finding) bool { return strings.Contains(string(f.Remedy), string(limit.Mend)) }) {
 		return ""
 	}
 	return limit.Mend
