@@ -21,9 +21,10 @@ func doctorCommand() *cobra.Command {
 	var flags config.Flags
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the App, the repositories and the cluster rights, and say how to mend each",
+		Short: "Check the App, the repositories and the cluster rights, and say how to fix each",
 		Long: `Check what serve depends on: the App's key, permissions, events and webhook; each
-repository's installation, required check, policy file and pins; and each cluster's rights.
+repository's installation, required check, policy file and pins, and whether anything stops
+its deploy; and each cluster's rights.
 
 It takes serve's settings and changes nothing. Exits 1 if a check fails.`,
 		Example: `  draingate doctor --repo acme/platform

@@ -106,7 +106,8 @@ func (e *examination) events() {
 			event == "deployment_protection_rule" && e.registered.Permissions["deployments"] != "write"
 	})
 	if len(missing) > 0 {
-		e.found(Failed, "events", "it is not subscribed to "+strings.Join(missing, ", "), "Subscribe to them at "+e.settingsPage("/permissions"))
+		e.found(Failed, "events", "it is not subscribed to "+strings.Join(missing, ", "),
+			"Subscribe to them at "+e.settingsPage("/permissions"))
 		return
 	}
 	e.pass("events", "subscribed to all that it needs")
@@ -120,7 +121,8 @@ func (e *examination) webhook(ctx context.Context) {
 		e.found(Failed, "webhook", "it is off, but the server waits for webhooks",
 			"Give it the server's address at "+e.settingsPage("")+", or set webhooks: false in the server's settings.")
 	case len(hook.Deliveries) == 0:
-		e.found(Warning, "webhook", "GitHub has no recent delivery on record", "Start the server, push to a pull request, and run doctor again.")
+		e.found(Warning, "webhook", "GitHub has no recent delivery on record",
+			"Start the server, push to a pull request, and run doctor again.")
 	case hook.Deliveries[0].Status == "OK":
 		e.pass("webhook", "the latest delivery arrived")
 	case hook.Deliveries[0].Code == http.StatusBadRequest:

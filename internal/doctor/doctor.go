@@ -1,4 +1,4 @@
-// Package doctor checks what a server depends on, with reads only, and says how to mend each fault.
+// Package doctor checks what a server depends on, with reads only, and says how to fix each fault.
 package doctor
 
 import (
@@ -31,25 +31,28 @@ type Check struct {
 	Remedy  string `json:"remedy,omitempty"`
 }
 
-// Report is every check, in the order in which to mend them.
+// Report is every check, in the order in which to fix them.
 type Report struct {
 	OK     bool    `json:"ok"`
 	Checks []Check `json:"checks"`
 }
 
-// Examine checks the App, each repository and each cluster. Connect gives a cluster as the server would watch it.
-func Examine(ctx context.Context, settings config.Server, connect func(config.Cluster) (k8s.Source, error)) Report {
-	e := &examination{settings: settings}
-	if e.app(ctx) {
-		for _, cluster := range settings.Clusters {
+// Connect gives a cluster as the server would watch it.
+type Connect func(config.Cluster) (k8s.Source, error)
+
+// Examine checks the App, each repository and each cluster.
+func Examine(ctx context.Context, settings config.Server, connect Connect) Report {
+	e, clusters := &examination{settings: settings}, &examination{}
+	known := e.app(ctx)
+	for _, cluster := range settings.Clusters {
+		// Its nodes tell which of a repository's pins are its own.
+		if snapshot := clusters.cluster(ctx, cluster, connect); known {
 			for _, repository := range cluster.Repositories {
-				e.repository(ctx, repository)
+				e.repository(ctx, repository, snapshot)
 			}
 		}
 	}
-	for _, cluster := range settings.Clusters {
-		e.cluster(ctx, cluster, connect)
-	}
+	e.checks = append(e.checks, clusters.checks...)
 	return Report{OK: !slices.ContainsFunc(e.checks, func(c Check) bool { return c.State == Failed }), Checks: e.checks}
 }
 
@@ -75,7 +78,7 @@ func (e *examination) found(state State, name, message, remedy string) {
 // unread fails a check that GitHub gave no answer to, and says whether it did.
 func (e *examination) unread(name string, err error) bool {
 	if err != nil {
-		e.found(Failed, name, err.Error(), "Mend any failure above, make sure that "+e.settings.App.APIURL+" answers, and run doctor again.")
+		e.found(Failed, name, err.Error(), "Fix any failure above, make sure that "+e.settings.App.APIURL+" answers, and run doctor again.")
 	}
 	return err != nil
 }

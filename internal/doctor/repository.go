@@ -12,9 +12,10 @@ import (
 	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
 )
 
-func (e *examination) repository(ctx context.Context, listed config.Repository) {
+func (e *examination) repository(ctx context.Context, listed config.Repository, snapshot *cluster.Snapshot) {
 	e.subject = listed.Name
 	client := e.github.Repo(listed.Name)
 	if !e.installation(ctx, client) {
@@ -26,17 +27,19 @@ func (e *examination) repository(ctx context.Context, listed config.Repository) 
 	}
 	switch {
 	case !strings.EqualFold(about.Name, listed.Name):
-		e.found(Failed, "repository", "it is now called "+about.Name+", and its webhooks say so", "List it under that name in the server's settings.")
+		e.found(Failed, "repository", "it is now called "+about.Name+", and its webhooks say so",
+			"List it under that name in the server's settings.")
 	case about.Private:
 		e.pass("repository", "private, so it sees the cluster's real names")
 	case listed.RealNames:
-		e.found(Warning, "repository", "public, and shown the cluster's real names", "Remove realNames from the server's settings to show aliases.")
+		e.found(Warning, "repository", "public, and shown the cluster's real names",
+			"Remove realNames from the server's settings to show aliases.")
 	default:
 		e.pass("repository", "public, so it sees aliases for the cluster's names")
 	}
 	e.requiredCheck(ctx, client, about)
 	e.mergeQueue(ctx, client, about.DefaultBranch)
-	e.files(ctx, client, about.DefaultBranch)
+	e.files(ctx, client, about, snapshot)
 }
 
 func (e *examination) installation(ctx context.Context, client *gh.Repo) (usable bool) {
@@ -45,7 +48,8 @@ func (e *examination) installation(ctx context.Context, client *gh.Repo) (usable
 	e.granted = in.Permissions
 	switch {
 	case errors.Is(err, gh.ErrNotInstalled):
-		e.found(Failed, "installation", "the App is not installed on it, or there is no such repository", "Install it at "+e.registered.URL+"/installations/new")
+		e.found(Failed, "installation", "the App is not installed on it, or there is no such repository",
+			"Install it at "+e.registered.URL+"/installations/new")
 	case e.unread("installation", err):
 	case !in.SuspendedAt.IsZero():
 		e.found(Failed, "installation", "it is suspended", "Unsuspend it at "+in.URL)
@@ -76,7 +80,7 @@ func (e *examination) requiredCheck(ctx context.Context, client *gh.Repo, about 
 	switch {
 	case e.unread(name, err):
 	case len(required) == 0:
-		e.found(Failed, name, about.DefaultBranch+" does not require it, so a blocked roll can merge", remedy)
+		e.found(Failed, name, about.DefaultBranch+" does not require it, so a blocked upgrade can merge", remedy)
 	case other >= 0:
 		e.found(Failed, name, fmt.Sprintf("%s expects it from App %d, so nothing can merge", about.DefaultBranch, required[other].AppID), remedy)
 	case !slices.ContainsFunc(required, func(c gh.RequiredCheck) bool { return c.AppID != 0 }):
@@ -92,16 +96,18 @@ func (e *examination) mergeQueue(ctx context.Context, client *gh.Repo, branch st
 	switch {
 	case e.unread(name, err):
 	case !rule.Enabled:
-		e.pass(name, "none, so rolls are followed after the merge")
+		e.pass(name, "none, so upgrades are followed after the merge")
 	case rule.HeadGreen:
-		e.found(Warning, name, "an entry that failed can merge with a passing one behind it", "Require every queue entry to pass its checks, in the branch's rules.")
+		e.found(Warning, name, "an entry that failed can merge with a passing one behind it",
+			"Require every queue entry to pass its checks, in the branch's rules.")
 	default:
 		e.pass(name, "checks have %s to conclude", policy.Span(rule.Timeout))
 	}
 }
 
-func (e *examination) files(ctx context.Context, client *gh.Repo, branch string) {
+func (e *examination) files(ctx context.Context, client *gh.Repo, about gh.Repository, snapshot *cluster.Snapshot) {
 	const name = "policy file"
+	branch := about.DefaultBranch
 	tip, err := client.Tip(ctx, branch)
 	if e.unread(name, err) {
 		return
@@ -115,7 +121,8 @@ func (e *examination) files(ctx context.Context, client *gh.Repo, branch string)
 	rules, err := config.ParsePolicy(data)
 	switch {
 	case err != nil:
-		e.found(Failed, name, config.PolicyPath+": "+strings.ReplaceAll(err.Error(), "\n", "; "), "Mend it on "+branch+"; `draingate inspect` validates a checkout.")
+		e.found(Failed, name, config.PolicyPath+": "+strings.ReplaceAll(err.Error(), "\n", "; "),
+			"Fix it on "+branch+"; `draingate inspect` validates a checkout.")
 	case exists:
 		e.pass(name, "%s is valid", config.PolicyPath)
 	default:
@@ -123,17 +130,27 @@ func (e *examination) files(ctx context.Context, client *gh.Repo, branch string)
 	}
 
 	survey, err := repo.Reader{Source: client, Policy: rules}.Survey(ctx, tip)
-	switch {
-	case e.unread("pins", err):
-	case len(survey.Findings) > 0:
-		first := survey.Findings[0]
-		e.found(map[bool]State{true: Warning, false: Failed}[first.Severity.Passes(false)], "pins", first.Message.Plain(), first.Remedy.Plain())
-	case len(survey.Pins) > 0:
-		pin := survey.Pins[0]
-		e.pass("pins", "%s in %s, rolled by %s", cmp.Or(pin.Plan.Target, "no version"), pin.File, pin.Plan.Roller)
-	case len(rules.Rolls) > 0:
-		e.pass("pins", "none, but the policy file says what rolls the nodes")
-	default:
-		e.found(Warning, "pins", "no Talos version was found, so no change may count as a roll", "Name its file under `pins`, or other files under `rolls`, in "+config.PolicyPath)
+	if e.unread("pins", err) {
+		return
 	}
+	roll := policy.StandingRoll(survey.Candidates, snapshot)
+	switch {
+	case len(roll.Findings) > 0:
+		first, state := roll.Findings[0], Failed
+		if first.Severity.Passes(false) {
+			state = Warning
+		}
+		e.found(state, "pins", first.Message.Plain(), first.Remedy.Plain())
+		return
+	case len(survey.Pins) > 0:
+		pin := survey.Pins[max(slices.IndexFunc(survey.Pins, func(p repo.Pin) bool { return p.Plan.Target == roll.Plan.Target }), 0)]
+		e.pass("pins", "%s in %s, upgraded by %s", cmp.Or(pin.Plan.Target, "no version"), pin.File, pin.Plan.Roller)
+	case len(rules.Rolls) > 0:
+		e.pass("pins", "none, but the policy file says which changes restart nodes")
+	default:
+		e.found(Warning, "pins", "no Talos version was found, so no change may count as an upgrade",
+			"Name its file under `pins`, or other files under `rolls`, in "+config.PolicyPath)
+		return
+	}
+	e.deploy(ctx, client, about, roll)
 }
