@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 )
@@ -73,7 +72,7 @@ func (d *Draft) operate(c Change) bool {
 		return d.reconcile(c.Kind, meta)
 	case *Pod:
 		if before == nil {
-			d.AddPod(object)
+			d.AddPod(object, "")
 		}
 	case Operated:
 		return object.Operate(d, before)
@@ -176,8 +175,9 @@ func (d *Draft) Delete(kind *Kind, object *Meta) {
 }
 
 // AddPod adds a pod that has yet to be scheduled and will then be Ready, with a claim for each volume that has none.
-func (d *Draft) AddPod(pod *Pod) {
-	pod.UID, pod.Created, pod.Update = "", d.At, cmp.Or(pod.Update, &Update{})
+// Its volumes will be bound to its node's value of the topology label, if that is not empty.
+func (d *Draft) AddPod(pod *Pod, topology string) {
+	pod.UID, pod.Created, pod.Update = "", d.At, &Update{New: true, Topology: topology}
 	pod.Status = PodStatus{Phase: "Running", Conditions: Conditions{{Type: "Ready", Status: "True", Changed: d.At}}}
 	d.Put(Pods.Kind, pod)
 	d.addClaims(pod.Namespace, &pod.Spec)

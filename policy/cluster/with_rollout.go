@@ -13,7 +13,10 @@ import (
 )
 
 // Update is what a what-if has yet to do to a pod, because it depends on where the simulation puts pods.
+// Every pod of a workload that it changes has one.
 type Update struct {
+	// New is set for a pod that has yet to be created.
+	New bool
 	// Spec is a running pod's new template, and When says when it gets it.
 	Spec *PodSpec
 	When Rollout
@@ -72,7 +75,7 @@ func (d *Deployment) rollout() Rollout {
 
 // updater returns a function that gives a pod the workload's new template, or nil if nothing that draingate reads has changed.
 // Only the fields that differ are carried over, since a running pod also shows what admission adds to its template.
-func (d *Draft) updater(before *Template, workload *Workload, when Rollout) func(*Pod) *Pod {
+func (d *Draft) updater(before *Template, workload *Workload, when Rollout) func(*Pod) {
 	after := workload.Spec.Template
 	if before == nil || after == nil {
 		return nil
@@ -82,10 +85,10 @@ func (d *Draft) updater(before *Template, workload *Workload, when Rollout) func
 	if err != nil || string(patch) == "{}" && !relabels {
 		return nil
 	}
-	return func(pod *Pod) *Pod {
+	return func(pod *Pod) {
 		var spec PodSpec
 		if merge(pod.Spec, patch, &spec) != nil {
-			return pod
+			return
 		}
 		for _, v := range pod.Spec.Volumes { // a StatefulSet's own claims are in no template
 			if v.Claim != nil && !slices.Contains(before.Spec.Claims(), v.Claim.Name) && !slices.Contains(spec.Claims(), v.Claim.Name) {
@@ -95,12 +98,10 @@ func (d *Draft) updater(before *Template, workload *Workload, when Rollout) func
 		if spec.PriorityClassName != pod.Spec.PriorityClassName {
 			spec.Priority = d.priority(spec.PriorityClassName)
 		}
-		pod = Clone(pod)
-		pod.Update = &Update{Spec: &spec, When: when}
+		pod.Update.Spec, pod.Update.When = &spec, when
 		if relabels && when != OnEviction {
 			pod.Labels = relabelled(pod.Labels, before.Metadata.Labels, after.Metadata.Labels)
 		}
-		return pod
 	}
 }
 

@@ -131,25 +131,31 @@ func (d *Draft) reconcilePods(kind *Kind, workload *Workload, when Rollout) bool
 	if kind != StatefulSets.Kind {
 		sortByWorth(pods)
 	}
-	var update func(*Pod) *Pod
+	var update func(*Pod)
 	if before, ok := d.live.Find(kind, workload.Namespace, workload.Name).(*Workload); ok {
 		if update = d.updater(before.Spec.Template, workload, when); update == nil && wanted == int(Replicas(before.Spec.Replicas)) {
 			return true
 		}
 	}
 	for i, pod := range pods {
-		switch d.touch(pod); {
-		case i >= wanted:
+		if i >= wanted {
 			d.Delete(Pods.Kind, &pod.Meta)
-		case update != nil && (kind != StatefulSets.Kind || i >= workload.Spec.UpdateStrategy.RollingUpdate.Partition):
-			d.Put(Pods.Kind, update(pod))
+			continue
 		}
+		pod = Clone(pod)
+		if pod.Update = new(*cmp.Or(pod.Update, &Update{})); len(workload.Spec.ClaimTemplates) > 0 {
+			pod.Update.Topology = d.VolumeTopology(pod)
+		}
+		if update != nil && i >= workload.Spec.UpdateStrategy.RollingUpdate.Partition {
+			update(pod)
+		}
+		d.Put(Pods.Kind, pod)
 	}
 	if template == nil {
 		return wanted <= len(pods)
 	}
 	if len(pods) == 0 && wanted > 0 {
-		d.AddPod(d.firstPod(kind, workload))
+		d.AddPod(d.firstPod(kind, workload), "")
 	}
 	d.addClaims(workload.Namespace, &template.Spec)
 	return true

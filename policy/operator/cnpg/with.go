@@ -26,7 +26,7 @@ func (c *Cluster) Operate(d *cluster.Draft, before cluster.Object) bool {
 	instances := cluster.Owned(d.Snapshot, cluster.Pods, Clusters.Kind, &c.Meta)
 	if !existed && slices.ContainsFunc(cluster.Pods.In(d.Snapshot), isOperatorOrInstance) {
 		instances = []*cluster.Pod{c.firstInstance()}
-		d.AddPod(instances[0])
+		d.AddPod(instances[0], "")
 		c.Status.CurrentPrimary, c.Status.TargetPrimary = instances[0].Name, instances[0].Name
 	}
 	const mostInstances = 100
@@ -41,7 +41,7 @@ func (c *Cluster) Operate(d *cluster.Draft, before cluster.Object) bool {
 	last := instances[len(instances)-1]
 	serial, _ := strconv.Atoi(last.Name[strings.LastIndexByte(last.Name, '-')+1:])
 	for i := range c.Spec.Instances - present {
-		d.AddPod(replicaLike(d, last, fmt.Sprintf("%s-%d", c.Name, serial+i+1)))
+		d.AddPod(replicaLike(last, fmt.Sprintf("%s-%d", c.Name, serial+i+1)), d.VolumeTopology(last))
 	}
 	surplus := len(instances) - c.Spec.Instances
 	for _, pod := range slices.Backward(instances) {
@@ -75,8 +75,8 @@ func (c *Cluster) firstInstance() *cluster.Pod {
 }
 
 // replicaLike is a new instance with the spec of one that runs, and volumes of its own.
-func replicaLike(d *cluster.Draft, model *cluster.Pod, name string) *cluster.Pod {
-	pod := &cluster.Pod{Spec: model.Spec, Update: &cluster.Update{Topology: d.VolumeTopology(model)}}
+func replicaLike(model *cluster.Pod, name string) *cluster.Pod {
+	pod := &cluster.Pod{Spec: model.Spec}
 	pod.Namespace, pod.Name, pod.Owners, pod.Labels = model.Namespace, name, model.Owners, maps.Clone(model.Labels)
 	if pod.Labels == nil {
 		pod.Labels = map[string]string{}

@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
+
+// A what-if asks about the cluster once its changes have settled. Where they leave pods is
+// as much down to chance as the roll is, so each playout begins by settling them.
+
+// adoptWhatIf has the pods that a what-if adds created as their controller would, and Ready by the time of the roll.
+func (l *workload) adoptWhatIf() {
+	i := slices.IndexFunc(l.pods, func(p *Pod) bool { return p.Update != nil })
+	if i < 0 {
+		return
+	}
+	update := l.pods[i].Update
+	for _, p := range l.pods {
+		if p.missing { // the simulation's own copy
+			if p.Update = (&cluster.Update{New: true, Topology: update.Topology}); update.Spec != nil {
+				volumes := p.Spec.Volumes
+				p.Spec = *update.Spec
+				p.Spec.NodeName, p.Spec.Volumes = "", volumes
+			}
+		}
+		if p.Update != nil && p.Update.New && p.On == nil {
+			p.state, p.health, p.missing = wanted, fine, l.source != nil
+		}
+	}
+}
+
+// updatedShape is that of a running pod's new template.
+func (w *World) updatedShape(p *Pod, shapes map[*workload]*shape) *shape {
+	if p.Update == nil || p.Update.Spec == nil {
+		return p.next
+	}
+	return memo(shapes, p.owner, func() *shape {
+		s := w.newShape(p, p.Update.Spec)
+		s.priority = p.Update.Spec.Priority
+		return s
+	})
+}
+
+// settleWhatIf binds new volumes where their pods have landed, and rolls out new templates.
+func (w *World) settleWhatIf() {
+	stalled := map[*workload]bool{}
+	for _, p := range slices.Backward(w.Pods) { // a StatefulSet starts with its last pod
+		switch u := p.Update; {
+		case u == nil:
+		case u.New && u.Topology != "" && p.On != nil && p.On.Labels[u.Topology] != "":
+			p.reach = w.nodesMatching(selectorOfLabels(map[string]string{u.Topology: p.On.Labels[u.Topology]}))
+		case u.Spec == nil || u.When == cluster.OnEviction:
+		default:
+			if stalled[p.owner] = stalled[p.owner] || !w.rollOut(p); stalled[p.owner] {
+				p.next, p.nextTenant = p.shape, p.tenant // its old revision goes on replacing it
+			}
+		}
+	}
+}
+
+// rollOut replaces a pod with one of its new template, and reports whether the rollout can go on.
+func (w *World) rollOut(p *Pod) bool {
+	if p.owner.stateful && slices.ContainsFunc(p.owner.pods, func(other *Pod) bool { return !other.Healthy() }) {
+		return false
+	}
+	if p.Update.When == cluster.StopFirst || !p.Healthy() {
+		w.Delete(p)
+		p.lives--
+		w.settle()
+		return p.Healthy()
+	}
+	surge := *p
+	surge.On, surge.state, surge.shape, surge.tenant = nil, wanted, p.next, p.nextTenant
+	if !w.admits(&surge) {
+		return false
+	}
+	n := w.place(&surge)
+	if n == nil {
+		return false
+	}
+	w.put(p, nil, wanted)
+	p.shape, p.tenant = p.next, p.nextTenant
+	w.put(p, n, bound)
+	w.settle()
+	return true
+}
