@@ -71,6 +71,17 @@ func shellWord(word string) string {
 	return "'" + strings.ReplaceAll(Printable(word), "'", `'\''`) + "'"
 }
 
+// FixHeadline is the first line of `draingate fix`.
+func FixHeadline(fix policy.Fix) policy.Text {
+	switch {
+	case len(fix.Edits) > 0:
+		return policy.Say("From %s to %s, with %s", fix.Before, fix.After, policy.Count(len(fix.Edits), "edit"))
+	case fix.Before == policy.Ready:
+		return "Nothing to fix"
+	}
+	return policy.Say("No safe edit helps, and the verdict stays %s", fix.Before)
+}
+
 // FixOutcome says what the simulation makes of a fix.
 func FixOutcome(fix policy.Fix) policy.Text {
 	with := policy.Text("With it")
@@ -93,7 +104,9 @@ func FixOutcome(fix policy.Fix) policy.Text {
 // Fix is a proved fix in Markdown: each edit's reason, and its diff or command.
 func (a Audience) Fix(fix policy.Fix) string {
 	const mostEdits = 6
-	a = a.onGitHub()
+	if a = a.onGitHub(); len(fix.Edits) == 0 {
+		return ""
+	}
 	blocks := []string{"**Fix.** " + a.Markdown(FixOutcome(fix))}
 	for _, edit := range fix.Edits[:min(len(fix.Edits), mostEdits)] {
 		e := a.maskEdit(edit)
@@ -158,6 +171,9 @@ func printableLine(line string) string {
 
 // Fix is a block for Print. Diffs start in the first column, so that `git apply` takes them.
 func (t Terminal) Fix(fix policy.Fix) string {
+	if len(fix.Edits) == 0 {
+		return ""
+	}
 	blocks := []string{t.Hang(Bold.Render("Fix:")+" ", FixOutcome(fix))}
 	for _, edit := range fix.Edits {
 		e := t.audience.maskEdit(edit)
