@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,12 +11,11 @@ import (
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
-	"github.com/draingate/draingate/policy/readiness"
 )
 
 // clusterFlags say where a command reads the cluster from.
 type clusterFlags struct {
-	from, kubeconfig, context string
+	from, kubeconfig, context, prometheus string
 
 	client *k8s.Client
 	stdin  *cluster.Snapshot
@@ -27,17 +27,38 @@ func (c *clusterFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&c.from, "from", "", "read a snapshot, a kubectl dump or a support bundle from a `FILE` or folder (- is stdin)")
 	cmd.Flags().StringVar(&c.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default as for kubectl)")
 	cmd.Flags().StringVar(&c.context, "context", "", "kubeconfig context `NAME` (default the current one)")
+	cmd.Flags().StringVar(&c.prometheus, "prometheus", "", "the `URL` of the Prometheus that answers promql prerequisites")
 	cmd.MarkFlagsMutuallyExclusive("from", "kubeconfig")
 	cmd.MarkFlagsMutuallyExclusive("from", "context")
 }
 
-// read takes a snapshot that holds at least the kinds. A cluster that cannot be read gives one that says so.
-func (c *clusterFlags) read(cmd *cobra.Command, kinds []*cluster.Kind, runner actions) (snapshot *cluster.Snapshot, err error) {
+// read takes a snapshot that holds at least the kinds, and what results the checks have. A cluster
+// that cannot be read gives one that says so. Stdin is read once, so only the first call's checks run on it.
+func (c *clusterFlags) read(cmd *cobra.Command, kinds []*cluster.Kind, runner actions, checks ...cluster.Check) (*cluster.Snapshot, error) {
+	prometheus, err := k8s.NewPrometheus(c.prometheus)
+	if err != nil {
+		return nil, fmt.Errorf("--prometheus %w", err)
+	}
+	snapshot, err := c.readObjects(cmd, kinds, runner, checks)
+	if err != nil || !snapshot.Read(cluster.Nodes.Kind) {
+		return snapshot, err
+	}
+	if c.client == nil { // the file has answered all that it can
+		checks = slices.DeleteFunc(slices.Clone(checks), func(check cluster.Check) bool { return check.PromQL == "" || prometheus == nil })
+	}
+	results, cause := k8s.Checker{Client: c.client, Prometheus: prometheus}.Run(cmd.Context(), checks)
+	c.tell(cmd, runner, cause, "a prerequisite could not be checked")
+	return snapshot.WithResults(results), nil
+}
+
+func (c *clusterFlags) readObjects(
+	cmd *cobra.Command, kinds []*cluster.Kind, runner actions, checks []cluster.Check,
+) (snapshot *cluster.Snapshot, err error) {
 	switch {
 	case c.stdin != nil:
 		return c.stdin, nil
 	case cmd.Flags().Changed("from"):
-		snapshot, err = readDump(cmd, c.from, runner)
+		snapshot, err = readDump(cmd, c.from, runner, checks...)
 		if c.from == "-" {
 			c.stdin = snapshot
 		}
@@ -64,11 +85,16 @@ func (c *clusterFlags) read(cmd *cobra.Command, kinds []*cluster.Kind, runner ac
 		}
 	})
 	stop()
+	c.tell(cmd, runner, cause, "part of the cluster could not be read")
+	return snapshot, nil
+}
+
+// tell prints the cause of the first read that fails, or its gist where the log is public.
+func (c *clusterFlags) tell(cmd *cobra.Command, runner actions, cause error, gist string) {
 	if cause != nil && !c.told {
 		c.told = true
-		say(cmd, runner, policy.Quote(runner.withheld(cause, "part of the cluster could not be read").Error()))
+		say(cmd, runner, policy.Quote(runner.withheld(cause, gist).Error()))
 	}
-	return snapshot, nil
 }
 
 // whileSlow calls report every few seconds until it is stopped.
@@ -93,42 +119,15 @@ func say(cmd *cobra.Command, runner actions, text policy.Text) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "draingate:", runner.audience(nil).Plain(text))
 }
 
-func snapshotCommand() *cobra.Command {
-	var source clusterFlags
-	cmd := &cobra.Command{
-		Use:   "snapshot",
-		Short: "Write the cluster to a file for check --from",
-		Long: `Write what draingate reads of the cluster to stdout, as JSON in either format.
-
-It holds names, labels and node addresses, and no environment values, arguments
-or annotations but those that a rule reads. Exits 4 if a kind could not be read;
-the snapshot then records which.`,
-		Example: `  draingate snapshot > cluster.json
-  draingate snapshot --from dump.yaml > safe.json    strip a kubectl dump`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			snapshot, err := source.read(cmd, readiness.Kinds(), actions{})
-			if err != nil {
-				return err
-			}
-			if err := k8s.Encode(cmd.OutOrStdout(), snapshot); err != nil {
-				return err
-			}
-			if failed(snapshot, func(cluster.Failure) bool { return true }) {
-				return exitUnknown
-			}
-			return nil
-		},
-	}
-	source.addTo(cmd)
-	outputFlag(cmd)
-	return cmd
-}
-
-// failed reports whether some kind could not be read, in a way that counts.
+// failed reports whether some kind or some check could not be read, in a way that counts.
 func failed(s *cluster.Snapshot, counts func(cluster.Failure) bool) bool {
-	for _, list := range s.Lists {
-		if list.Failure != "" && counts(list.Failure) {
+	for kind, list := range s.Lists {
+		if list.Failure != "" && counts(list.Failure) && (!kind.Optional || list.Failure.Passing()) {
+			return true
+		}
+	}
+	for _, result := range s.Results {
+		if result.Failure.Passing() && counts(result.Failure) {
 			return true
 		}
 	}

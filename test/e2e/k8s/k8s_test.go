@@ -51,6 +51,37 @@ spec: {maxUnavailable: 1, selector: {}}
 
 const widget = `{"apiVersion": "shop.example/v1", "kind": "Widget", "metadata": {"name": "one", "namespace": "shop"}}`
 
+const stuckWidget = `apiVersion: shop.example/v1
+kind: Widget
+metadata: {name: stuck, namespace: shop}
+status: {phase: Switching, conditions: [{type: Ready, status: "False", message: lagging, lastTransitionTime: ""}]}
+---
+apiVersion: events.k8s.io/v1
+kind: Event
+metadata: {name: a, namespace: shop}
+regarding: {kind: Widget, namespace: shop, name: stuck}
+type: Normal
+reason: New
+action: Switch
+note: waiting
+reportingController: shop.example/op
+reportingInstance: op-1
+eventTime: "2027-01-01T00:00:00.000000Z"
+series: {count: 2, lastObservedTime: "2027-01-01T00:05:00.000000Z"}
+---
+apiVersion: v1
+kind: Event
+metadata: {name: b, namespace: shop}
+involvedObject: {kind: Widget, namespace: shop, name: stuck}
+type: Warning
+reason: Old
+message: no target
+source: {component: operator}
+count: 3
+firstTimestamp: "2027-01-01T00:01:00Z"
+lastTimestamp: "2027-01-01T00:02:00Z"
+`
+
 func TestRead(t *testing.T) {
 	c := start(t)
 	ctx := t.Context()
@@ -101,6 +132,31 @@ func TestRead(t *testing.T) {
 		want := map[string]cluster.Failure{"gadgets.shop.example": k8s.OtherVersion}
 		wantFailures(t, connect(t, c, "all", kinds).Read(ctx, kinds, nil), want)
 		wantFailures(t, reader.Read(ctx, []*cluster.Kind{gadgets.Kind}, nil), want)
+	})
+
+	t.Run("Events and statuses are read for single objects", func(t *testing.T) {
+		must(t, c.Apply(ctx, stuckWidget))
+		about := []cluster.ObjectRef{{Kind: "Widget", Namespace: "shop", Name: "stuck"}, {Kind: "Widget", Namespace: "shop", Name: "gone"}}
+		if events, failure := reader.Events(ctx, about); events != nil || failure != cluster.Forbidden {
+			t.Errorf("without the right: %v, %q", events, failure)
+		}
+		recorder := connect(t, c, "recorder", []*cluster.Kind{k8s.EventKind, widgets.Kind})
+		events, failure := recorder.Events(ctx, about)
+		at := func(minute int) time.Time { return time.Date(2027, 1, 1, 0, minute, 0, 0, time.UTC) }
+		for i := range events {
+			events[i].UID = ""
+		}
+		if diff := cmp.Diff([]cluster.Event{
+			{About: about[0], Type: "Warning", Reason: "Old", Message: "no target", Reporter: "operator", Count: 3, First: at(1), Last: at(2)},
+			{About: about[0], Type: "Normal", Reason: "New", Message: "waiting", Reporter: "shop.example/op", Count: 2, First: at(0), Last: at(5)},
+		}, events); diff != "" || failure != "" {
+			t.Error(failure, diff)
+		}
+		conditions := []cluster.StatusCondition{{Type: "Ready", Status: "False", Message: "lagging"}}
+		want := []cluster.Status{{About: about[0], Phase: "Switching", Conditions: conditions}}
+		if diff := cmp.Diff(want, recorder.Statuses(ctx, kinds, about)); diff != "" {
+			t.Error(diff)
+		}
 	})
 
 	t.Run("a deleted account is refused", func(t *testing.T) {

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/draingate/draingate/internal/repo"
+	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/prerequisite"
+	"github.com/draingate/draingate/policy/readiness"
+)
+
+func snapshotCommand() *cobra.Command {
+	var source clusterFlags
+	var dir string
+	cmd := &cobra.Command{
+		Use:   "snapshot",
+		Short: "Write the cluster to a file for check --from",
+		Long: `Write what draingate reads of the cluster to stdout, as JSON in either format.
+
+It holds names, labels and node addresses, and no environment values, arguments
+or annotations but those that a rule reads. With --repo it also holds whether each
+prerequisite and tuppr health check passes, and none of the objects that they read.
+
+Exits 4 if a kind or a prerequisite could not be read; the snapshot then records which.`,
+		Example: `  draingate snapshot > cluster.json
+  draingate snapshot --repo . --prometheus http://localhost:9090 > cluster.json
+  draingate snapshot --from dump.yaml > safe.json    strip a kubectl dump`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			own, checks, err := checksIn(cmd.Context(), dir)
+			if err != nil {
+				return err
+			}
+			snapshot, err := source.read(cmd, readiness.Kinds(), actions{}, checks...)
+			if err != nil {
+				return err
+			}
+			if err := k8s.Encode(cmd.OutOrStdout(), snapshot); err != nil {
+				return err
+			}
+			incomplete := failed(snapshot, func(cluster.Failure) bool { return true })
+			findings, _ := prerequisite.Judge(policy.Inputs{Snapshot: snapshot, Prerequisites: own})
+			for _, f := range findings {
+				if f.Severity == policy.Unknown && snapshot.Read(cluster.Nodes.Kind) {
+					incomplete = true
+					say(cmd, actions{}, f.Message)
+				}
+			}
+			if incomplete {
+				return exitUnknown
+			}
+			return nil
+		},
+	}
+	source.addTo(cmd)
+	cmd.Flags().StringVar(&dir, "repo", "", "record the results of the prerequisites and health checks of the checkout in `DIR`")
+	outputFlag(cmd)
+	return cmd
+}
+
+// checksIn returns a checkout's prerequisites, and their checks with those of every pin.
+func checksIn(ctx context.Context, dir string) ([]policy.Prerequisite, []cluster.Check, error) {
+	if dir == "" {
+		return nil, nil, nil
+	}
+	reader, err := openCheckout(ctx, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	survey, err := reader.Survey(ctx, repo.WorkTree)
+	checks := policy.Checks(reader.Policy.Checks())
+	for _, pin := range survey.Pins {
+		checks = append(checks, pin.Plan.Checks()...)
+	}
+	return reader.Policy.Checks(), checks, err
+}
