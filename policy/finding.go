@@ -63,6 +63,12 @@ type Numbers struct {
 	Recurring bool `json:"recurring,omitempty"`
 }
 
+// Over reports whether the expected time does not fit its limit. What takes the whole limit is cut off by it.
+func (n Numbers) Over() bool { return n.Limit > 0 && n.Expected >= n.Limit }
+
+// Tight reports whether the expected time is over three quarters of its limit.
+func (n Numbers) Tight() bool { return n.Limit > 0 && 4*n.Expected > 3*n.Limit }
+
 // Seconds is a duration that JSON shows as a number of seconds.
 type Seconds int64
 
@@ -88,15 +94,13 @@ func (f Finding) CanRecur() bool { return f.Severity == Risky || f.Basis == Ceil
 
 // mostSevere is the table of severities, which docs/rules.md repeats.
 func (f Finding) mostSevere() Verdict {
-	// What takes the whole limit is cut off by it.
-	over, near := f.Limit > 0 && f.Expected >= f.Limit, f.Limit > 0 && 4*f.Expected > 3*f.Limit
 	switch f.Basis {
 	case Simulated:
 		return firstOf(2*f.Stalls >= f.Playouts, true)
 	case Measured, Estimated:
-		return firstOf(over, near)
+		return firstOf(f.Over(), f.Tight())
 	case Assumed, Ceiling:
-		return firstOf(false, over)
+		return firstOf(false, f.Over())
 	}
 	return Blocked
 }

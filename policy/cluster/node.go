@@ -8,8 +8,8 @@ import (
 
 // Node is a core/v1 Node.
 type Node struct {
-	Meta `json:"metadata"`
-	Spec struct {
+	NodeMeta `json:"metadata"`
+	Spec     struct {
 		Unschedulable bool           `json:"unschedulable,omitzero"`
 		Taints        []corev1.Taint `json:"taints,omitempty"`
 	} `json:"spec"`

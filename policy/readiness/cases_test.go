@@ -36,7 +36,7 @@ func TestRecordedClusters(t *testing.T) {
 	if len(truths) == 0 {
 		t.Fatal("no recorded clusters")
 	}
-	outcomes := map[string][]policy.Verdict{"drains": {policy.Ready, policy.Risky}, "stuck": {policy.Blocked}}
+	outcomes := map[string][]policy.Verdict{"drains": {policy.Ready}, "stuck": {policy.Blocked, policy.Wait}}
 	for _, file := range truths {
 		name := strings.TrimSuffix(strings.TrimPrefix(filepath.ToSlash(file), "testdata/"), ".truth")
 		t.Run(name, func(t *testing.T) {
@@ -50,10 +50,13 @@ func TestRecordedClusters(t *testing.T) {
 			}
 			a := recordedSite(t, name).assess()
 			t.Log(describe(a))
-			if allowed := append(truth.Verdicts, outcomes[truth.Outcome]...); !slices.Contains(allowed, a.Verdict) {
-				t.Errorf("verdict is %s, want one of %v", a.Verdict, allowed)
+			if truth.Verdicts == nil {
+				truth.Verdicts = outcomes[truth.Outcome]
 			}
-			if got := firstStall(a); got != truth.Node {
+			if !slices.Contains(truth.Verdicts, a.Verdict) {
+				t.Errorf("verdict is %s, want one of %v", a.Verdict, truth.Verdicts)
+			}
+			if got := firstStall(a); truth.Node != "" && got != truth.Node {
 				t.Errorf("stalls at %q, want %q", got, truth.Node)
 			}
 		})

@@ -36,6 +36,25 @@ func TestCloudNativePG(t *testing.T) {
 			patch("{spec: {instances: 1, " + spec + "}}")(s)
 		}
 	}
+	const stopDelay = "{spec: {terminationGracePeriodSeconds: 1800}}"
+	phase := func(phase string) func(*site) { return patch("{status: {phase: '" + phase + "'}}") }
+	plugin := func(state string) func(*site) {
+		return func(s *site) {
+			patch("{spec: {plugins: [{name: archiver.example}]}}")(s)
+			s.deployment("archiver", "w2", "{}", state)
+			s.add(cluster.Services.Kind, "shop/archiver", labels("cnpg.io/pluginName: archiver.example"), "{spec: {selector: {app: archiver}}}")
+		}
+	}
+	pendingReplica := patchPod("shop/db-2", crashing, "{status: {phase: Pending}}")
+	operatorIs := func(version string) func(*site) {
+		return patchPod("shop/operator", "{spec: {containers: [{image: 'cloudnative-pg:"+version+"'}]}}")
+	}
+	replicaClusterOn := func(version string) func(*site) {
+		return func(s *site) {
+			patch("{spec: {replica: {primary: elsewhere}}}")(s)
+			operatorIs(version)(s)
+		}
+	}
 	together := func(s *site) {
 		s.edit(cluster.Pods.Kind, "shop/db-2", "{spec: {nodeName: w2}}")
 		s.edit(cluster.Pods.Kind, "shop/db-0", "{spec: {nodeName: w3}}")
@@ -55,13 +74,17 @@ func TestCloudNativePG(t *testing.T) {
 			together(s)
 			patch("{spec: {nodeMaintenanceWindow: {inProgress: true, reusePVC: false}}}")(s)
 		}, "ready", ""},
-		"a replica beside the primary":    {patchPod("shop/db-1", "{spec: {nodeName: w1}}"), "ready", ""},
-		"one instance":                    {single(""), "blocked no-switchover w1", "second instance"},
-		"one instance with no budget":     {single("enablePDB: false"), "ready", ""},
-		"one instance in a window":        {single("nodeMaintenanceWindow: {inProgress: true}"), "ready", ""},
-		"a crashing replica":              {patchPod("shop/db-2", crashing), "blocked pod-not-ready w1", "shop/db-2 is not Ready"},
-		"a starting replica":              {patchPod("shop/db-2", justDown), "wait pod-not-ready w1", ""},
-		"a Pending replica waives that":   {patchPod("shop/db-2", crashing, "{status: {phase: Pending}}"), "blocked pod-not-ready w1", "shop/db may lose 1 of 2"},
+		"a replica beside the primary":  {patchPod("shop/db-1", "{spec: {nodeName: w1}}"), "ready", ""},
+		"one instance":                  {single(""), "blocked no-switchover w1", "second instance"},
+		"one instance with no budget":   {single("enablePDB: false"), "ready", ""},
+		"one instance in a window":      {single("nodeMaintenanceWindow: {inProgress: true}"), "ready", ""},
+		"a crashing replica":            {patchPod("shop/db-2", crashing), "blocked pod-not-ready w1", "shop/db-2 is not Ready"},
+		"a starting replica":            {patchPod("shop/db-2", justDown), "wait pod-not-ready w1", ""},
+		"a Pending replica waives that": {func(s *site) { s.localVolumes("db"); pendingReplica(s) }, "ready", ""},
+		"but an older operator's primary then needs the replicas' budget": {func(s *site) {
+			pendingReplica(s)
+			operatorIs("1.29.0")(s)
+		}, "blocked pod-not-ready w1", "shop/db may lose 1 of 2"},
 		"a finished replica is made anew": {patchPod("shop/db-2", notReady, "{status: {phase: Failed}}"), "ready", ""},
 		"an operator starting beside its remains": {func(s *site) {
 			patchPod("shop/operator", justDown)(s)
@@ -77,10 +100,26 @@ func TestCloudNativePG(t *testing.T) {
 		"no operator":                     {noOperator, "blocked operator-down w1", ""},
 		"an operator that the drain ends": {func(s *site) { s.localVolumes("operator") }, "blocked operator-down w1", "fits nowhere"},
 		"no Cluster in the file":          {func(s *site) { delete(s.Snapshot.Lists, cnpg.Clusters.Kind) }, "unknown kind-missing", "clusters.postgresql.cnpg.io"},
-		"a long stop window": {func(s *site) {
-			patchPod("shop/db", "{spec: {terminationGracePeriodSeconds: 1800}}")(s)
-			s.Plan.DrainTimeout = set(30 * time.Minute)
-		}, "risky grace-outlives-drain", "shop/db may take"},
+		"the default stop window under 5m": {func(s *site) {
+			patchPod("shop/db", stopDelay)(s)
+			s.Plan.DrainTimeout = set(5 * time.Minute)
+		}, "note grace-outlives-drain", "usually stops"},
+		"failing WAL archiving uses all of it": {func(s *site) {
+			patchPod("shop/db", stopDelay)(s)
+			patch(`{status: {conditions: [{type: ContinuousArchiving, status: "False"}]}}`)(s)
+		}, "blocked grace-outlives-drain w1", "Repair WAL archiving. Or set"},
+		"no image catalog":            {phase("Cluster has incomplete or invalid image catalog"), "blocked no-switchover w1", "image catalog"},
+		"instances out of reach":      {phase("Instance Status Extraction Error: HTTP communication issue"), "blocked no-switchover w1", "port 8000"},
+		"a promotion":                 {phase("Promoting to primary cluster"), "wait no-switchover w1", ""},
+		"a supervised update":         {phase("Waiting for user action"), "ready", ""},
+		"a phase of a later operator": {phase("Pondering"), "unknown no-switchover", "Pondering"},
+		"a primary out of reach":      {patch("{status: {instancesReportedState: {db-0: {}}}}"), "blocked no-switchover w1", "does not answer"},
+		"replicas out of reach":       {patch("{status: {instancesReportedState: {db-1: {}, db-2: {}}}}"), "blocked no-switchover w1", "answers"},
+		"one replica out of reach":    {patch("{status: {instancesReportedState: {db-1: {}}}}"), "ready", ""},
+		"a plugin that runs":          {plugin("{}"), "ready", ""},
+		"a plugin that crashes":       {plugin(crashing), "blocked operator-down w1", "plugin"},
+		"a replica cluster on 1.26.0": {replicaClusterOn("1.26.0"), "blocked no-switchover w1", "Upgrade the operator"},
+		"a replica cluster on 1.25.3": {replicaClusterOn("1.25.3"), "ready", ""},
 	})
 }
 
@@ -119,6 +158,32 @@ func TestRook(t *testing.T) {
 			patchPod("shop/w3a", crashing)(s)
 		}, "blocked ceph-recovering w2", "shop/w3a"},
 		"no operator": {noOperator, "blocked operator-down w1", ""},
+		"a budget of the user's own": {func(s *site) {
+			s.remove(cluster.Budgets.Kind, "")
+			s.budget("disks", "{maxUnavailable: 1, selector: {matchLabels: {app: rook-ceph-osd}}}")
+		}, "blocked fits-nowhere w1", "managePodBudgets"},
+		"an OSD whose host is cordoned": {func(s *site) {
+			s.edit(cluster.Nodes.Kind, "w3", cordoned)
+			patchPod("shop/w3a", notReady, "{spec: {nodeName: ''}, status: {phase: Pending}}")(s)
+		}, "blocked fits-nowhere w1", "Bring w3 back"},
+		"a recovery that was measured": {func(s *site) {
+			s.Experience.Recovery = map[string]time.Duration{"Ceph": 12 * time.Minute}
+		}, "blocked rebuild-outpaced w2", "Ceph needs about 12m"},
+		"an assumed one": {func(s *site) { s.Plan.DrainTimeout = set(time.Minute) }, "risky rebuild-outpaced", "assumed"},
+	})
+}
+
+func TestVault(t *testing.T) {
+	server := func(patches ...string) func(*site) {
+		return func(s *site) {
+			s.workload(cluster.StatefulSets.Kind, "secrets", "w1 w2 w3", "{containers: [{image: 'quay.io/openbao/openbao:2.4.1'}]}", patches...)
+		}
+	}
+	run(t, newSite, map[string]scenario{
+		"nothing says how it is unsealed": {server(), "note needs-unsealing", "may need unsealing"},
+		"every pod was slow to be Ready": {
+			server(`{status: {conditions: [{type: Ready, status: "True", lastTransitionTime: "2026-08-31T12:20:00Z"}]}}`), "risky needs-unsealing", "by hand",
+		},
 	})
 }
 
@@ -130,7 +195,10 @@ func TestZalando(t *testing.T) {
 		s.edit(cluster.Pods.Kind, "shop/pg-0", labels("spilo-role: master"))
 		s.budget("postgres-pg-pdb", "{minAvailable: 1, selector: {matchLabels: {spilo-role: master}}}")
 	}, map[string]scenario{
-		"a lone instance":    {func(s *site) { s.remove(cluster.Pods.Kind, "shop/pg-1") }, "note master-not-moved", "downtime"},
+		"a lone instance": {func(s *site) {
+			s.remove(cluster.Pods.Kind, "shop/pg-1")
+			s.edit(cluster.StatefulSets.Kind, "shop/pg", "{spec: {replicas: 1}}")
+		}, "note master-not-moved", "downtime"},
 		"a crashing replica": {patchPod("shop/pg-1", crashing), "blocked master-not-moved w1", ""},
 		"no operator":        {noOperator, "blocked operator-down w1", ""},
 	})
@@ -154,7 +222,7 @@ func TestStrimzi(t *testing.T) {
 	closed := func(s *site) { s.edit(cluster.Budgets.Kind, "shop/kafka", "{spec: {minAvailable: 3}}") }
 	cleaner := func(s *site) {
 		closed(s)
-		s.deployment("cleaner", "w1", "{}")
+		s.deployment("cleaner", "w1", `{containers: [{env: [{name: STRIMZI_DENY_EVICTION, value: "false"}]}]}`)
 		s.add(cluster.Services.Kind, "shop/cleaner", "{spec: {selector: {app: cleaner}}}")
 		s.add(cluster.ValidatingWebhooks.Kind, "strimzi-drain-cleaner", "{webhooks: [{name: cleaner, failurePolicy: Ignore, clientConfig: {service: {namespace: shop, name: cleaner}}}]}")
 	}
@@ -166,6 +234,10 @@ func TestStrimzi(t *testing.T) {
 		"a broker down":                 {patchPod("shop/kafka-2", crashing), "blocked pod-not-ready w1", ""},
 		"closed, with no Drain Cleaner": {closed, "blocked budget-never-allows w1", ""},
 		"closed, with one":              {cleaner, "ready", ""},
+		"with one that denies, as by default": {func(s *site) {
+			cleaner(s)
+			patchPod("shop/cleaner", "{spec: {containers: [{allowsEviction: false}]}}")(s)
+		}, "blocked eviction-denied w1", "legacy mode"},
 		"with one whose webhook is not in the file": {func(s *site) {
 			cleaner(s)
 			patchPod("shop/cleaner", labels("app: strimzi-drain-cleaner"))(s)

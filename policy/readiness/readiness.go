@@ -14,18 +14,20 @@ import (
 	"github.com/draingate/draingate/policy/operator/longhorn"
 	"github.com/draingate/draingate/policy/operator/rook"
 	"github.com/draingate/draingate/policy/operator/strimzi"
+	"github.com/draingate/draingate/policy/operator/tuppr"
 	"github.com/draingate/draingate/policy/operator/zalando"
 	"github.com/draingate/draingate/policy/sim"
 )
 
 var operators = []sim.Operator{
 	longhorn.Operator, cnpg.Operator, rook.Operator, zalando.Operator, strimzi.Operator, eck.Operator, kubevirt.Operator,
+	tuppr.Operator,
 }
 
 // standingRules run after the simulation. Each sees all of it, and none sees another's findings.
 var standingRules = []func(*roll) []policy.Finding{
-	noBudgets, unsupportedUpgrade, brokenStorage,
-	graceOutlivesDrain, rollOutlivesQueue,
+	prerequisites, noPods, noBudgets, noReadyNode, unsupportedUpgrade, brokenStorage, sealedVaults,
+	slowDrains, rollOutlivesQueue,
 	shutdownMismatches, nodeShutdownCutShort, slowFailovers,
 }
 
@@ -33,8 +35,15 @@ var standingRules = []func(*roll) []policy.Finding{
 type roll struct {
 	policy.Inputs
 	sim.Result
-	// slowest are the workloads that the roll evicts, longest grace period first.
-	slowest []evictee
+	databases  map[string]*cnpg.Cluster
+	departures []departure
+}
+
+// play simulates the roll, and times it.
+func play(in policy.Inputs) *roll {
+	r := &roll{Inputs: in, Result: sim.Play(in, operators), databases: cnpg.Clusters.ByRef(in.Snapshot)}
+	r.departures = r.timeDepartures()
+	return r
 }
 
 // Kinds lists everything that an assessment reads.
@@ -59,8 +68,7 @@ func Assess(in policy.Inputs) policy.Assessment {
 	}
 
 	in = duringUpgrade(in)
-	r := &roll{Inputs: in, Result: sim.Play(in, operators)}
-	r.slowest = r.evictees()
+	r := play(in)
 	findings := slices.Concat(in.Findings, r.trusted(), Inspect(plan))
 	for _, rule := range standingRules {
 		findings = append(findings, rule(r)...)
@@ -72,13 +80,13 @@ func Assess(in policy.Inputs) policy.Assessment {
 		severities[sim.KeyOf(f)] = judged.Severity
 		a.Findings = append(a.Findings, judged)
 	}
-	a.Verdict, a.Chain, a.NotChecked = policy.Worst(a.Findings), r.chain(), r.notChecked()
+	a.Verdict, a.Chain, a.NotChecked = policy.Worst(a.Findings), r.chain(r.advise(a.Findings)), r.notChecked()
 
 	position := map[string]int{}
 	for i, turn := range r.Turns {
 		node := policy.NodeVerdict{
 			Name: turn.Node.Name, Verdict: policy.Ready, Version: turn.Node.Version(),
-			ControlPlane: turn.Node.ControlPlane(), Deleted: turn.Deleted, Pods: len(turn.Evicted),
+			ControlPlane: turn.Node.ControlPlane(), Deleted: turn.Action == policy.Remove, Pods: len(turn.Evicted),
 		}
 		for _, key := range turn.Causes {
 			if severity, stands := severities[key]; stands {
@@ -98,15 +106,19 @@ func Assess(in policy.Inputs) policy.Assessment {
 	return a
 }
 
+// recurs reports whether a finding that would pass has come true before, with the same settings.
+func recurs(f policy.Finding, past policy.Experience) bool {
+	return f.CanRecur() && slices.ContainsFunc(past.Evicted, func(then policy.Finding) bool {
+		return then.Rule == f.Rule && then.Object == f.Object && then.Fingerprint == f.Fingerprint
+	})
+}
+
 // judge grades a finding, with what the cluster's past rolls showed, and what the policy file accepts.
 func judge(f policy.Finding, in policy.Inputs) policy.Finding {
-	same := func(past policy.Finding) bool {
-		return past.Rule == f.Rule && past.Object == f.Object && past.Fingerprint == f.Fingerprint
-	}
-	if f = f.Graded(); f.CanRecur() && slices.ContainsFunc(in.Experience.Evicted, same) {
+	if f = f.Graded(); recurs(f, in.Experience) {
 		f.Recurring = true
 		f = f.Graded()
-		f.Message += " This has already cost a PR its place in the queue, and nothing about it has changed since."
+		f.Message += " This has already failed an upgrade, and nothing about it has changed since."
 	}
 	// Nobody can accept what was not read. An object whose operator's behaviour is unknown has been.
 	unread := f.Severity == policy.Unknown && f.Object == ""
@@ -118,12 +130,4 @@ func judge(f policy.Finding, in policy.Inputs) policy.Finding {
 }
 
 // Behind names the nodes that the plan covers and that do not run its target.
-func Behind(s *cluster.Snapshot, plan policy.Plan) []string {
-	var names []string
-	for _, n := range sim.Covered(s, plan) {
-		if sim.Behind(n, plan) {
-			names = append(names, n.Name)
-		}
-	}
-	return names
-}
+func Behind(s *cluster.Snapshot, plan policy.Plan) []string { return plan.Behind(s) }

@@ -26,7 +26,7 @@ func (r *roll) eachEvicted(rule func(pod *cluster.Pod, workload policy.Text) (po
 			}
 			seen[p.Workload] = true
 			if f, ok := rule(p.Pod, policy.Name(p.Workload)); ok {
-				f.Severity, f.Object = policy.Note, p.Workload
+				f.Severity, f.Kind, f.Object = policy.Note, p.Kind, p.Workload
 				found = append(found, f)
 			}
 		}
@@ -39,8 +39,10 @@ const controllerRuntimeLimit = 30 * time.Second
 
 func isCrossplaneProvider(pod *cluster.Pod) bool {
 	_, labelled := pod.Labels["pkg.crossplane.io/provider"]
-	return labelled || strings.Contains(pod.Name, "provider-opentofu") || strings.Contains(pod.Name, "provider-terraform")
+	return labelled || runsTerraformProvider(pod)
 }
+
+var runsTerraformProvider = runs("provider-opentofu", "provider-terraform")
 
 func shutdownMismatches(r *roll) []policy.Finding {
 	return r.eachEvicted(func(pod *cluster.Pod, workload policy.Text) (policy.Finding, bool) {

@@ -3,11 +3,8 @@ package readiness
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
-	"github.com/draingate/draingate/policy/operator/longhorn"
 	"github.com/draingate/draingate/policy/sim"
 )
 
@@ -23,7 +20,7 @@ func unread(s *cluster.Snapshot) (found []policy.Finding) {
 	}
 	failed, reasons := map[cluster.Failure][]policy.Text{}, []cluster.Failure{}
 	for _, kind := range Kinds() {
-		if failure := s.Lists[kind].Failure; failure != "" && (!kind.Optional || failure != cluster.Forbidden) {
+		if failure := s.Lists[kind].Failure; failure != "" && (!kind.Optional || failure.Passing()) {
 			if failed[failure] == nil {
 				reasons = append(reasons, failure)
 			}
@@ -88,6 +85,27 @@ func (r *roll) trusted() []policy.Finding {
 	})
 }
 
+// noPods is a file of nodes alone, which shows nothing of what a drain would meet.
+func noPods(r *roll) []policy.Finding {
+	told := slices.ContainsFunc(r.Result.Findings, func(f policy.Finding) bool { return f.Rule == sim.KindMissing })
+	if r.Snapshot.Read(cluster.Pods.Kind) || told {
+		return nil
+	}
+	return []policy.Finding{{
+		Rule: sim.KindMissing, Severity: policy.Unknown,
+		Message: "The file holds no pod, so it shows nothing of what a drain would meet.",
+		Remedy:  "Use `draingate snapshot`, or add `pods` and their workloads to the `kubectl get`.",
+	}}
+}
+
+// noReadyNode keeps a cluster that is down from passing, as it would where the drains have nothing to evict.
+func noReadyNode(r *roll) []policy.Finding {
+	if slices.ContainsFunc(cluster.Nodes.In(r.Snapshot), (*cluster.Node).Ready) || policy.Worst(r.Result.Findings).Stalls() {
+		return nil
+	}
+	return []policy.Finding{{Rule: sim.NodeNotReady, Severity: policy.Blocked, Message: "No node is Ready.", Remedy: "Repair the cluster first."}}
+}
+
 func noBudgets(r *roll) []policy.Finding {
 	if r.Snapshot.Read(cluster.Budgets.Kind) {
 		return nil
@@ -99,37 +117,18 @@ func noBudgets(r *roll) []policy.Finding {
 	}}
 }
 
-// brokenStorage finds what fails the roller's wait for healthy storage, whoever provides the storage.
-func brokenStorage(r *roll) (found []policy.Finding) {
-	if r.Plan.StorageWait.Value <= 0 || len(r.Turns) == 0 {
-		return nil
-	}
-	add := func(ref, phase string) {
-		node := r.Turns[0].Node.Name
-		found = append(found, policy.Finding{
-			Rule: longhorn.StorageWait, Severity: policy.Blocked, Node: node, Object: ref,
-			Message: policy.Say("%s stalls: the roller waits after it for healthy storage, and %s is %s.", policy.Name(node), policy.Name(ref), phase),
-			Remedy:  "Repair that volume or claim, or remove it if nothing needs it.",
-		})
-	}
-	for _, v := range sim.Sorted(cluster.PersistentVolumes.In(r.Snapshot)) {
-		if v.Status.Phase == corev1.VolumeFailed {
-			add(v.Ref(), "Failed")
-		}
-	}
-	for _, c := range sim.Sorted(cluster.Claims.In(r.Snapshot)) {
-		if c.Status.Phase == corev1.ClaimLost {
-			add(c.Ref(), "Lost")
-		}
-	}
-	return found
-}
-
 // notChecked lists what bears on the roll and was not, or cannot be, read.
 func (r *roll) notChecked() []policy.Text {
 	skipped := append([]policy.Text{"etcd member health", "whether each node comes back from its restart"}, r.NotChecked...)
 	if len(r.Snapshot.Lists[cluster.PersistentVolumes.Kind].Objects) > 0 {
 		skipped = append(skipped, "limits on how many volumes a node can attach")
+	}
+	for _, d := range r.departures {
+		if p := d.slowest.program; p != nil && p.recovery > 0 && r.Experience.Recovery[p.name] == 0 {
+			if what := policy.Say("how long %s takes to recover between nodes", p.name); !slices.Contains(skipped, what) {
+				skipped = append(skipped, what)
+			}
+		}
 	}
 	var absent []policy.Text
 	for _, kind := range Kinds() {

@@ -46,7 +46,8 @@ func newRig(t *testing.T, expected Expected) *rig {
 	r.volume.Name, r.volume.Spec.NumberOfReplicas, r.volume.Status.CurrentNodeID = "pvc", 2, "w1"
 	r.database.Namespace, r.database.Name, r.database.Status.CurrentPrimary = "db", "pg", "pg-w1"
 	for _, name := range []string{"w1", "w2"} {
-		r.nodes[name] = &cluster.Node{Meta: cluster.Meta{Name: name}}
+		r.nodes[name] = &cluster.Node{}
+		r.nodes[name].Name = name
 		r.boot(name, "v1.13.8")
 		r.addPod("pg-"+name, name, cnpg.Clusters.Kind)
 		r.addPod("im-"+name, name, longhorn.InstanceManagers.Kind)

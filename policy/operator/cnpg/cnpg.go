@@ -4,62 +4,41 @@
 package cnpg
 
 import (
+	"maps"
 	"slices"
-	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/sim"
 )
 
-// Clusters is the operator's one custom resource that bears on a drain.
-var Clusters = cluster.Define[Cluster]("postgresql.cnpg.io", "v1", "Cluster", "clusters")
-
 // Operator is CloudNativePG.
 var Operator = sim.Operator{Kinds: []*cluster.Kind{Clusters.Kind}, Start: start}
 
-// Cluster is a PostgreSQL cluster.
-type Cluster struct {
-	ClusterMeta `json:"metadata"`
-	Spec        struct {
-		Instances   int   `json:"instances"`
-		EnablePDB   *bool `json:"enablePDB,omitzero"`
-		Maintenance struct {
-			InProgress bool  `json:"inProgress,omitzero"`
-			ReusePVC   *bool `json:"reusePVC,omitzero"`
-		} `json:"nodeMaintenanceWindow,omitzero"`
-	} `json:"spec"`
-	Status struct {
-		CurrentPrimary string `json:"currentPrimary,omitempty"`
-		TargetPrimary  string `json:"targetPrimary,omitempty"`
-		ReadyInstances int    `json:"readyInstances,omitzero"`
-		Phase          string `json:"phase,omitempty"`
-	} `json:"status"`
-}
-
-// ClusterMeta is Meta with the annotations that stop the operator.
-type ClusterMeta struct {
-	cluster.Meta
-	Annotations struct {
-		Loop   string `json:"cnpg.io/reconciliationLoop,omitempty"`
-		Fenced string `json:"cnpg.io/fencedInstances,omitempty"`
-	} `json:"annotations,omitzero"`
-}
-
 type controller struct {
 	sim.Idle
-	w         *sim.World
-	operator  []*sim.Pod
+	w        *sim.World
+	operator []*sim.Pod
+	// version is the operator's, or nil if its image does not say.
+	version   *semver.Version
 	databases map[*sim.Pod]*database
+	// demoted are old primaries that have yet to be labelled as replicas.
+	demoted []*sim.Pod
 }
 
 // database is a Cluster as the roll changes it.
 type database struct {
 	*Cluster
 	instances []*sim.Pod
-	// switching is set while the snapshot's own change of primary lasts; missing counts instances with no pod.
-	switching bool
-	missing   int
+	// plugins has the pods of each plugin that the operator must reach before it does anything for the database.
+	plugins [][]*sim.Pod
+	// switching is set while the snapshot's own change of primary lasts, and busy while another step of the operator does.
+	switching, busy bool
+	// missing counts instances with no pod.
+	missing int
 }
 
 func start(w *sim.World) sim.Controller {
@@ -78,6 +57,7 @@ func start(w *sim.World) sim.Controller {
 		d := byCluster[object]
 		if d == nil {
 			d = &database{Cluster: object, switching: object.Status.CurrentPrimary != object.Status.TargetPrimary, missing: object.Spec.Instances}
+			d.busy = object.Status.Demotion.InProgress || slices.Contains(busyPhases, object.Status.Phase)
 			byCluster[object] = d
 		}
 		d.instances, d.missing, c.databases[p] = append(d.instances, p), d.missing-1, d
@@ -90,7 +70,16 @@ func start(w *sim.World) sim.Controller {
 		return nil
 	}
 	c.operator = operatorPods(w)
+	if len(c.operator) > 0 && len(c.operator[0].Spec.Containers) > 0 {
+		c.version, _ = semver.StrictNewVersion(c.operator[0].Spec.Containers[0].Tag()) // a digest or a custom tag gives nil
+	}
+	plugins := pluginPods(w)
 	for _, d := range byCluster {
+		for _, plugin := range d.Spec.Plugins {
+			if pods, served := plugins[plugin.Name]; served && (plugin.Enabled == nil || *plugin.Enabled) {
+				d.plugins = append(d.plugins, pods)
+			}
+		}
 		c.completeRoles(d)
 		c.applyWindow(d)
 	}
@@ -110,6 +99,35 @@ func operatorPods(w *sim.World) []*sim.Pod {
 		}
 	}
 	return nil
+}
+
+// pluginPods has the pods behind each plugin's Service, by the plugin's name.
+func pluginPods(w *sim.World) map[string][]*sim.Pod {
+	pods := map[string][]*sim.Pod{}
+	for _, service := range cluster.Services.In(w.Snapshot) {
+		name, selector := service.Labels["cnpg.io/pluginName"], service.Spec.Selector
+		if name == "" || len(selector) == 0 {
+			continue
+		}
+		key := slices.Min(slices.Collect(maps.Keys(selector)))
+		pods[name] = slices.DeleteFunc(slices.Clone(w.Labelled(key, selector[key])), func(p *sim.Pod) bool {
+			return p.Namespace != service.Namespace || !labels.SelectorFromValidatedSet(selector).Matches(labels.Set(p.Labels))
+		})
+	}
+	return pods
+}
+
+// has reports whether the operator's version meets a constraint. One that is not known counts as current.
+func (c *controller) has(feature *semver.Constraints) bool {
+	return c.version == nil || feature.Check(c.version)
+}
+
+func since(versions string) *semver.Constraints {
+	constraints, err := semver.NewConstraint(versions)
+	if err != nil {
+		panic(err)
+	}
+	return constraints
 }
 
 // applyWindow does what the operator does about enablePDB and a maintenance window, in case it has not yet.
@@ -136,8 +154,4 @@ var roleLabels = []string{"cnpg.io/instanceRole", "role"}
 
 func isPrimary(p *sim.Pod) bool {
 	return slices.ContainsFunc(roleLabels, func(key string) bool { return p.Labels[key] == "primary" })
-}
-
-func (d *database) fenced(p *sim.Pod) bool {
-	return strings.Contains(d.Annotations.Fenced, `"`+p.Name+`"`) || strings.Contains(d.Annotations.Fenced, `"*"`)
 }

@@ -1,7 +1,6 @@
 package cnpg
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/draingate/draingate/policy"
@@ -11,18 +10,44 @@ import (
 // NoSwitchover is a primary that the operator will not move off a cordoned node.
 var NoSwitchover = policy.NewRule("no-switchover")
 
+var (
+	// replicaClustersSwitch is when the designated primary of a replica cluster began to be moved too.
+	replicaClustersSwitch = since("~1.25.3 || >=1.26.1")
+	// demotesAtOnce is when an old primary began to lose its label before it is a replica.
+	demotesAtOnce = since("~1.28.3 || >=1.29.1")
+)
+
 // Reconcile switches over each primary on a draining node, where the operator's conditions hold.
 func (c *controller) Reconcile() (changed bool) {
+	c.demoted = slices.DeleteFunc(c.demoted, func(p *sim.Pod) bool {
+		if !p.Held() {
+			c.assign(p, "replica")
+			changed = true
+		}
+		return !p.Held()
+	})
 	for p := range c.w.Leaving() {
 		if d := c.databases[p]; d != nil && isPrimary(p) && c.obstacle(d, p) == nil {
-			successor := sim.Pick(c.w, sim.Successors(d.instances))
-			c.assign(p, "replica")
-			c.assign(successor, "primary")
-			changed = true
+			c.assign(sim.Pick(c.w, d.successors()), "primary")
+			if changed = true; c.has(demotesAtOnce) {
+				// Neither budget selects this role, so the drain's next try evicts the pod.
+				c.assign(p, "unhealthy")
+				c.demoted = append(c.demoted, p)
+			} else {
+				c.assign(p, "replica")
+			}
 		}
 	}
 	return changed
 }
+
+// successors are the replicas that the operator would promote.
+func (d *database) successors() []*sim.Pod {
+	return slices.DeleteFunc(sim.Successors(d.instances), func(p *sim.Pod) bool { return d.unreached(p) || d.fenced(p.Name) })
+}
+
+// unreached reports whether a pod that is Ready does not answer the operator.
+func (d *database) unreached(p *sim.Pod) bool { return !p.Replaced() && p.Ready() && d.silent(p.Name) }
 
 func (c *controller) assign(p *sim.Pod, role string) {
 	for _, key := range roleLabels {
@@ -49,10 +74,13 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	if d == nil || !isPrimary(p) {
 		return nil
 	}
-	cause := c.obstacle(d, p).After(policy.Say("it runs the primary of %s, whose budget opens only after a switchover", policy.Name(d.Ref())))
+	cause := c.obstacle(d, p).After(policy.Say("it runs the primary of the CloudNativePG Cluster %s, which can leave only after a switchover", policy.Name(d.Ref())))
 	if cause.Rule != sim.OperatorDown {
 		// An unwell instance keeps its own rule, since it closes the replicas' budget too, and is one cause.
-		cause.Object, cause.Fingerprint = cmp.Or(cause.Object, d.Ref()), policy.Digest(d.Spec.Instances, d.Annotations, cause.Fingerprint)
+		if cause.Object == "" {
+			cause.Kind, cause.Object = Clusters.Name, d.Ref()
+		}
+		cause.Fingerprint = policy.Digest(d.Spec.Instances, d.Annotations, cause.Fingerprint)
 	}
 	return cause
 }
@@ -61,33 +89,31 @@ func blocked(text, remedy policy.Text) *sim.Cause {
 	return &sim.Cause{Rule: NoSwitchover, Severity: policy.Blocked, Text: text, Remedy: remedy}
 }
 
-// idle says why the operator is doing nothing for the database, or is nil.
-func (c *controller) idle(d *database) *sim.Cause {
-	if d.Annotations.Loop == "disabled" {
-		return blocked(policy.Say("the operator is paused for %s by `cnpg.io/reconciliationLoop`", policy.Name(d.Ref())),
-			"Remove that annotation once the work that it was set for is done.")
-	}
-	return c.w.Down("the CloudNativePG operator", c.operator)
-}
-
 // obstacle is the first of the operator's conditions for a switchover that does not hold, or nil.
 func (c *controller) obstacle(d *database, primary *sim.Pod) *sim.Cause {
 	if d.Spec.Instances == 1 {
-		return blocked("with one instance there is nothing to switch over to", "Give the database a second instance.")
+		cause := blocked("it has only one instance", "Give the database a second instance.")
+		cause.Edits = []policy.Edit{policy.PatchSpec(Clusters.Kind, &d.Meta, "instances", 2, "A second instance can take over while the primary's node restarts.")}
+		return cause
 	}
 	if cause := c.idle(d); cause != nil {
 		return cause
 	}
-	if d.fenced(primary) {
+	switch {
+	case d.fenced(primary.Name):
 		return blocked("the primary is fenced", "Lift the fence once the work that it was set for is done.")
-	}
-	if d.switching {
+	case d.isReplica() && !c.has(replicaClustersSwitch):
+		return blocked(policy.Say("version %s of the operator does not do that for a replica cluster", policy.Quote(c.version.String())),
+			"Upgrade the operator to 1.25.3, 1.26.1 or later.")
+	case d.switching || d.busy:
 		return &sim.Cause{
-			Rule: NoSwitchover, Severity: policy.Wait, Text: "a change of primary is already under way", Remedy: "Wait for it to finish.",
-			Clear: func() { d.switching = false },
+			Rule: NoSwitchover, Severity: policy.Wait, Text: "a change of primary or a restart is already under way", Remedy: "Wait for it to finish.",
+			Clear: func() { d.switching, d.busy = false, false },
 		}
+	case d.unreached(primary):
+		return blocked("the primary does not answer the operator", reachStatusPort)
 	}
-	successors := sim.Successors(d.instances)
+	successors := d.successors()
 	// A Pending instance counts as failed, and the operator then stops insisting that all are Ready.
 	if len(successors) > 0 && slices.ContainsFunc(d.instances, (*sim.Pod).Pending) {
 		return nil
@@ -97,15 +123,18 @@ func (c *controller) obstacle(d *database, primary *sim.Pod) *sim.Cause {
 	}
 	if d.missing > 0 {
 		cause := blocked(policy.Say("only %d of its %d instances exist", d.Spec.Instances-d.missing, d.Spec.Instances), "See the Cluster's status for why the rest are not created.")
-		if d.Status.Phase == "Creating a new replica" && len(successors) > 0 {
+		if d.Status.Phase == creatingReplica && len(successors) > 0 {
 			cause.Severity, cause.Remedy, cause.Clear = policy.Wait, "Wait for the new replica to join.", func() { d.missing = 0 }
 		}
 		return cause
 	}
 	if i := slices.IndexFunc(d.instances, func(p *sim.Pod) bool { return p != primary && p.On == primary.On }); i >= 0 {
-		cause := blocked("a replica on the same node has to leave first", "Keep the instances on different nodes, with required anti-affinity.")
+		cause := blocked("a replica on the same node has to leave first", "Move that replica, or rebuild it, on another node. Required anti-affinity keeps instances apart.")
 		cause.Behind = d.instances[i]
 		return cause
+	}
+	if len(successors) == 0 && len(sim.Successors(d.instances)) > 0 {
+		return blocked("no replica that could take over answers the operator", reachStatusPort)
 	}
 	if len(successors) == 0 {
 		return blocked("every replica is on a cordoned node", "Uncordon a replica's node.")

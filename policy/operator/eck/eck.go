@@ -25,7 +25,8 @@ type Elasticsearch struct {
 	} `json:"status"`
 }
 
-const clusterLabel = "elasticsearch.k8s.elastic.co/cluster-name"
+// ClusterLabel names the Elasticsearch cluster that a pod is a node of.
+const ClusterLabel = "elasticsearch.k8s.elastic.co/cluster-name"
 
 type controller struct {
 	sim.Idle
@@ -38,7 +39,7 @@ func start(w *sim.World) sim.Controller {
 	c := &controller{w: w, closed: map[*sim.Budget]bool{}}
 	for _, b := range w.Budgets {
 		for _, p := range b.Pods {
-			if name, ok := p.Labels[clusterLabel]; ok {
+			if name, ok := p.Labels[ClusterLabel]; ok {
 				p.Modelled = true
 				c.closed[b] = b.Allowed() == 0 && (b.Controller().Is(Elasticsearches.Kind) || b.Name == name+"-es-default")
 			}
@@ -47,7 +48,6 @@ func start(w *sim.World) sim.Controller {
 	if len(c.closed) == 0 {
 		return nil
 	}
-	w.Skip("how long Elasticsearch takes to turn green between nodes")
 	return c
 }
 
@@ -56,14 +56,13 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	if len(budgets) == 0 || !c.closed[budgets[0]] {
 		return nil
 	}
-	b, ref := budgets[0], p.Sibling(p.Labels[clusterLabel])
-	link := policy.Say("ECK keeps %s closed", policy.Name(b.Ref()))
-	cause := &sim.Cause{Rule: NotGreen, Severity: policy.Blocked, Object: ref}
+	b, ref := budgets[0], p.Sibling(p.Labels[ClusterLabel])
+	link := policy.Say("ECK keeps the PodDisruptionBudget %s closed", policy.Name(b.Ref()))
+	cause := &sim.Cause{Severity: policy.Blocked}
 	search := Elasticsearches.ByRef(c.w.Snapshot)[ref]
 	switch unwell := sim.Unwell(b.Pods); {
 	case unwell != nil:
 		cause = c.w.Why(unwell)
-		cause.Rule, cause.Object = NotGreen, ref
 	case search == nil:
 		cause.Severity, cause.Text = policy.Unknown, "the snapshot does not hold its Elasticsearch resource, which would say why"
 		cause.Remedy = policy.Say("Use `draingate snapshot`, or add `%s` to the `kubectl get`.", Elasticsearches.Kind)
@@ -76,5 +75,6 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 		cause.Severity, cause.Clear = policy.Wait, func() { b.Off = true }
 		cause.Text, cause.Remedy = "Elasticsearch is not green yet", "Wait for its shards to recover. If it stays yellow, find the replicas that cannot be assigned."
 	}
+	cause.Rule, cause.Kind, cause.Object = NotGreen, Elasticsearches.Name, ref
 	return cause.After(link)
 }

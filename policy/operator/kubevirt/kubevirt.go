@@ -92,7 +92,7 @@ func start(w *sim.World) sim.Controller {
 
 func (c *controller) Reconcile() (changed bool) {
 	for p := range c.w.Leaving() {
-		if vm := c.machines[p]; p.Guarded && vm.migratable && !vm.external && sim.Any(c.operator) {
+		if vm := c.machines[p]; p.Guarded && vm.migratable && !vm.external && sim.AnyHealthy(c.operator) {
 			changed = c.w.Move(p) || changed
 		}
 	}
@@ -111,11 +111,11 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 		cause.Remedy = "If that controller moves the machine, accept this in the policy file."
 	case !vm.migratable:
 		cause.Text, cause.Remedy = "it is not live-migratable", "Make the machine migratable, with shared storage and no host devices, or stop it for the roll."
-	case !sim.Any(c.operator):
+	case !sim.AnyHealthy(c.operator):
 		cause = c.w.Down("virt-controller", c.operator)
 	default:
 		cause = c.w.Unplaced(p)
 	}
-	cause.Rule, cause.Object = NoMigration, vm.ref
+	cause.Rule, cause.Kind, cause.Object = NoMigration, Instances.Name, vm.ref
 	return cause.After(policy.Say("the virtual machine %s has to migrate", policy.Name(vm.ref)))
 }

@@ -33,8 +33,8 @@ func (c *controller) attachments(h *host) iter.Seq[func() *sim.Cause] {
 func (h *host) orphanCause() *sim.Cause {
 	slices.Sort(h.orphans)
 	return &sim.Cause{
-		Rule: VolumeAttached, Severity: policy.Blocked, Object: h.instanceManagers[0].Ref(),
-		Text:   policy.Say("its instance manager still runs the engine %s, which belongs to no volume", policy.Names(h.orphans)),
+		Rule: VolumeAttached, Severity: policy.Blocked, Kind: InstanceManagers.Name, Object: h.instanceManagers[0].Ref(),
+		Text:   policy.Say("its Longhorn instance manager still lists the engine %s, which no volume uses there, and so keeps its budget", policy.Names(h.orphans)),
 		Remedy: "Clean the orphaned instance up from Longhorn's Orphan Resources page.",
 	}
 }
@@ -51,7 +51,7 @@ func (c *controller) holds(t Ticket, v *volume) bool {
 }
 
 func ticketCause(v *volume, t Ticket) *sim.Cause {
-	cause := &sim.Cause{Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Fingerprint: policy.Digest(t)}
+	cause := &sim.Cause{Rule: VolumeAttached, Severity: policy.Blocked, Kind: v.kind(), Object: v.label(), Fingerprint: policy.Digest(t)}
 	subject := named([]*volume{v})
 	switch {
 	case t.Type == "longhorn-api":
@@ -75,7 +75,7 @@ func (c *controller) userCause(v *volume, p *sim.Pod) *sim.Cause {
 		return c.w.Why(p).After(policy.Say("%s stays attached there until its pod has gone", named([]*volume{v})))
 	}
 	cause := &sim.Cause{
-		Rule: VolumeAttached, Severity: policy.Blocked, Object: v.label(), Fingerprint: policy.Digest(p.Workload()),
+		Rule: VolumeAttached, Severity: policy.Blocked, Kind: v.kind(), Object: v.label(), Fingerprint: policy.Digest(p.Workload()),
 		Text:   policy.Say("%s stays attached there, because a pod of %s is left on the node, or comes back to it", named([]*volume{v}), policy.Name(p.Workload())),
 		Remedy: policy.Say("Run %s so that a drain moves it: not as a DaemonSet, and not tolerating a cordon. Or stop it for the roll.", policy.Name(p.Workload())),
 	}

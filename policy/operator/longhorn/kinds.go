@@ -23,7 +23,9 @@ var (
 // Volume is a Longhorn volume.
 type Volume struct {
 	cluster.Meta `json:"metadata"`
-	Spec         struct {
+	// grows is set by a what-if that raises the number of replicas.
+	grows bool
+	Spec  struct {
 		Size                    int64    `json:"size,string,omitzero"`
 		NumberOfReplicas        int      `json:"numberOfReplicas,omitzero"`
 		DataLocality            string   `json:"dataLocality,omitempty"`
@@ -76,8 +78,9 @@ type Engine struct {
 		NodeID     string `json:"nodeID,omitempty"`
 	} `json:"spec"`
 	Status struct {
-		CurrentState  string `json:"currentState,omitempty"`
-		RebuildStatus map[string]struct {
+		CurrentState    string `json:"currentState,omitempty"`
+		InstanceManager string `json:"instanceManagerName,omitempty"`
+		RebuildStatus   map[string]struct {
 			IsRebuilding bool `json:"isRebuilding,omitzero"`
 			Progress     int  `json:"progress,omitzero"`
 		} `json:"rebuildStatus,omitempty"`
@@ -93,6 +96,7 @@ type InstanceManager struct {
 	Status struct {
 		CurrentState string              `json:"currentState,omitempty"`
 		Engines      map[string]struct{} `json:"instanceEngines,omitempty"`
+		Frontends    map[string]struct{} `json:"instanceEngineFrontends,omitempty"`
 		Replicas     map[string]struct{} `json:"instanceReplicas,omitempty"`
 	} `json:"status"`
 }

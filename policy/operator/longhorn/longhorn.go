@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -58,6 +60,12 @@ type controller struct {
 	degraded []*volume
 	// managed is set when longhorn-manager pods are known, so that their absence from a node means something.
 	managed bool
+	// sidecars are the budgets of the CSI attacher and provisioner, which Longhorn keeps only while a volume is attached.
+	sidecars []*sim.Budget
+	// awaited is set when the roller holds the next node until the volumes are healthy.
+	awaited bool
+	// fullest is the most data that one host has, or 0 until that is needed.
+	fullest int64
 }
 
 // host is a node as Longhorn sees it.
@@ -69,7 +77,7 @@ type host struct {
 	replicas []*replica
 	// ticketed are the volumes that something other than a pod attaches here.
 	ticketed []*volume
-	// orphans are engines that run here and belong to no volume.
+	// orphans are engines that are still listed here, though their volume is gone or served elsewhere.
 	orphans []string
 	storage *Node
 	disks   []*disk
@@ -77,6 +85,8 @@ type host struct {
 	detached []*volume
 	// lost are the volumes whose replica failed with its restart.
 	lost []*volume
+	// drainBegan is when its turn did.
+	drainBegan time.Duration
 	// stalled is set once its drain is known not to finish.
 	stalled bool
 }
@@ -123,13 +133,22 @@ func start(w *sim.World) sim.Controller {
 		}
 	}
 	c.managed = c.managed || cluster.DaemonSets.ByRef(w.Snapshot)[managers[0].Sibling("longhorn-manager")] != nil
+	for _, b := range w.Budgets {
+		if b.Namespace == managers[0].Namespace && (b.Name == "csi-attacher" || b.Name == "csi-provisioner") {
+			c.sidecars = append(c.sidecars, b)
+			for _, p := range b.Pods {
+				p.Modelled = true
+			}
+		}
+	}
 	c.addDisks()
 	c.addVolumes()
+	c.awaited = c.rollerWaits()
 	return c
 }
 
 func (c *controller) addInstanceManagers() {
-	engines, down := Engines.ByRef(c.w.Snapshot), map[string]bool{}
+	engines, volumes, down := Engines.ByRef(c.w.Snapshot), Volumes.ByRef(c.w.Snapshot), map[string]bool{}
 	for _, manager := range InstanceManagers.In(c.w.Snapshot) {
 		h := c.host(manager.Spec.NodeID)
 		if h == nil {
@@ -139,7 +158,12 @@ func (c *controller) addInstanceManagers() {
 			down[manager.Name] = true
 		}
 		for name := range manager.Status.Engines {
-			if engines[manager.Sibling(name)] == nil {
+			if e := engines[manager.Sibling(name)]; e == nil || e.Spec.NodeID != h.Name && e.Status.InstanceManager != manager.Name {
+				h.orphans = append(h.orphans, name)
+			}
+		}
+		for name := range manager.Status.Frontends { // each is named after its volume
+			if v := volumes[manager.Sibling(name[:max(0, strings.LastIndex(name, "-ef-"))])]; v == nil || v.Status.CurrentNodeID != h.Name {
 				h.orphans = append(h.orphans, name)
 			}
 		}
@@ -165,6 +189,10 @@ func (c *controller) host(name string) *host { return c.hosts[c.w.Node(name)] }
 
 // Reconcile releases the instance managers of each draining node that passes Longhorn's test.
 func (c *controller) Reconcile() (changed bool) {
+	for _, b := range c.sidecars {
+		off := !slices.ContainsFunc(c.volumes, (*volume).attached)
+		changed, b.Off = changed || b.Off != off, off
+	}
 	for _, n := range c.w.Draining {
 		h := c.hosts[n]
 		if !slices.ContainsFunc(h.instanceManagers, func(p *sim.Pod) bool { return p.Guarded }) || c.obstacle(h) != nil {
@@ -202,7 +230,7 @@ func (c *controller) lasting(h *host) []*sim.Cause {
 
 // obstacle is the release test. It is run often and explained seldom, so it returns a way to explain, or nil.
 func (c *controller) obstacle(h *host) func() *sim.Cause {
-	if c.managed && !sim.Any(h.managers) {
+	if c.managed && !sim.AnyHealthy(h.managers) {
 		return func() *sim.Cause {
 			return c.w.Down("the node's longhorn-manager", h.managers).After("only Longhorn can release the instance manager's budget")
 		}

@@ -109,6 +109,7 @@ func (c *controller) progress(v *volume) string {
 // Cordoned lets the rebuilds that have had their time finish, and starts over those that this drain will abort.
 func (c *controller) Cordoned(n *sim.Node) {
 	h := c.hosts[n]
+	h.drainBegan = c.w.Clock
 	c.degraded = slices.DeleteFunc(c.degraded, func(v *volume) bool {
 		if v.after != nil && v.rebuiltAt <= c.w.Clock && c.cannotRebuild(v) == "" {
 			c.rebuild(v)
@@ -137,12 +138,12 @@ func (c *controller) Restarted(n *sim.Node) {
 		v := r.volume
 		if r.state == healthy && !v.covered(h) {
 			// The last copy cannot fall behind. If it went while in use, or for good, that is worth saying.
-			if (n.Deleted || v.attached()) && !h.stalled {
+			if (n.Wiped || v.attached()) && !h.stalled {
 				offline = append(offline, v)
 			}
 			continue
 		}
-		if n.Deleted {
+		if n.Wiped {
 			r.remove()
 		} else if v.attached() {
 			r.state = failed
@@ -164,7 +165,7 @@ func (c *controller) Restarted(n *sim.Node) {
 		}
 	}
 	h.lost = lost
-	if c.w.Plan.StorageWait.Value > 0 && !n.Deleted {
+	if c.awaited && !n.Deleted {
 		c.awaitHealth(h, took)
 	}
 }
@@ -176,22 +177,15 @@ func (c *controller) resync(volumes []*volume) time.Duration {
 	return cmp.Or(c.w.Experience.Resync, copyTime(dataOf(volumes)))
 }
 
-// estimate says how long a resync takes, and whether anyone measured that.
-func (c *controller) estimate(took time.Duration) policy.Text {
-	if c.w.Experience.Resync > 0 {
-		return policy.Say("%s, as measured in earlier rolls", policy.Span(took))
-	}
-	return policy.Say("about %s at an assumed %s/s", policy.Span(took), bytes(assumedSpeed))
-}
-
 func (c *controller) lastCopyGoes(n *sim.Node, volumes []*volume) *sim.Cause {
 	cause := &sim.Cause{
-		Rule: LastReplica, Severity: policy.Risky, Object: volumes[0].label(),
+		Rule: LastReplica, Severity: policy.Risky, Kind: volumes[0].kind(), Object: volumes[0].label(),
 		Text:   policy.Say("it restarts with the only healthy replica of %s, which is in use and goes offline", named(volumes)),
 		Remedy: "Give the volume more replicas, and have the roller wait between nodes until they are healthy.",
+		Edits:  c.secondReplicas(volumes),
 	}
-	if n.Deleted {
-		cause.Severity, cause.Text = policy.Blocked, policy.Say("it must not be deleted, because it holds the only replica of %s", named(volumes))
+	if n.Wiped {
+		cause.Severity, cause.Text = policy.Blocked, policy.Say("its disks would be lost, and it holds the only replica of %s", named(volumes))
 	}
 	return cause
 }

@@ -54,18 +54,18 @@ func (c *controller) explainReplicas(h *host) *sim.Cause {
 	switch behind, salvaged := held.behind, held.salvaged; {
 	case len(behind) > 0:
 		return &sim.Cause{
-			Rule: LastReplica, Severity: policy.Wait, Object: behind[0].label(), Clear: func() { c.rebuild(behind...) },
+			Rule: LastReplica, Severity: policy.Wait, Kind: behind[0].kind(), Object: behind[0].label(), Clear: func() { c.rebuild(behind...) },
 			Text:   policy.Say("it holds the only healthy replica of %s, and Longhorn is still rebuilding another%s", named(behind), c.progress(behind[0])),
 			Remedy: "Wait for the rebuild to finish.",
 		}
 	case len(salvaged) > 0:
 		return &sim.Cause{
-			Rule: LastReplica, Severity: policy.Wait, Object: salvaged[0].label(), Clear: func() { salvage(salvaged) },
+			Rule: LastReplica, Severity: policy.Wait, Kind: salvaged[0].kind(), Object: salvaged[0].label(), Clear: func() { salvage(salvaged) },
 			Text:   policy.Say("every replica of %s has failed, and Longhorn has yet to salvage them", named(salvaged)),
 			Remedy: "Wait for the salvage.",
 		}
 	case len(held.outpaced) > 0:
-		return c.outpaced(held.outpaced)
+		return c.outpaced(h, held.outpaced)
 	case len(held.moved) > 0:
 		return c.evicting(h, held.moved)
 	}
@@ -84,7 +84,7 @@ func (c *controller) peerStarting(volumes []*volume) *sim.Cause {
 			}
 			if why := c.w.Down("the instance manager", r.host.instanceManagers); why != nil && why.Clear != nil {
 				return &sim.Cause{
-					Rule: LastReplica, Severity: policy.Wait, Object: v.label(), Clear: func() { r.host.running = true },
+					Rule: LastReplica, Severity: policy.Wait, Kind: v.kind(), Object: v.label(), Clear: func() { r.host.running = true },
 					Text:   policy.Say("it holds the only usable replica of %s until the instance manager on %s has started", named([]*volume{v}), policy.Name(r.host.Name)),
 					Remedy: "Wait for it to become Ready.",
 				}
@@ -126,11 +126,24 @@ func (c *controller) strandedOn(h *host, volumes []*volume) (causes []*sim.Cause
 			}
 		}
 		volumes, causes = others, append(causes, &sim.Cause{
-			Rule: LastReplica, Severity: policy.Blocked, Object: alike[0].label(), Text: policy.Say(string(text), named(alike)), Remedy: remedy,
-			Fingerprint: policy.Digest(text, alike[0].Spec.NumberOfReplicas),
+			Rule: LastReplica, Severity: policy.Blocked, Kind: alike[0].kind(), Object: alike[0].label(), Text: policy.Say(string(text), named(alike)), Remedy: remedy,
+			Fingerprint: policy.Digest(text, alike[0].Spec.NumberOfReplicas), Edits: c.secondReplicas(alike),
 		})
 	}
 	return causes
+}
+
+// secondReplicas gives a second replica to each volume that is meant to have one, and may have more.
+func (c *controller) secondReplicas(volumes []*volume) (edits []policy.Edit) {
+	for _, v := range volumes {
+		if v.Spec.NumberOfReplicas == 1 && v.Spec.DataLocality != "strict-local" {
+			edits = append(edits, policy.PatchSpec(Volumes.Kind, &v.Meta, "numberOfReplicas", 2, "A second replica serves the volume while the first one's node restarts."))
+			if !c.rebuildsNow(v) {
+				edits = append(edits, policy.PatchSpec(Volumes.Kind, &v.Meta, "offlineRebuilding", "enabled", "Longhorn then builds it while the volume is detached."))
+			}
+		}
+	}
+	return edits
 }
 
 // wantsToMove reports whether Longhorn tries to take the replica off its cordoned node: by its
@@ -148,25 +161,6 @@ func (c *controller) movable(r *replica) bool {
 	}
 	_, d := c.diskFor(r.volume)
 	return d != nil && !c.rebuildsDisabled()
-}
-
-// evicting is a drain that waits while Longhorn copies replicas away.
-func (c *controller) evicting(h *host, volumes []*volume) *sim.Cause {
-	took := copyTime(dataOf(volumes))
-	return &sim.Cause{
-		Rule: RebuildOutpaced, Severity: policy.Risky, Object: volumes[0].Namespace, Fingerprint: policy.Digest(c.w.Plan.DrainLimit()),
-		Text: policy.Say("its drain must wait, inside its timeout, while Longhorn copies %s of replicas to other nodes: about %s at an assumed %s/s",
-			bytes(dataOf(volumes)), policy.Span(took), bytes(assumedSpeed)),
-		Remedy: "Give the drain timeout room for the copy, or give these volumes more replicas.",
-		Clear: func() {
-			c.w.Clock += took
-			for _, r := range slices.Clone(h.replicas) {
-				if slices.Contains(volumes, r.volume) && (r.state != healthy || c.addReplica(r.volume)) {
-					r.remove()
-				}
-			}
-		},
-	}
 }
 
 // lastToFail returns the replicas of a faulted volume that auto-salvage would bring back.

@@ -120,6 +120,14 @@ func (v *volume) label() string {
 	return v.Name
 }
 
+// kind is that of the object which label names.
+func (v *volume) kind() string {
+	if v.Status.Kubernetes.PVCName != "" {
+		return cluster.Claims.Name
+	}
+	return Volumes.Name
+}
+
 // node is where a pod keeps the volume attached, or nil.
 func (v *volume) node() *sim.Node {
 	for _, p := range v.users {

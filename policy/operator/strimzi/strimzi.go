@@ -1,10 +1,12 @@
 // Package strimzi plays Strimzi's part in a roll. Its budgets are ordinary ones
 // unless Drain Cleaner is installed, which has the operator restart a broker
-// that a drain asks for.
+// that a drain asks for. By default it also denies the eviction, with an error
+// that the drain does not retry.
 package strimzi
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -13,6 +15,9 @@ import (
 
 // Operator is Strimzi. Its pods tell its state, so it reads no custom resource.
 var Operator = sim.Operator{Start: start}
+
+// EvictionDenied is a broker whose eviction Drain Cleaner answers with an error.
+var EvictionDenied = policy.NewRule("eviction-denied")
 
 type controller struct {
 	sim.Idle
@@ -40,9 +45,12 @@ func start(w *sim.World) sim.Controller {
 			continue
 		}
 		c.cleaner, _ = w.Backends(set.Webhooks[0])
-		for _, pods := range byName {
+		for name, pods := range byName {
+			if !strings.HasSuffix(name, "-kafka") && !strings.HasSuffix(name, "-zookeeper") {
+				continue
+			}
 			for _, p := range pods {
-				c.peers[p] = pods
+				c.peers[p], p.Guarded = pods, slices.ContainsFunc(c.cleaner, denies)
 			}
 		}
 	}
@@ -50,14 +58,25 @@ func start(w *sim.World) sim.Controller {
 		return nil
 	}
 	c.operator = slices.Concat(w.Labelled("strimzi.io/kind", "cluster-operator"), w.Labelled("name", "strimzi-cluster-operator"))
-	w.Skip("whether Strimzi's Drain Cleaner denies evictions with an error that the drain does not retry")
 	return c
+}
+
+// denies reports whether a pod of Drain Cleaner answers with an error. One that is down is not asked, and none did before 1.0.
+func denies(cleaner *sim.Pod) bool {
+	return cleaner.Healthy() && !slices.ContainsFunc(cleaner.Spec.Containers, func(c cluster.Container) bool {
+		return c.AllowsEviction || c.Runs("drain-cleaner") && strings.HasPrefix(c.Tag(), "0.")
+	})
+}
+
+// fatal reports whether a denial ends the roll. A roller that keeps trying outlasts the operator's restart.
+func (c *controller) fatal(p *sim.Pod) bool {
+	return p.Guarded && c.w.Plan.Behaviour().Tries != policy.Forever
 }
 
 // Reconcile restarts one broker at a time, as the operator does for Drain Cleaner.
 func (c *controller) Reconcile() bool {
 	for p := range c.w.Leaving() {
-		if c.peers[p] != nil && c.obstacle(p) == nil {
+		if c.peers[p] != nil && !c.fatal(p) && c.obstacle(p) == nil {
 			c.w.Delete(p)
 			return true
 		}
@@ -69,9 +88,16 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	if c.peers[p] == nil {
 		return nil
 	}
+	if c.fatal(p) {
+		return &sim.Cause{
+			Rule: EvictionDenied, Severity: policy.Blocked, Kind: "StrimziPodSet", Object: p.Workload(),
+			Text:   policy.Say("Strimzi's Drain Cleaner denies the eviction of %s with an error that the drain does not retry", policy.Name(p.Ref())),
+			Remedy: "Run Drain Cleaner in its legacy mode: `STRIMZI_DENY_EVICTION=false`, with `maxUnavailable: 0` in the Kafka resource's budget template.",
+		}
+	}
 	cause := c.obstacle(p).After(policy.Say("Strimzi has to restart %s itself", policy.Name(p.Ref())))
 	if cause.Object == "" {
-		cause.Object = p.Workload()
+		cause.Kind, cause.Object = "StrimziPodSet", p.Workload()
 	}
 	return cause
 }

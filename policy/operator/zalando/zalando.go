@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/sim"
 )
 
@@ -53,7 +54,7 @@ func (c *controller) Reconcile() (changed bool) {
 			continue
 		}
 		c.w.Report(p.On, &sim.Cause{
-			Rule: MasterStays, Severity: policy.Note, Object: p.Workload(),
+			Rule: MasterStays, Severity: policy.Note, Kind: cluster.StatefulSets.Name, Object: p.Workload(),
 			Text:   policy.Say("the operator restarts the only instance of %s, with downtime", policy.Name(p.Workload())),
 			Remedy: "Give the database a second instance if that matters.",
 		})
@@ -68,7 +69,7 @@ func (c *controller) Explain(p *sim.Pod) *sim.Cause {
 	}
 	cause := c.obstacle(p).After(policy.Say("it runs the master of %s, which only the operator can move", policy.Name(p.Workload())))
 	if cause.Rule != sim.OperatorDown {
-		cause.Rule, cause.Object = MasterStays, p.Workload()
+		cause.Rule, cause.Kind, cause.Object = MasterStays, cluster.StatefulSets.Name, p.Workload()
 	}
 	return cause
 }
@@ -79,6 +80,12 @@ func (c *controller) obstacle(master *sim.Pod) *sim.Cause {
 	}
 	if master.On.Labels["master"] == "true" {
 		return &sim.Cause{Severity: policy.Blocked, Text: "the operator leaves a node labelled `master=true` alone", Remedy: "Switch the database over before the roll, or remove that label."}
+	}
+	if master.On.Spec.Unschedulable && master.On.Name == master.Spec.NodeName && !master.Replaced() {
+		return &sim.Cause{
+			Severity: policy.Blocked, Text: "the operator acts only when a node becomes cordoned, and this one already is",
+			Remedy: "Uncordon the node before the roll, or switch the database over by hand.",
+		}
 	}
 	replicas := slices.DeleteFunc(slices.Clone(c.members[master.Workload()]), func(p *sim.Pod) bool { return p == master })
 	if len(replicas) == 0 || len(sim.Successors(replicas)) > 0 {

@@ -1,0 +1,194 @@
+package readiness
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/operator/cnpg"
+	"github.com/draingate/draingate/policy/operator/tuppr"
+	"github.com/draingate/draingate/policy/sim"
+)
+
+// What a pod is taken to need where nothing tells.
+const (
+	assumedStop  = 5 * time.Second
+	assumedStart = 10 * time.Second
+	usualGrace   = corev1.DefaultTerminationGracePeriodSeconds * time.Second
+)
+
+// departure is the pods of one node that leave behind one budget, or those of one workload that has none.
+type departure struct {
+	turn *sim.Turn
+	pods []sim.Evicted
+	// slowest is the pod that takes longest to stop.
+	slowest stop
+	waves   int
+	// recovery is the wait for the pods' storage to recover from the node before.
+	recovery policy.Estimate
+	// expected is how long it should take, and ceiling how long it may if unknown programs use their grace periods.
+	expected policy.Estimate
+	ceiling  time.Duration
+}
+
+// stop is how long one pod takes to stop.
+type stop struct {
+	sim.Evicted
+	program  *program
+	expected policy.Estimate
+	grace    time.Duration
+	// archiving is set for a primary that cannot archive its last WAL.
+	archiving bool
+	// unknown is set when only its grace period says anything.
+	unknown bool
+}
+
+// most is the longest that it is reasonable to allow for.
+func (s stop) most() time.Duration {
+	if s.unknown && s.grace > usualGrace { // a grace period that nobody chose says nothing
+		return s.grace
+	}
+	return s.expected.Total()
+}
+
+// stopOf takes a sign on this cluster before a measurement, and that before the table of programs.
+func (r *roll) stopOf(p sim.Evicted, turn *sim.Turn) stop {
+	s := stop{Evicted: p, program: programOf(p.Pod), grace: cmp.Or(max(0, turn.Behaviour.Drain.Grace), p.Spec.Grace())}
+	var sleep time.Duration
+	for i := range p.Spec.Containers {
+		sleep = min(max(sleep, p.Spec.Containers[i].PreStopSleep()), s.grace)
+	}
+	if owner := p.Controller(); owner.Is(cnpg.Clusters.Kind) {
+		database := r.databases[p.Sibling(owner.Name)]
+		s.archiving = database != nil && database.ArchivingFails() && database.Status.CurrentPrimary == p.Name
+	}
+	usual := assumedStop
+	switch measured := r.Experience.Stops[p.Workload]; {
+	case s.archiving:
+		s.expected.Estimated = s.grace
+		return s
+	case measured > 0 && measured >= sleep:
+		s.expected.Measured = min(measured, s.grace)
+		return s
+	case s.program != nil:
+		usual = s.program.stop
+	default:
+		s.unknown = true
+	}
+	s.expected = policy.Estimate{Estimated: sleep, Assumed: min(usual, s.grace-sleep)}
+	return s
+}
+
+// startOf is how long a pod's replacement takes to be Ready.
+func startOf(p sim.Evicted) policy.Estimate {
+	start := policy.Estimate{Assumed: assumedStart}
+	for i := range p.Spec.Containers {
+		start.Estimated = max(start.Estimated, p.Spec.Containers[i].ReadyDelay())
+	}
+	return start
+}
+
+// timeDepartures works out how long each part of each drain takes, in roll order.
+func (r *roll) timeDepartures() (all []departure) {
+	recovered := map[string]time.Duration{} // when each budget's storage is whole again
+	for _, turn := range r.Turns {
+		group := func(p sim.Evicted) string { return cmp.Or(p.Budget, p.Workload) }
+		pods := slices.Clone(turn.Evicted)
+		slices.SortStableFunc(pods, func(a, b sim.Evicted) int { return cmp.Or(cmp.Compare(group(a), group(b)), a.Wave-b.Wave) })
+		for len(pods) > 0 {
+			size := 1
+			for size < len(pods) && group(pods[size]) == group(pods[0]) {
+				size++
+			}
+			d := departure{turn: turn, pods: pods[:size]}
+			if program := programOf(pods[0].Pod); program != nil && program.recovery > 0 && pods[0].Budget != "" {
+				d.recovery = r.awaitRecovery(program, turn, recovered, pods[0].Budget)
+			}
+			r.timeWaves(&d)
+			all, pods = append(all, d), pods[size:]
+		}
+	}
+	return all
+}
+
+// awaitRecovery is what is left of the recovery from an earlier node when a turn starts. It notes that from this node.
+func (r *roll) awaitRecovery(p *program, turn *sim.Turn, recovered map[string]time.Duration, budget string) policy.Estimate {
+	whole := policy.MeasuredOr(r.Experience.Recovery[p.name], p.recovery)
+	left := min(recovered[budget]-turn.Start, whole.Total())
+	recovered[budget] = turn.Start + r.pace().Total() + whole.Total()
+	switch {
+	case left <= 0 || tuppr.WaitsFor(r.Plan, p.storage, nil):
+		return policy.Estimate{}
+	case whole.Measured > 0:
+		return policy.Estimate{Measured: left}
+	}
+	return policy.Estimate{Assumed: left}
+}
+
+// timeWaves adds up a departure. A wave begins when the replacements of the one before are Ready,
+// and a replacement that keeps its pod's name is made only once that has stopped.
+func (r *roll) timeWaves(d *departure) {
+	begins, beginsBy := d.recovery, d.recovery.Total()
+	next, nextBy := begins, beginsBy
+	for i, p := range d.pods {
+		if i == 0 || p.Wave != d.pods[i-1].Wave {
+			d.waves, begins, beginsBy = d.waves+1, next, nextBy
+		}
+		s := r.stopOf(p, d.turn)
+		if i == 0 || cmp.Or(cmp.Compare(s.most(), d.slowest.most()), cmp.Compare(s.grace, d.slowest.grace)) > 0 {
+			d.slowest = s
+		}
+		var handOff policy.Estimate
+		if r.Experience.HandOff > 0 && len(p.Spec.Claims()) > 0 {
+			handOff.Measured = r.Experience.HandOff
+		}
+		d.expected = policy.Longer(d.expected, begins.Plus(s.expected).Plus(handOff))
+		d.ceiling = max(d.ceiling, beginsBy+s.most()+handOff.Total())
+
+		ready := startOf(p)
+		readyBy := ready.Total()
+		if p.KeepsIdentity {
+			ready, readyBy = ready.Plus(s.expected), readyBy+s.most()
+		}
+		next, nextBy = policy.Longer(next, begins.Plus(ready)), max(nextBy, beginsBy+readyBy)
+	}
+}
+
+// drainPace is how long a drain with nothing slow in it takes, and pace a node's whole turn.
+func (r *roll) drainPace() policy.Estimate {
+	return policy.MeasuredOr(r.Experience.Drain, sim.AssumedDrain)
+}
+
+func (r *roll) pace() policy.Estimate {
+	return r.drainPace().Plus(policy.MeasuredOr(r.Experience.Restart, sim.AssumedRestart))
+}
+
+// length is how long the roll should take, and when its last drain begins.
+func (r *roll) length() (whole policy.Estimate, lastBegins time.Duration) {
+	if len(r.Turns) == 0 {
+		return whole, 0
+	}
+	drains := map[int]policy.Estimate{} // by batch
+	for _, turn := range r.Turns {
+		drains[turn.Batch], lastBegins = r.drainPace(), max(lastBegins, turn.Start)
+	}
+	for _, d := range r.departures {
+		drains[d.turn.Batch] = policy.Longer(drains[d.turn.Batch], d.expected)
+	}
+	// The simulation's clock has each turn at the usual pace. The rest of it is waiting for Longhorn.
+	if waits := max(0, r.Duration-time.Duration(len(drains))*r.pace().Total()); r.Experience.Resync > 0 {
+		whole.Measured = waits
+	} else {
+		whole.Estimated = waits
+	}
+	for batch, drain := range drains {
+		whole = whole.Plus(drain).Plus(policy.MeasuredOr(r.Experience.Restart, sim.AssumedRestart))
+		if batch != r.Turns[len(r.Turns)-1].Batch {
+			lastBegins += drain.Total() - r.drainPace().Total()
+		}
+	}
+	return whole, lastBegins
+}
