@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"math"
 	"slices"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -17,6 +18,12 @@ type Budget struct {
 	// Off is set once an operator has deleted the budget.
 	Off bool
 
+	present, healthy int
+	// needed is the fewest healthy pods that leave none to spare, or 0 until that is worked out again.
+	needed int
+	// spentInTrial counts its pods among the victims that a preemption is considering.
+	spentInTrial int
+
 	ref      string
 	selector labels.Selector
 	// selected are its Pods before any is relabelled.
@@ -26,7 +33,6 @@ type Budget struct {
 	// These are set when the real status and this arithmetic disagree, before the roll, on whether it allows anything.
 	statusAllowsLess, statusAllowsMore bool
 
-	present, healthy int
 	// scales counts the present pods of each controller, whose sizes add up to scaleSum.
 	scales   map[*scale]int
 	scaleSum int
@@ -35,8 +41,6 @@ type Budget struct {
 
 	// evicted counts the pods that have spent it in the current drain, waveSize at a time.
 	evicted, waveSize int
-	// spentInTrial counts its pods among the victims that a preemption is considering.
-	spentInTrial int
 }
 
 func (w *World) addBudgets() {
@@ -64,7 +68,7 @@ func (b *Budget) compareWithStatus() {
 
 // countPresent adds a pod that exists or is about to, whatever its health, or takes it away.
 func (b *Budget) countPresent(p *Pod, sign int) {
-	if b.present += sign; !b.scaled() {
+	if b.present, b.needed = b.present+sign, 0; !b.scaled() {
 		return
 	}
 	if b.scales == nil {
@@ -120,11 +124,13 @@ func (b *Budget) targets() (expected, desired int) {
 
 // Allowed is the status's disruptionsAllowed.
 func (b *Budget) Allowed() int {
-	expected, desired := b.targets()
-	if expected == 0 || b.syncFails() {
-		return 0
+	if b.needed == 0 {
+		expected, desired := b.targets()
+		if b.needed = desired; expected == 0 || b.syncFails() {
+			b.needed = math.MaxInt
+		}
 	}
-	return max(0, b.healthy-desired)
+	return max(0, b.healthy-b.needed)
 }
 
 // releasesUnready reports whether a pod that is not Ready may go without spending the budget.

@@ -48,6 +48,15 @@ func (g *groups) together(pods []*Pod) {
 	}
 }
 
+// whole is all of the cluster as one part. It must be asked for before any is played.
+func (w *World) whole() *part {
+	all := &part{nodes: w.Nodes, pods: w.Pods, budgets: w.Budgets, webhooks: w.webhooks}
+	for i := range w.turns {
+		all.turns = append(all.turns, i)
+	}
+	return all
+}
+
 // split divides the cluster into parts.
 func (w *World) split() []*part {
 	g := &groups{make([]int, len(w.Nodes)+len(w.initial)+1), len(w.Nodes)}
@@ -61,7 +70,7 @@ func (w *World) split() []*part {
 		return parts
 	}
 	// Only an operator knows which pods it will act on, or depends on.
-	w.begin(&part{nodes: w.Nodes, pods: w.Pods, budgets: w.Budgets, webhooks: w.webhooks}, chanceOf(0))
+	w.begin(w.whole(), chanceOf(0))
 	for _, p := range w.Pods {
 		if p.Modelled || p.Guarded || p.Home != nil || p.Uncreated != nil || p.lookedUp {
 			g.join(g.of(p), g.operators())
@@ -133,7 +142,7 @@ func (w *World) joinByPlacement(g *groups) {
 		if joinShape(p, p.shape); p.next != p.shape {
 			joinShape(p, p.next)
 		}
-		if n := w.nodes[p.fixedNode()]; n != nil {
+		if n := w.nodes[p.shape.nodeName]; n != nil {
 			g.join(g.of(p), n.index)
 		}
 		if l := p.owner; l.source != nil || l.job {

@@ -60,7 +60,7 @@ func KeyOf(f policy.Finding) Key {
 // Each part gets the likeliest playout and an unlucky one. More are spent on it while they are cheap, which
 // is also where they matter: in a small pool, one placement decides where the next can go. Work is counted in pods.
 const (
-	fewestPlayouts, fewestInDoubt, mostPlayouts = 2, 5, 96
+	fewestPlayouts, fewestInDoubt, mostPlayouts = 2, 3, 96
 	workPerPart, workPerPartInDoubt             = 6_000, 24_000
 	workInAll                                   = 2 * workPerPartInDoubt
 )

@@ -26,14 +26,14 @@ const (
 
 // preempts is the priority below which pods make way for this one.
 func (w *World) preempts(p *Pod) int32 {
-	if p.shape.priority <= w.scheduler.lowestPriority || p.Spec.PreemptionPolicy == corev1.PreemptNever {
+	if p.priority <= w.scheduler.lowestPriority || p.Spec.PreemptionPolicy == corev1.PreemptNever {
 		return preemptsNothing
 	}
-	return p.shape.priority
+	return p.priority
 }
 
 func (p *Pod) makesWayFor(priority int32) bool {
-	return p.shape.priority < priority && p.Running() && p.health != stuck
+	return p.priority < priority && p.Running() && p.health != stuck
 }
 
 // preempt deletes pods of lower priority so that p fits, and returns their node, or nil.
@@ -48,7 +48,8 @@ func (w *World) preempt(p *Pod) *Node {
 	var options []preemption
 	for n := range w.candidates(p, set, true) {
 		if option, ok := w.victimsOn(n, p); ok {
-			if options = append(options, option); len(options) == enough {
+			ideal := option.violations == 0 && option.highest == w.scheduler.lowestPriority
+			if options = append(options, option); len(options) == enough || ideal && enough == preemptionSample {
 				break
 			}
 		}
@@ -84,13 +85,17 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 	if failure, _ := filter(); !failure.curable() {
 		return option, false
 	}
-	// A trial is no move: only the scheduler's own sums follow it.
-	lift := func(other *Pod) { other.occupy(-1); other.state = gone }
-	lower := func(other *Pod) { other.state = bound; other.occupy(+1) }
+	// A trial is no move: only the sums that the pod's filters read follow it.
+	occupy, s := (*Pod).occupy, p.shape
+	if len(s.requiredAntiAffinity)+len(p.repelledBy)+len(s.requiredAffinity)+len(s.requiredSpread) == 0 {
+		occupy = func(other *Pod, sign int) { n.hold(other.shape, int64(sign)) }
+	}
+	lift := func(other *Pod) { occupy(other, -1); other.state = gone }
+	lower := func(other *Pod) { other.state = bound; occupy(other, +1) }
 
 	lesser := w.scheduler.lesser[:0]
 	for _, other := range n.Pods {
-		if other.makesWayFor(p.shape.priority) {
+		if other.makesWayFor(p.priority) {
 			lesser = append(lesser, other)
 			lift(other)
 		}
@@ -101,7 +106,7 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 			lower(other)
 		}
 		if known != nil {
-			known = known.despitePreemption(p.shape.priority)
+			known = known.despitePreemption(p.priority)
 			w.refresh(known)
 		}
 		w.refused(p, n, failure, known)
@@ -114,7 +119,7 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 		lower(other)
 		if failure, _ := filter(); failure != fits {
 			lift(other)
-			option.victims, option.highest = append(option.victims, other), max(option.highest, other.shape.priority)
+			option.victims, option.highest = append(option.victims, other), max(option.highest, other.priority)
 			if i < protected {
 				option.violations++
 			}
@@ -129,7 +134,7 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 // protectedFirst sorts pods by priority, but starts with those whose loss would break a budget, and returns their number.
 func (w *World) protectedFirst(pods []*Pod) (protected int) {
 	shuffle(w.chance, pods)
-	slices.SortStableFunc(pods, func(a, b *Pod) int { return cmp.Compare(b.shape.priority, a.shape.priority) })
+	slices.SortStableFunc(pods, func(a, b *Pod) int { return cmp.Compare(b.priority, a.priority) })
 	for i, p := range pods {
 		violates := false
 		for _, b := range p.budgets {

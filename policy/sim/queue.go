@@ -109,7 +109,7 @@ func (w *World) precedence(p *Pod) int32 {
 	if w.chance.suboptimalPlacement && p.backingOff && p.Spec.PreemptionPolicy == corev1.PreemptNever {
 		return w.scheduler.lowestPriority
 	}
-	return p.shape.priority
+	return p.priority
 }
 
 // attempt creates and schedules a pod as far as it can, and reports whether it got anywhere.
@@ -130,7 +130,7 @@ func (w *World) attempt(p *Pod) (changed bool) {
 		}
 	}
 	switch {
-	case p.state == refused, p.state == pending && (p.Home != nil || p.fixedNode() != ""):
+	case p.state == refused, p.state == pending && (p.Home != nil || p.shape.nodeName != ""):
 		w.scheduler.recurring = append(w.scheduler.recurring, p)
 	case p.state == pending && !p.barred:
 		w.setAside(p)

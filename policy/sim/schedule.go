@@ -92,7 +92,7 @@ func (w *World) place(p *Pod) *Node {
 		}
 		return nil
 	}
-	if name := p.fixedNode(); name != "" { // no scheduler is asked, so a cordon does not count
+	if name := p.shape.nodeName; name != "" { // no scheduler is asked, so a cordon does not count
 		if n := w.nodes[name]; n != nil && n.ready && !n.Deleted && shortage(p.shape, n).value == 0 {
 			return n
 		}
@@ -106,14 +106,6 @@ func (w *World) place(p *Pod) *Node {
 	}
 	w.strained = true
 	return w.preempt(p)
-}
-
-// fixedNode is the nodeName in the pod's template.
-func (p *Pod) fixedNode() string {
-	if source := p.owner.source; source != nil && source.Spec.Template != nil {
-		return source.Spec.Template.Spec.NodeName
-	}
-	return ""
 }
 
 // candidates goes round the pod's eligible nodes from a random one, and passes over those known to refuse it.

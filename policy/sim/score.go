@@ -36,8 +36,8 @@ func (w *World) best(p *Pod, nodes []*Node) *Node {
 		total[i] = roominess(s, n) + jitter*w.chance.Float64()
 	}
 	add(3, func(n *Node) float64 { return dislikes(s, n) }, func(raw, _, high float64) float64 { return -raw / high })
-	if terms := s.preferredNodeAffinity; terms != nil {
-		add(2, func(n *Node) float64 { return float64(terms.Score(n.api)) }, func(raw, _, high float64) float64 { return raw / high })
+	if len(s.preferredNodeAffinity) > 0 {
+		add(2, func(n *Node) float64 { return likes(s, n) }, func(raw, _, high float64) float64 { return raw / high })
 	}
 	if len(s.preferredAffinity) > 0 {
 		add(2, func(n *Node) float64 { return sum(s.preferredAffinity, n) },
@@ -68,6 +68,21 @@ func roominess(s *shape, n *Node) float64 {
 		return 100 * free
 	}
 	return 100 * (free + 1 - math.Abs(used[cpu]-used[memory])/2)
+}
+
+// nodePreference is a preferred term of a node affinity.
+type nodePreference struct {
+	*nodeSet
+	weight float64
+}
+
+func likes(s *shape, n *Node) (total float64) {
+	for _, preferred := range s.preferredNodeAffinity {
+		if preferred.has(n) {
+			total += preferred.weight
+		}
+	}
+	return total
 }
 
 func dislikes(s *shape, n *Node) (count float64) {

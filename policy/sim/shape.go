@@ -8,15 +8,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/draingate/draingate/policy/cluster"
 )
 
 // shape is a pod's spec made ready for scheduling. The pods of one template share it.
 type shape struct {
-	spec     *cluster.PodSpec
-	priority int32
+	spec *cluster.PodSpec
+	// nodeName is that of the template.
+	nodeName string
 	*demand
 	load  [2]int64
 	ports []cluster.Port
@@ -30,7 +30,7 @@ type shape struct {
 	// selected are the nodes that the node selector and affinity allow, or nil for all. Of those, the pod tolerates the eligible.
 	selected, eligible              *nodeSet
 	toleratesCordon                 bool
-	preferredNodeAffinity           *nodeaffinity.PreferredSchedulingTerms
+	preferredNodeAffinity           []nodePreference
 	requiredAffinity                []*counter
 	preferredAffinity               []preference
 	requiredSpread, preferredSpread []*spread
@@ -96,7 +96,10 @@ func alike(a, b *Pod) bool {
 }
 
 func (w *World) newShape(p *Pod, spec *cluster.PodSpec) *shape {
-	s := &shape{spec: spec, priority: p.Spec.Priority}
+	s := &shape{spec: spec}
+	if source := p.owner.source; source != nil && source.Spec.Template != nil {
+		s.nodeName = source.Spec.Template.Spec.NodeName
+	}
 	w.addRequests(s)
 	for _, c := range spec.Containers {
 		s.ports = append(s.ports, c.Ports...)
@@ -152,8 +155,10 @@ func (w *World) addPlacement(p *Pod, s *shape) {
 			if required := nodes.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
 				s.selected = w.intersect(s.selected, w.nodesMatching(required))
 			}
-			// It is nil if the terms are invalid.
-			s.preferredNodeAffinity, _ = nodeaffinity.NewPreferredSchedulingTerms(nodes.PreferredDuringSchedulingIgnoredDuringExecution)
+			for _, t := range nodes.PreferredDuringSchedulingIgnoredDuringExecution {
+				preferred := w.nodesMatching(&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{t.Preference}})
+				s.preferredNodeAffinity = append(s.preferredNodeAffinity, nodePreference{preferred, float64(t.Weight)})
+			}
 		}
 		w.addAffinity(p, s, spec.Affinity)
 	}

@@ -12,7 +12,7 @@ var FitsNowhere = policy.NewRule("fits-nowhere")
 
 // Unplaced says which nodes refuse a pod, and why.
 func (w *World) Unplaced(p *Pod) *Cause {
-	if name := p.fixedNode(); name != "" {
+	if name := p.shape.nodeName; name != "" {
 		return tiedToNode(p, name)
 	}
 	if p.barred {
