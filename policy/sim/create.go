@@ -35,7 +35,7 @@ func (w *World) addMissingPods(workloads []*workload) {
 		for i := 0; missing > 0; i++ {
 			if name := fmt.Sprintf("%s-%d", l.source.Name, i); !taken[name] {
 				pod := l.newPod(name)
-				p := &Pod{Pod: pod, Labels: pod.Labels, owner: l, state: wanted, health: starting, priority: pod.Spec.Priority, missing: true}
+				p := &Pod{Pod: pod, Labels: pod.Labels, owner: l, state: wanted, health: starting, missing: true}
 				l.pods, w.Pods, missing, room = append(l.pods, p), append(w.Pods, p), missing-1, room-1
 			}
 		}

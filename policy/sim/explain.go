@@ -112,6 +112,10 @@ func (w *World) closed(b *Budget) (cause *Cause) {
 	if b.statusAllowsMore && cause.Clear == nil {
 		cause.Text += statusAllowsMore(b)
 	}
+	const mostWithEdits = 200 // no search goes through more
+	if cause.Clear == nil && cause.Edits == nil && len(w.closedBy) < mostWithEdits {
+		cause.Edits = w.budgetEdits(b)
+	}
 	cause.Fingerprint = policy.Digest(b.terms(), b.selector, whole, cause.Fingerprint)
 	return cause
 }

@@ -119,7 +119,7 @@ func (w *World) knownRefusals(p *Pod, despitePreemption bool) []*refusals {
 	}
 	for i := range known {
 		if despitePreemption {
-			known[i] = known[i].despitePreemption(p.priority)
+			known[i] = known[i].despitePreemption(p.shape.priority)
 		}
 		w.refresh(known[i])
 	}

@@ -30,9 +30,8 @@ type Pod struct {
 	// Uncreated says why the operator is not creating the pod's replacement, if it is not.
 	Uncreated func() *Cause
 
-	state    podState
-	health   health
-	priority int32
+	state  podState
+	health health
 	// stays is Stays, worked out once. missing is set for one that its controller has yet to create.
 	stays, missing bool
 	// listed is set while the current drain waits for the pod.
@@ -128,7 +127,7 @@ func (w *World) addPods() {
 	all, owners := make([]Pod, len(pods)), newOwners(w)
 	for i, pod := range pods {
 		p := &all[i]
-		*p = Pod{Pod: pod, Labels: pod.Labels, owner: owners.of(pod), state: pending, priority: pod.Spec.Priority, stays: pod.Stays()}
+		*p = Pod{Pod: pod, Labels: pod.Labels, owner: owners.of(pod), state: pending, stays: pod.Stays()}
 		node := w.nodes[pod.Spec.NodeName]
 		p.health = w.healthOf(pod, node)
 		if !pod.Finished() {
@@ -152,6 +151,7 @@ func (w *World) addPods() {
 	w.addMissingPods(owners.all)
 	w.index = podIndex{pods: w.Pods}
 	for _, owner := range owners.all {
+		owner.adoptWhatIf()
 		owner.predictReplacementHealth()
 	}
 }

@@ -26,14 +26,14 @@ const (
 
 // preempts is the priority below which pods make way for this one.
 func (w *World) preempts(p *Pod) int32 {
-	if p.priority <= w.scheduler.lowestPriority || p.Spec.PreemptionPolicy == corev1.PreemptNever {
+	if p.shape.priority <= w.scheduler.lowestPriority || p.Spec.PreemptionPolicy == corev1.PreemptNever {
 		return preemptsNothing
 	}
-	return p.priority
+	return p.shape.priority
 }
 
 func (p *Pod) makesWayFor(priority int32) bool {
-	return p.priority < priority && p.Running() && p.health != stuck
+	return p.shape.priority < priority && p.Running() && p.health != stuck
 }
 
 // preempt deletes pods of lower priority so that p fits, and returns their node, or nil.
@@ -95,7 +95,7 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 
 	lesser := w.scheduler.lesser[:0]
 	for _, other := range n.Pods {
-		if other.makesWayFor(p.priority) {
+		if other.makesWayFor(p.shape.priority) {
 			lesser = append(lesser, other)
 			lift(other)
 		}
@@ -106,7 +106,7 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 			lower(other)
 		}
 		if known != nil {
-			known = known.despitePreemption(p.priority)
+			known = known.despitePreemption(p.shape.priority)
 			w.refresh(known)
 		}
 		w.refused(p, n, failure, known)
@@ -119,7 +119,7 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 		lower(other)
 		if failure, _ := filter(); failure != fits {
 			lift(other)
-			option.victims, option.highest = append(option.victims, other), max(option.highest, other.priority)
+			option.victims, option.highest = append(option.victims, other), max(option.highest, other.shape.priority)
 			if i < protected {
 				option.violations++
 			}
@@ -134,7 +134,7 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 // protectedFirst sorts pods by priority, but starts with those whose loss would break a budget, and returns their number.
 func (w *World) protectedFirst(pods []*Pod) (protected int) {
 	shuffle(w.chance, pods)
-	slices.SortStableFunc(pods, func(a, b *Pod) int { return cmp.Compare(b.priority, a.priority) })
+	slices.SortStableFunc(pods, func(a, b *Pod) int { return cmp.Compare(b.shape.priority, a.shape.priority) })
 	for i, p := range pods {
 		violates := false
 		for _, b := range p.budgets {

@@ -109,7 +109,7 @@ func (w *World) precedence(p *Pod) int32 {
 	if w.chance.suboptimalPlacement && p.backingOff && p.Spec.PreemptionPolicy == corev1.PreemptNever {
 		return w.scheduler.lowestPriority
 	}
-	return p.priority
+	return p.shape.priority
 }
 
 // attempt creates and schedules a pod as far as it can, and reports whether it got anywhere.

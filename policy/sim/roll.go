@@ -29,6 +29,7 @@ func (w *World) roll() {
 	turnTime := cmp.Or(w.Experience.Drain, AssumedDrain) + cmp.Or(w.Experience.Restart, AssumedRestart)
 	w.played, w.stepsLeft = w.order(), stepsPerTurn
 	w.settle()
+	w.settleWhatIf()
 	batches := 0 // those that are over, in any part
 	for rest := w.played; len(rest) > 0 && w.stepsLeft >= 0; {
 		size := 1

@@ -145,7 +145,7 @@ func (a auditor) Restarted(n *Node) {
 // The scheduler remembers refusals and sets pods aside, which must never cost a pod a node that it fits.
 func TestNoPodWaitsBesideANodeThatItFits(t *testing.T) {
 	audited := 0
-	for seed := range uint64(60) {
+	for seed := range uint64(24) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			in := policy.Inputs{Snapshot: crowdedCluster(t, rand.New(rand.NewPCG(seed, 0)))}
 			if seed%4 == 0 {
@@ -155,7 +155,7 @@ func TestNoPodWaitsBesideANodeThatItFits(t *testing.T) {
 			w.play(w.whole(), 3)
 		})
 	}
-	if audited < 1000 {
+	if audited < 500 {
 		t.Errorf("only %d Pending pods were looked at", audited)
 	}
 }

@@ -14,7 +14,8 @@ import (
 
 // shape is a pod's spec made ready for scheduling. The pods of one template share it.
 type shape struct {
-	spec *cluster.PodSpec
+	spec     *cluster.PodSpec
+	priority int32
 	// nodeName is that of the template.
 	nodeName string
 	*demand
@@ -78,6 +79,7 @@ func (w *World) shapePods() {
 		if l.retries != 0 && l.source != nil && (l.updates(p) || !l.stateful && !l.deployment && l.custom.Kind == "") {
 			p.next = memo(templates, l, func() *shape { return w.newShape(p, &l.source.Spec.Template.Spec) })
 		}
+		p.next = w.updatedShape(p, templates)
 	}
 	if len(w.scheduler.broadTerms) > 0 {
 		w.assignTenants()
@@ -96,7 +98,7 @@ func alike(a, b *Pod) bool {
 }
 
 func (w *World) newShape(p *Pod, spec *cluster.PodSpec) *shape {
-	s := &shape{spec: spec}
+	s := &shape{spec: spec, priority: p.Spec.Priority}
 	if source := p.owner.source; source != nil && source.Spec.Template != nil {
 		s.nodeName = source.Spec.Template.Spec.NodeName
 	}

@@ -146,7 +146,7 @@ func (w *World) begin(part *part, c chance) {
 			w.enqueue(p)
 		}
 		if p.health != finished {
-			s.lowestPriority = min(s.lowestPriority, p.priority)
+			s.lowestPriority = min(s.lowestPriority, p.shape.priority)
 		}
 		p.countInBudgets(+1)
 		p.count(+1)
