@@ -92,18 +92,28 @@ func (r *roll) forget(overcome func(*fault) bool) { r.faults = slices.DeleteFunc
 type said struct {
 	meanings uint64
 	node     string
+	// steps counts the phrases that tell of progress.
+	steps int
 	// cause and problem are the phrases that give them, if any.
 	cause, problem *form
 }
 
 func (s *said) has(meanings ...meaning) bool {
-	return slices.ContainsFunc(meanings, func(m meaning) bool { return s.meanings&(1<<m) != 0 })
+	for _, m := range meanings {
+		if s.meanings&(1<<m) != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func sum(matches []match) (s said) {
 	for i := range matches {
 		m := &matches[i]
 		s.meanings |= 1 << m.means
+		if m.means <= replaysConsole {
+			s.steps++
+		}
 		// The drain's own error is nearer to the node than what wraps it.
 		if m.node != "" && (s.node == "" || m.means == drainFails || m.cause != "") {
 			s.node = m.node
@@ -126,6 +136,8 @@ func (s *said) failsDrain() bool {
 func (r *roll) rankOf(l *line, s *said) rank {
 	level := level(l.text)
 	switch {
+	case s.meanings == 0 && level != 'E' && !l.annotated && len(r.tracked) == 0: // as most lines are
+		return noError
 	case s.has(survived), level == 'W':
 		return noError
 	case strings.HasPrefix(l.text, "✗"):

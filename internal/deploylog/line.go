@@ -70,7 +70,9 @@ type unwrapper struct {
 	// line keeps its timestamp from one call to the next: only a message's first line has one.
 	line    line
 	columns bool
-	scratch []byte
+	// coloured is set when the block being read may hold an escape sequence.
+	coloured bool
+	scratch  []byte
 }
 
 const bom = "\ufeff" // the runner starts each block of a log with one
@@ -78,7 +80,10 @@ const bom = "\ufeff" // the runner starts each block of a log with one
 func (u *unwrapper) unwrap(raw string) *line {
 	l := &u.line
 	l.job, l.step, l.annotated = "", "", false
-	raw = strings.TrimPrefix(u.uncolour(raw), bom)
+	if u.coloured {
+		raw = u.uncolour(raw)
+	}
+	raw = strings.TrimPrefix(raw, bom)
 	size := stampSize(raw)
 	if size == 0 {
 		if job, rest, ok := strings.Cut(raw, "\t"); ok && job != "" {
@@ -142,6 +147,7 @@ func (u *unwrapper) uncolour(raw string) string {
 // readBlock reads whole lines, which may end in LF, CRLF or CR.
 func (j *job) readBlock(block []byte) {
 	returns := bytes.IndexByte(block, '\r') >= 0
+	j.coloured = bytes.IndexByte(block, '\x1b') >= 0 || bytes.IndexByte(block, '^') >= 0
 	text := strings.ReplaceAll(view(block), "\u00a0", " ") // as a browser copies spaces
 	for raw := range strings.SplitSeq(text, "\n") {
 		for raw != "" {

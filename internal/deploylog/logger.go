@@ -44,12 +44,20 @@ func nodeField(text string) string {
 	return cmp.Or(field(text, "node"), field(text, "Node"), field(text, "nodeName"))
 }
 
+// untimed is a line of logrus's without its time. kured logs the retries of a drain this way.
+func untimed(text string) string {
+	if strings.HasPrefix(text, `time="`) {
+		return text[strings.IndexByte(text, ' ')+1:]
+	}
+	return text
+}
+
 // level is what a line's opening says of it: 'E' for an error, 'W' for a warning, 'I' for less, or 0.
 func level(text string) byte {
 	var openings []string
 	said := byte('E')
 	switch first := text[0]; {
-	case len(text) > len("E0102 15:") && text[5] == ' ' && text[8] == ':' && strings.Trim(text[1:5], "0123456789") == "": // klog
+	case len(text) > len("E0102 15:") && text[5] == ' ' && text[8] == ':' && text[1]-'0' < 2 && text[4]-'0' < 10: // klog
 		if first == 'I' || first == 'W' {
 			return 'I' // it warns of failed drains
 		}

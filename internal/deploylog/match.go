@@ -73,9 +73,22 @@ func newIndex(table []phrase) *index {
 			}
 		}
 	}
+	shared := map[uint32]int{}
 	for _, f := range forms {
-		for offset := range x.stride {
-			p := piece{pieceOf(f.parts[f.key][offset:]), offset, f}
+		for key := f.parts[f.key]; len(key) >= pieceSize; key = key[1:] {
+			shared[pieceOf(key)]++
+		}
+	}
+	for _, f := range forms {
+		for first := range x.stride {
+			// Of the pieces that are looked at together, the one that fewest forms have makes the fewest false starts.
+			key := f.parts[f.key]
+			p := piece{pieceOf(key[first:]), first, f}
+			for offset := first; offset+pieceSize <= len(key); offset += x.stride {
+				if bytes := pieceOf(key[offset:]); shared[bytes] < shared[p.bytes] {
+					p.bytes, p.offset = bytes, offset
+				}
+			}
 			bucket := &x.filed[slot(p.bytes)]
 			if *bucket == 0 {
 				*bucket, x.buckets = uint16(len(x.buckets)), append(x.buckets, nil) //nolint:gosec // there are no more buckets than slots
@@ -96,18 +109,27 @@ func pieceOf(s string) uint32 {
 
 func slot(bytes uint32) uint32 { return bytes * 0x9e3779b1 >> 16 }
 
+// next is the first place from at, in strides, where a piece may be, or -1.
+func (x *index) next(text string, at int) int {
+	for stride := x.stride; at+pieceSize <= len(text); at += stride {
+		if x.filed[slot(pieceOf(text[at:at+pieceSize]))] != 0 {
+			return at
+		}
+	}
+	return -1
+}
+
 // find appends the phrases in a line, from left to right.
 func (x *index) find(found []match, text string) []match {
-	for at := 0; at+pieceSize <= len(text) && len(found) < mostKept; at += x.stride {
+	for at := x.next(text, 0); at >= 0 && len(found) < mostKept; at = x.next(text, at+x.stride) {
 		bytes := pieceOf(text[at:])
-		bucket := x.filed[slot(bytes)]
-		if bucket == 0 {
-			continue
-		}
-		for _, p := range x.buckets[bucket] {
+		for _, p := range x.buckets[x.filed[slot(bytes)]] {
+			if p.bytes != bytes {
+				continue
+			}
 			key := p.form.parts[p.form.key]
 			start, end := at-p.offset, at-p.offset+len(key)
-			if p.bytes != bytes || start < 0 || end > len(text) || text[end-1]|0x20 != key[len(key)-1]|0x20 || !sameWords(text[start:end], key) {
+			if start < 0 || end > len(text) || text[end-1]|0x20 != key[len(key)-1]|0x20 || !sameWords(text[start:end], key) {
 				continue
 			}
 			if m := (match{form: p.form, start: start, end: end}); m.grow(text) {
@@ -228,29 +250,26 @@ func bytesOf(hole string) (set *[256]bool, most int) {
 }
 
 // Structured loggers put backslashes before a quote, and editors curl it.
-const quotes = `\"'“”‘’`
+func isQuote(r rune) bool { return r == '\\' || r == '"' || r == '\'' || '‘' <= r && r <= '”' }
 
 func holeAfter(text, hole string) (value string, size int, quoted bool) {
 	set, most := bytesOf(hole)
-	inner := text
-	if inner != "" && !inName[inner[0]] {
-		inner = strings.TrimLeft(inner, quotes)
-		quoted = len(inner) < len(text)
-	}
+	inner := strings.TrimLeftFunc(text, isQuote)
+	quoted = len(inner) < len(text)
 	for size < min(len(inner), most) && set[inner[size]] {
 		size++
 	}
 	value = strings.TrimRight(inner[:size], ".:")
 	rest := inner[len(value):]
 	if quoted {
-		rest = strings.TrimLeft(rest, quotes)
+		rest = strings.TrimLeftFunc(rest, isQuote)
 	}
 	return value, len(text) - len(rest), quoted
 }
 
 func holeBefore(text, hole string) (value string, size int, quoted bool) {
 	set, most := bytesOf(hole)
-	inner := strings.TrimRight(text, quotes)
+	inner := strings.TrimRightFunc(text, isQuote)
 	quoted = len(inner) < len(text)
 	start := len(inner)
 	for start > max(len(inner)-most, 0) && set[inner[start-1]] {
@@ -258,7 +277,7 @@ func holeBefore(text, hole string) (value string, size int, quoted bool) {
 	}
 	rest := inner[:start]
 	if quoted {
-		rest = strings.TrimRight(rest, quotes)
+		rest = strings.TrimRightFunc(rest, isQuote)
 	}
 	// The end of a longer quotation, or of a path, is no name.
 	if quoted && (hole == "{pods}" || len(rest) == start) || hole == "{node}" && start > 0 && inner[start-1] == '/' && !strings.HasSuffix(rest, "node/") {

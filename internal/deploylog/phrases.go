@@ -56,7 +56,7 @@ const (
 //
 //	{node}  {name}  {namespace}  {pod} (NAMESPACE/NAME or NAME)  {pods} (a list)  {timeout}
 //
-// A part between ‹ and › may be absent.
+// A part between ‹ and › may be absent. A form with fewer than seven bytes in a row works, but slows every line.
 type phrase struct {
 	means   meaning
 	cause   history.Cause
@@ -222,7 +222,7 @@ var phrases = []phrase{
 	// Any program.
 	{means: isError, forms: []string{
 		"rpc error: ", "error occurred", "errors occurred", "error(s) occurred", "Error from server", "level=error", "level=fatal",
-		`level":"error`, `level":"fatal`, `level": "error`, "ERROR\t", "[ERROR]", "[FATAL]", "command not found",
+		`level":"error`, `level":"fatal`, `level": "error`, "\tERROR\t", "[ERROR]", "[FATAL]", "command not found",
 	}},
 	{means: soundsWrong, forms: []string{
 		"error: ", "failed to ", "failed: ", " failed with", "unable to ", "cannot ", "could not ", "couldn't ", "not found", "no such ",

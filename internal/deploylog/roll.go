@@ -58,7 +58,7 @@ type cordon struct {
 
 func (r *roll) read(l *line) {
 	r.lines++
-	if a, seen := r.pods.repeated[l.text]; seen && r.draining() {
+	if a, seen := r.pods.repeated[untimed(l.text)]; seen && (r.draining() || r.unfinished && len(r.cordoned)+len(r.faults) == 0) {
 		r.pods.record(a, l)
 		r.lastWords = r.lastWords[:0]
 		return
@@ -73,7 +73,7 @@ func (r *roll) read(l *line) {
 		return
 	}
 	rank := noError
-	if s.failsDrain() {
+	if s.meanings != 0 && s.failsDrain() {
 		rank = failedDrain
 	} else if !s.has(podRefused) {
 		rank = r.rankOf(l, &s)
@@ -191,9 +191,10 @@ func (r *roll) readPod(l *line, m *match, s *said) {
 		a.pod.line, a.pod.node = quotable(l.text), keep(cmp.Or(s.node, nodeField(l.text), r.busyNode()))
 	}
 	r.pods.record(a, l)
-	// A line that a logger wrote has its own time, so it will not come again.
-	if first := &r.matches[0]; first == m && m.start <= len(r.node)+len(": ") && name.namespace != "" && !s.failsDrain() {
-		r.pods.remember(l.text, a)
+	// Most loggers put their own time in a line, so that it will not come again.
+	alike := m.start <= len(r.node)+len(": ") || untimed(l.text) != l.text
+	if alike && s.steps == 1 && name.namespace != "" && !s.failsDrain() {
+		r.pods.remember(untimed(l.text), a)
 	}
 }
 

@@ -221,6 +221,9 @@ func BenchmarkRead(b *testing.B) {
 	for name, body := range map[string]string{
 		"refusals": refusing,
 		"coloured": "\x1b[31m" + strings.ReplaceAll(refusing, "\n", "\x1b[0m\n"),
+		"kured":    `time="2026-08-26T23:50:00Z" level=info msg="evicting pod db/pg-1"` + "\n" + `time="2026-08-26T23:50:00Z" level=warning msg=` + strconv.Quote(strings.Split(refusing, "\n")[1]) + "\n",
+		"JSON":     `{"level":"info","ts":"2026-08-26T23:50:00Z","msg":"Starting reconciliation","controller":"talosupgrade","reconcileID":"5ba2deca-3989-40a3-9882-8da270105d00"}` + "\n",
+		"errors":   `E0826 23:50:00.100000 1 reflector.go:200] "Failed to watch" err="failed to list *v1.Pod: Get \"https://192.0.2.1:6443/api/v1/pods\": dial tcp 192.0.2.1:6443: i/o timeout"` + "\n",
 		"talosctl": "w-1: evicting pod db/pg-1\nw-1: evicting pod db/pg-2\n",
 		"chatter":  "go: downloading example.com/some/module v1.2.3\nI0826 23:50:00.1 request.go:700] Waited for 1.19s due to client-side throttling, not priority and fairness, request: POST:/api/v1/namespaces/db/pods/pg-1/eviction\n  ok\n",
 	} {
