@@ -127,6 +127,9 @@ func FuzzRead(f *testing.F) {
 	for _, c := range stories {
 		f.Add(stamped(c.log))
 	}
+	for _, c := range pastes {
+		f.Add(c.log)
+	}
 	f.Fuzz(func(t *testing.T, log string) {
 		d, err := Read(strings.NewReader(log))
 		if err != nil {
@@ -134,6 +137,9 @@ func FuzzRead(f *testing.F) {
 		}
 		if d.Cause == "" || d.Pods == nil || d.Drains == nil || (d.Cause == history.CauseUnknown) != (d.Reason != "") {
 			t.Errorf("incomplete diagnosis %+v", d)
+		}
+		if _, err := json.Marshal(d); err != nil {
+			t.Error(err)
 		}
 		for _, drain := range d.Drains {
 			if drain.Seconds != nil && *drain.Seconds < 0 {

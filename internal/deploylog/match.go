@@ -3,6 +3,7 @@ package deploylog
 import (
 	"cmp"
 	"math"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -182,8 +183,12 @@ func (m *match) grow(text string) bool {
 		}
 		value, size, quoted := holeBefore(before, part)
 		m.start -= size
-		// Nor does "error during upgrade: rpc error".
-		isProse := i == 0 && !quoted && (m.start > 0 && !strings.HasSuffix(text[:m.start], "* ") || strings.EqualFold(value, "error"))
+		// Nor does "error during upgrade: rpc error", or `stopping container "a1": rpc error`.
+		before = text[:m.start]
+		if i == 0 && part == "{node}" && endsInWord(before) && !isAddress(value) && !strings.HasSuffix(before, "node ") {
+			return false
+		}
+		isProse := i == 0 && !quoted && (before != "" && !strings.HasSuffix(before, "* ") || strings.EqualFold(value, "error"))
 		if !m.fill(part, value, isProse) {
 			return false
 		}
@@ -198,7 +203,7 @@ func (m *match) fill(hole, value string, isProse bool) bool {
 	switch hole {
 	case "{node}":
 		m.node = value
-		return value != "node" && (!isProse || !isWord(value))
+		return value != "node" && (!strings.Contains(value, ":") || isAddress(value)) && (!isProse || !isWord(value))
 	case "{pod}":
 		if namespace, name, ok := strings.Cut(value, "/"); ok {
 			m.namespace, value = namespace, name
@@ -218,6 +223,16 @@ func (m *match) fill(hole, value string, isProse bool) bool {
 		panic("a phrase has the unknown hole " + hole)
 	}
 	return true
+}
+
+func isAddress(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil
+}
+
+func endsInWord(text string) bool {
+	text, spaced := strings.CutSuffix(text, " ")
+	return spaced && text != "" && text[len(text)-1] >= 'a' && text[len(text)-1] <= 'z'
 }
 
 func isWord(text string) bool {

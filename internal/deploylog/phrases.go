@@ -131,7 +131,6 @@ var phrases = []phrase{
 	{means: evictionFails, forms: []string{"failed to evict pod {pod}"}},
 	{means: neverStopped, forms: []string{"failed waiting on pod {pod} to be deleted"}},
 	{means: backInService, forms: []string{"machine is running and ready", "task uncordonNode (1/1): done", "upgrade sequence: done"}},
-	{means: fails, forms: []string{"error running phase {name} in ", "task {name} (1/1): failed", "sequence error: ", "upgrade sequence: failed"}},
 
 	// KSail. Its progress is read by shape, in ksail.go.
 	{means: drainFails, forms: []string{": drain node {node}", "failed to retrieve pods for drain"}},
@@ -217,6 +216,9 @@ var phrases = []phrase{
 	}},
 	{means: fails, problem: history.Unreachable, forms: []string{
 		"code = Unavailable desc = connection error", "Unable to connect to the server", "was refused - did you specify the right host",
+	}},
+	{means: fails, forms: []string{
+		"error running phase {name} in ", "task {name} (1/1): failed", "sequence error: ", "upgrade sequence: failed",
 	}},
 
 	// Any program.

@@ -8,10 +8,10 @@ import (
 // diagnostic gathers one of Terraform's errors, which it wraps at any space, into a single line.
 // With colour a box is drawn around it. Without, it shows by the place in a .tf file that follows its title.
 type diagnostic struct {
-	open, boxed bool
-	lines       int
-	text        []byte
-	resource    string
+	open, boxed  bool
+	lines, width int
+	text         []byte
+	resource     string
 }
 
 var sourcePlace = regexp.MustCompile(`^(with \S+,$|on \S+\.(tf|tofu)\b.* line \d+|\d+: |[├│])`)
@@ -36,17 +36,24 @@ func (d *diagnostic) take(l *line) bool {
 		d.open = true
 		d.noteResource(text)
 	case boxed != d.boxed && !l.indented, d.lines == longest, len(d.text) > longestLine,
-		!d.boxed && (titled || strings.HasPrefix(text, "##[")):
+		!d.boxed && (titled || strings.HasPrefix(text, "##[") || !d.wrapsInto(text)):
 		return false
 	case text != "" && !sourcePlace.MatchString(text):
 		if d.lines++; d.lines == 1 {
 			d.text = append(d.text, ':')
 		}
-		d.text = append(append(d.text, ' '), text...)
+		d.text, d.width = append(append(d.text, ' '), text...), len(text)
 	default:
 		d.noteResource(text)
 	}
 	return true
+}
+
+// wrapsInto reports whether the text may go on from the last line, which had no room for its first word.
+func (d *diagnostic) wrapsInto(text string) bool {
+	const narrowest = 76
+	word, _, _ := strings.Cut(text, " ")
+	return d.lines == 0 || d.width+len(word) >= narrowest
 }
 
 // noteResource keeps the resource's address, which is often all that tells of the node.
