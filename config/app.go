@@ -59,9 +59,6 @@ func (a App) Save(name string) error {
 	return errors.Join(err, file.Close())
 }
 
-// LoadApp is ReadApp.
-func LoadApp(file string, _ func(string) string) (App, error) { return ReadApp(file) }
-
 // ReadApp reads a credentials file, or DefaultCredentials if there is one. The environment wins over it.
 func ReadApp(file string) (App, error) {
 	var a App
