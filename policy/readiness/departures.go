@@ -173,7 +173,7 @@ func (r *roll) length() (whole policy.Estimate, lastBegins time.Duration) {
 	}
 	drains := map[int]policy.Estimate{} // by batch
 	for _, turn := range r.Turns {
-		drains[turn.Batch], lastBegins = r.drainPace(), max(lastBegins, turn.Start)
+		drains[turn.Batch] = r.drainPace()
 	}
 	for _, d := range r.departures {
 		drains[d.turn.Batch] = policy.Longer(drains[d.turn.Batch], d.expected)
@@ -184,11 +184,9 @@ func (r *roll) length() (whole policy.Estimate, lastBegins time.Duration) {
 	} else {
 		whole.Estimated = waits
 	}
-	for batch, drain := range drains {
-		whole = whole.Plus(drain).Plus(policy.MeasuredOr(r.Experience.Restart, sim.AssumedRestart))
-		if batch != r.Turns[len(r.Turns)-1].Batch {
-			lastBegins += drain.Total() - r.drainPace().Total()
-		}
+	restart := policy.MeasuredOr(r.Experience.Restart, sim.AssumedRestart)
+	for _, drain := range drains {
+		whole = whole.Plus(drain).Plus(restart)
 	}
-	return whole, lastBegins
+	return whole, whole.Total() - drains[r.Turns[len(r.Turns)-1].Batch].Total() - restart.Total()
 }

@@ -139,7 +139,7 @@ func (s slowDrain) describe() policy.Text {
 	default:
 		what = policy.Say("The pods of %s take about %s to leave (%s)", subject, expected, s.Basis)
 	}
-	return policy.Say("%s. The drain of %s may take %s; then the roller %s.", what, policy.Name(s.Node), limit, s.turn.Behaviour.OnExpiry)
+	return policy.Say("%s. The drain of %s times out after %s, and the roller then %s.", what, policy.Name(s.Node), limit, s.turn.Behaviour.OnExpiry)
 }
 
 // plainKinds tell nothing of a cluster. Any other kind is outside text.
@@ -156,7 +156,7 @@ func (r *roll) measuredDrains() []policy.Finding {
 		return []policy.Finding{{
 			Rule: GraceOutlivesDrain, Severity: policy.Blocked, Basis: policy.Measured, Numbers: numbers, Node: turn.Node.Name,
 			Source: r.Plan.DrainTimeout.Source, Fingerprint: policy.Digest(turn.Limit),
-			Message: policy.Say("A drain on this cluster usually takes %s (measured), and may take %s.", usual, policy.Span(turn.Limit)),
+			Message: policy.Say("A drain on this cluster usually takes %s (measured), and the timeout is %s.", usual, policy.Span(turn.Limit)),
 			Edits: []policy.Edit{policy.Set(policy.DrainTimeout, enoughFor(r.Experience.Drain, handOffRoom, time.Minute),
 				policy.Say("A drain usually takes %s (measured).", usual))},
 		}}

@@ -84,7 +84,7 @@ func TestLonghorn(t *testing.T) {
 		"the node's manager is down":                  {edit(cluster.Pods.Kind, "longhorn-system/longhorn-manager-5mhzm", crashing), "blocked operator-down worker-2", ""},
 		"large volumes are outpaced":                  {large, "blocked rebuild-outpaced worker-3", "100 GiB"},
 		"a measured resync is used":                   {func(s *site) { s.Experience.Resync = 25 * time.Minute }, "blocked rebuild-outpaced worker-3", "25m to rebuild 8 GiB (measured)"},
-		"one that leaves little room":                 {func(s *site) { s.Experience.Resync = 13 * time.Minute }, "risky rebuild-outpaced", "waits 9m"},
+		"one that leaves little room":                 {func(s *site) { s.Experience.Resync = 13 * time.Minute }, "risky rebuild-outpaced", "wait 9m"},
 		"one that leaves enough":                      {func(s *site) { s.Experience.Resync = 8 * time.Minute }, "ready", ""},
 		"a wait that is too short":                    {all(large, gate), "blocked storage-wait-expires worker-1", "to 1h10m"},
 		"a pinned pod's rebuild stops":                {all(large, pinned), "blocked rebuild-outpaced worker-3", "stops that rebuild"},

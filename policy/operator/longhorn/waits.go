@@ -75,7 +75,7 @@ func (c *controller) outpaced(h *host, volumes []*volume) *sim.Cause {
 		cause.Text += policy.Say(". The pod of %s has no other node, so its eviction stops that rebuild", named(volumes[i:i+1]))
 	} else if cause.Rule != "" {
 		cause.Edits = policy.Either(c.allow(policy.StorageWait, took), c.allow(policy.DrainTimeout, took))
-		cause.Text += policy.Say(", so its drain waits %s, and may take %s", policy.Span(cause.Expected.Duration()), policy.Span(cause.Limit.Duration()))
+		cause.Text += policy.Say(", so its drain must wait %s, and the timeout is %s", policy.Span(cause.Expected.Duration()), policy.Span(cause.Limit.Duration()))
 	}
 	cause.Clear = func() {
 		c.w.Clock = max(c.w.Clock, slowest.rebuiltAt)
@@ -88,7 +88,7 @@ func (c *controller) outpaced(h *host, volumes []*volume) *sim.Cause {
 func (c *controller) evicting(h *host, volumes []*volume) *sim.Cause {
 	took := copyTime(dataOf(volumes))
 	cause := c.drainWaits(h, c.w.Clock+took, policy.Estimated, volumes)
-	cause.Text = policy.Say("Longhorn needs about %s to copy %s of replicas off it (estimated), and its drain may take %s",
+	cause.Text = policy.Say("Longhorn needs about %s to copy %s of replicas off it (estimated), and the drain timeout is %s",
 		policy.Span(took), bytes(dataOf(volumes)), policy.Span(cause.Limit.Duration()))
 	cause.Remedy, cause.Source = "Give these volumes more replicas, so that none has to be copied.", c.w.Plan.DrainTimeout.Source
 	cause.Edits = policy.Either(nil, c.allow(policy.DrainTimeout, cause.Expected.Duration()))
