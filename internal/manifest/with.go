@@ -166,8 +166,16 @@ func (set *Set) Apply(s *cluster.Snapshot) (_ *cluster.Snapshot, notChecked []po
 	for _, c := range unmodelled {
 		skipped[c.Kind.Name] = append(skipped[c.Kind.Name], c.Object.Metadata().Name)
 	}
+	var items []policy.Text
 	for _, kind := range slices.Sorted(maps.Keys(skipped)) {
-		notChecked = append(notChecked, policy.Say("what follows from applying the %s %s", policy.Quote(kind), policy.Names(skipped[kind])))
+		if names := skipped[kind]; len(names) > 2 {
+			items = append(items, policy.Say("%d of kind %s", len(names), policy.Quote(kind)))
+		} else {
+			items = append(items, policy.Say("%s %s", policy.Quote(kind), policy.Names(names)))
+		}
+	}
+	if items != nil {
+		notChecked = append(notChecked, "what follows from applying "+policy.Join(items, ", "))
 	}
 	if assumed {
 		notChecked = append(notChecked, policy.Say("whether the manifests that name no namespace are meant for %s", policy.Name(namespace)))
