@@ -24,7 +24,6 @@ type Result struct {
 // Turn is one node's part in the roll.
 type Turn struct {
 	policy.Turn
-	Deleted bool
 	Start   time.Duration
 	Evicted []Evicted
 	// Causes are the findings that apply to this node, whichever node they name.

@@ -59,7 +59,7 @@ func (w *World) roll() {
 func (w *World) order() []*Turn {
 	turns := make([]*Turn, len(w.part.turns))
 	for i, at := range w.part.turns {
-		turns[i] = &Turn{Turn: w.turns[at], Deleted: w.turns[at].Action == policy.Remove}
+		turns[i] = &Turn{Turn: w.turns[at]}
 	}
 	if w.Plan.Behaviour().Order != policy.Unpredictable {
 		return turns
