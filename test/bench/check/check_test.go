@@ -16,8 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -38,6 +36,10 @@ func BenchmarkLive(b *testing.B) {
 	client, err := k8s.Connect(kubeconfig, "")
 	must(b, err)
 
+	// Before 3.4.31 and 3.5.13, the API server cannot prove its watch cache current, and decodes every list from etcd.
+	etcd, err := exec.Command("etcd", "--version").Output()
+	must(b, err)
+
 	var present []string
 	for kind, list := range client.Read(ctx, readiness.Kinds(), nil).Lists {
 		if len(list.Objects) > 0 {
@@ -46,6 +48,7 @@ func BenchmarkLive(b *testing.B) {
 	}
 
 	b.Run("check", func(b *testing.B) {
+		b.Log(strings.Split(string(etcd), "\n")[0])
 		get := []string{"get", strings.Join(present, ","), "--all-namespaces", "--output=json"}
 		// Longhorn is not running, so the budget of its instance manager would hold a dry run for ever.
 		drain := []string{"drain", "worker-0001", "--dry-run=server", "--force", "--ignore-daemonsets", "--delete-emptydir-data", "--pod-selector=!longhorn.io/component"}
@@ -101,24 +104,6 @@ func BenchmarkFrom(b *testing.B) {
 			b.ReportMetric(float64(peak)*1024/1e6, "peak-MB")
 		})
 	}
-}
-
-// BenchmarkYAML reads the same 100 nodes as `kubectl get -o yaml` writes them.
-func BenchmarkYAML(b *testing.B) {
-	asJSON := dump(b, largecluster.Cluster{Nodes: 100, Seed: 1})
-	data, err := os.ReadFile(asJSON)
-	must(b, err)
-	data, err = yaml.JSONToYAML(data)
-	must(b, err)
-	asYAML := filepath.Join(b.TempDir(), "dump.yaml")
-	must(b, os.WriteFile(asYAML, data, 0o600))
-	var times, jsonTimes []time.Duration
-	for range 3 * b.N {
-		times = append(times, run(b, exec.Command(draingate, "check", "--from", asYAML)).took)
-		jsonTimes = append(jsonTimes, run(b, exec.Command(draingate, "check", "--from", asJSON)).took)
-	}
-	b.ReportMetric(float64(median(times)), "ns/op")
-	b.ReportMetric(float64(median(times))/float64(median(jsonTimes)), "x-json")
 }
 
 func dump(b *testing.B, c largecluster.Cluster) string {
