@@ -1,0 +1,147 @@
+package observe
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/internal/monitor"
+	"github.com/draingate/draingate/internal/repo"
+	"github.com/draingate/draingate/internal/store"
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/gate"
+)
+
+// Change says whether a commit's own change rolls nodes. What cannot be read may, and a check that says so can at least be overridden.
+func (o *Observer) Change(ctx context.Context, r Repo, b Branch, diff gh.Diff, head string) (policy.Roll, error) {
+	found, err := repo.Reader{Source: r.GitHub, Policy: b.Policy}.Compare(ctx, diff.MergeBase, head, diff.Files)
+	roll := policy.RollOfChange(found.Candidates, diff.Files, r.Monitor.Snapshot())
+	const split = "Split the change, or override the check"
+	switch {
+	case tooLarge(err):
+		return doubtful(roll, unread(policy.Quote(err.Error()), split)), nil
+	case err == nil && diff.Partial:
+		return doubtful(roll, unread("GitHub does not list all the files that this changes", split)), nil
+	}
+	return roll, err
+}
+
+func tooLarge(err error) bool { return errors.Is(err, gh.ErrTooLarge) || errors.Is(err, repo.ErrTooManyFiles) }
+
+func unread(message, remedy policy.Text) policy.Finding {
+	return policy.Finding{Rule: repo.FileUnreadable, Severity: policy.Unknown, Message: message, Remedy: remedy}
+}
+
+func refused(what, permission string) policy.Finding {
+	return unread(policy.Say("GitHub does not show draingate %s", what),
+		policy.Say("Give the App `%s`, then run `draingate doctor`", permission))
+}
+
+func doubtful(roll policy.Roll, doubt policy.Finding) policy.Roll {
+	if roll.Findings = append(roll.Findings, doubt); !roll.Rolls {
+		roll.Rolls, roll.Reasons = true, []policy.Text{"draingate could not read every changed file, so it assumes that nodes restart"}
+		roll.Plan.Changes = []policy.NodeChange{{}}
+	}
+	return roll
+}
+
+// commit is a commit as compared with the branch that it would join.
+type commit struct {
+	head   string
+	branch Branch
+	diff   gh.Diff
+	roll   policy.Roll
+}
+
+// readCommit finds out whether a commit, or its deploy, rolls nodes. The diff is with a branch, and onDefault says if that is the default.
+func (o *Observer) readCommit(ctx context.Context, r Repo, repository gh.Repository, diff gh.Diff, onDefault bool, head string) (
+	c commit, err error,
+) {
+	c.head, c.diff = head, diff
+	if onDefault { // the comparison has given its tip already
+		c.branch, err = o.branchAt(ctx, r, diff.Base)
+	} else {
+		c.branch, err = o.DefaultBranch(ctx, r, repository)
+	}
+	if err != nil {
+		return c, err
+	}
+	if c.roll, err = o.Change(ctx, r, c.branch, diff, head); err != nil || c.roll.Rolls || !onDefault || len(c.roll.Findings) > 0 {
+		return c, err
+	}
+	// As last stored, so that what rolls nothing costs no further call.
+	pinned, _, err := store.Branches.Get(ctx, o.Store, r.ID())
+	if err == nil && pinned.Head == "" {
+		pinned, err = o.Survey(ctx, r, c.branch)
+	}
+	if resumed := resumes(pinned, diff.Files, r.Monitor.Snapshot()); resumed.Rolls {
+		c.roll = resumed
+	} else {
+		c.roll.Plan, c.roll.Deploy = resumed.Plan, resumed.Deploy
+	}
+	return c, err
+}
+
+// resumes is the roll of the nodes that are behind the pin, if a change's deploy would drain them. An outage does not make it go away.
+func resumes(pinned store.DefaultBranch, changed []string, s *cluster.Snapshot) policy.Roll {
+	deploys := func(c policy.Candidate) bool {
+		return c.Resumes && !slices.ContainsFunc(c.Filters, func(f policy.PathFilter) bool { return !f.Admits(changed) })
+	}
+	if s.Read(cluster.Nodes.Kind) || !pinned.Behind || !slices.ContainsFunc(pinned.Candidates, deploys) {
+		return policy.RollOfChange(pinned.Candidates, changed, s)
+	}
+	roll := policy.StandingRoll(pinned.Candidates, s)
+	roll.Resumed, roll.Reasons = true, []policy.Text{"its deploy also rolls the nodes that were last seen behind the pin"}
+	return roll
+}
+
+// unreadCommit stands for a commit that GitHub refuses to show. The policy file as last read applies.
+func (o *Observer) unreadCommit(ctx context.Context, r Repo) (commit, error) {
+	pinned, _, err := store.Branches.Get(ctx, o.Store, r.ID())
+	c := commit{roll: doubtful(policy.Roll{}, refused("the files that this changes", "contents: read"))}
+	c.branch.Policy, _ = config.ParsePolicy(pinned.Policy) // the defaults, should a later release refuse it
+	return c, err
+}
+
+func (c commit) question(r Repo) monitor.Question {
+	return monitor.Question{Repository: r.Name, Policy: c.branch.Policy, Plan: c.roll.Plan, Findings: c.roll.Findings}
+}
+
+func (c commit) facts() (gate.Change, gate.Rules) {
+	change, rules := changeOf(c.roll), c.branch.Policy
+	change.Notices = slices.Clone(c.branch.notices)
+	return change, gate.Rules{Strict: rules.Strict, ChecklistRequired: rules.Checklist.Required, RecoveryJob: rules.Deploy.RecoveryJob}
+}
+
+func changeOf(roll policy.Roll) gate.Change {
+	if !roll.Rolls {
+		return gate.Change{Harm: policy.Assessment{Verdict: policy.Worst(roll.Findings), Findings: roll.Findings}}
+	}
+	return gate.Change{Why: roll.Reasons, From: roll.From, Plan: roll.Plan}
+}
+
+// validatePolicy reads a changed policy file. It cannot fail the check, since what rolls nothing passes.
+func (c commit) validatePolicy(ctx context.Context, r Repo, change *gate.Change) error {
+	if !slices.Contains(c.diff.Files, config.PolicyPath) {
+		return nil
+	}
+	text, err := policyFile(ctx, r, c.head)
+	if err != nil {
+		return err
+	}
+	_, broken := config.ParsePolicy(text)
+	if broken == nil {
+		change.Notices = append(change.Notices,
+			policy.Say("The change to `%s` is valid, and applies once it is on the default branch", config.PolicyPath))
+		return nil
+	}
+	for _, problem := range problems(broken) {
+		change.Notices = append(change.Notices,
+			policy.Say("`%s` would be ignored until this is fixed: %s", config.PolicyPath, describe(config.Problems{problem})))
+		change.Mistakes = append(change.Mistakes, gate.Mistake{Line: problem.Line, Message: problem.Message})
+	}
+	return nil
+}
