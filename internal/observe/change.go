@@ -141,7 +141,9 @@ func (c commit) validatePolicy(ctx context.Context, r Repo, change *gate.Change)
 	for _, problem := range problems(broken) {
 		change.Notices = append(change.Notices,
 			policy.Say("`%s` would be ignored until this is fixed: %s", config.PolicyPath, describe(config.Problems{problem})))
-		change.Mistakes = append(change.Mistakes, gate.Mistake{Line: problem.Line, Message: problem.Message})
+		change.Mistakes = append(change.Mistakes, gate.Mark{
+			File: config.PolicyPath, Line: problem.Line, Title: "Invalid policy file", Message: policy.Quote(problem.Message), Failure: true,
+		})
 	}
 	return nil
 }

@@ -119,8 +119,9 @@ type Seen struct {
 	Audience report.Audience
 	// Answer is the monitor's, if the cluster was asked.
 	Answer monitor.Answer
-	// Comments are the pull request's, if they were read.
+	// Comments are the pull request's, if CommentsRead.
 	Comments []gh.Comment
+	CommentsRead bool
 	// Unfinished is what failed without keeping the check back. The pass goes on, and is then tried again.
 	Unfinished error
 }

@@ -134,13 +134,14 @@ func (o *Observer) readConversation(ctx context.Context, r Repo, s *Seen) (err e
 	if s.Comments, err = r.GitHub.Comments(ctx, s.Pull); err != nil {
 		return err
 	}
+	s.CommentsRead = true
 	if i := slices.IndexFunc(s.Comments, func(c gh.Comment) bool { return c.Is(CommentKey) }); i >= 0 {
 		s.Conversation.Edited = s.Comments[i].UpdatedAt
 	}
 	// A pull request that is only being read into the ledger has nobody waiting for an answer.
 	awaited := slices.DeleteFunc(slices.Clone(s.Comments), func(c gh.Comment) bool { return !s.PR.Open && c.CreatedAt.Before(s.Installed) })
 	s.Conversation.Commands, s.Conversation.LastCommand, err = Commands(ctx, r, awaited, s.Was.LastCommand)
-	if err == nil && s.Ledger.Recent == nil && len(s.Conversation.Commands) > 0 {
+	if err == nil && s.Ledger.Recent == nil && len(s.Conversation.Commands)+len(s.Was.Replies) > 0 {
 		s.Ledger.Recent, err = o.recentAttempts(ctx, r)
 	}
 	return err

@@ -36,10 +36,18 @@ func (o *Observer) Refresh(ctx context.Context, r Repo, repository gh.Repository
 // NoteProblem lets the page say that the default branch could not be read.
 func (o *Observer) NoteProblem(ctx context.Context, r Repo, problem error) error {
 	stored, _, err := store.Branches.Get(ctx, o.Store, r.ID())
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case errors.Is(problem, gh.ErrNotInstalled):
+		stored.Problem = "the App is not installed on it"
+	case errors.Is(problem, gh.ErrUnauthorized):
+		stored.Problem = "GitHub refuses the App's credentials"
+	case gh.Unavailable(problem):
+		stored.Problem = "GitHub does not show it to the App"
+	default:
+		stored.Problem = "GitHub does not answer"
 	}
-	stored.Problem = problem.Error()
 	return store.Branches.Put(ctx, o.Store, r.ID(), stored, o.Now())
 }
 

@@ -1,152 +1,201 @@
-// Package reconcile makes GitHub show what the repository, the cluster and the
-// history call for. It is never told which event woke it: each pass reads
-// everything again, so repeated, late and lost events all end the same way.
+// Package reconcile makes one pass over a key: observe the facts, let policy decide, store that once,
+// and publish the difference. An error means that the key should be tried again.
 package reconcile
 
 import (
 	"context"
+	"database/sql"
 	"errors"
-	"fmt"
-	"log/slog"
-	"strings"
-	"time"
+	"slices"
 
-	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/internal/observe"
 	"github.com/draingate/draingate/internal/queue"
-	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/internal/store"
-	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/policy/gate"
+	"github.com/draingate/draingate/policy/history"
 )
 
-// Options are what a Reconciler works with.
-type Options struct {
-	Settings config.Server
-	GitHub   *gh.App
-	// Clusters has a source for each cluster in the settings, by name.
-	Clusters map[string]k8s.Source
-	Store    *store.Store
-	Queue    *queue.Queue
-	Now      func() time.Time
-	Log      *slog.Logger
-}
-
-// Reconciler runs the queue's keys.
+// Reconciler runs the keys that name something on GitHub.
 type Reconciler struct {
-	Options
-	aliasKey []byte
-	// installed is when this database first knew each cluster.
-	installed map[string]time.Time
-	current   map[string]*current
-	timers    timers
-	// recordings belong to the goroutine that calls Tick.
-	recordings map[string]recording
+	*observe.Observer
+	Queue *queue.Queue
 }
 
-var (
-	secrets     = store.State[string]{Kind: "secret"}
-	firstServed = store.State[time.Time]{Kind: "installed"}
-)
-
-// New calls neither GitHub nor a cluster, so that a server starts while they are down.
-func New(ctx context.Context, options Options) (*Reconciler, error) {
-	r := &Reconciler{Options: options, installed: map[string]time.Time{}, current: map[string]*current{}, recordings: map[string]recording{}}
-	r.timers.init(options.Clusters)
-	// Drawn from the App's key and then stored, so that aliases outlast the loss of either.
-	key, err := secrets.Once(ctx, r.Store, "aliases", digest("aliases"+r.Settings.App.PrivateKey), r.Now())
-	if err != nil {
-		return nil, err
-	}
-	r.aliasKey = []byte(key)
-	for name := range r.Clusters {
-		r.current[name] = new(current)
-		// GitHub's times are whole seconds.
-		if r.installed[name], err = firstServed.Once(ctx, r.Store, name, r.Now().Truncate(time.Second), r.Now()); err != nil {
-			return nil, err
+// Add queues a webhook's keys, after noting what it announced, by which a read that lags behind it can be told.
+func (r *Reconciler) Add(ctx context.Context, keys ...queue.Key) error {
+	for _, key := range keys {
+		said := store.Announcement{At: r.Now()}
+		if key.Announced != nil {
+			said.Head, said.Updated = key.Announced.Head, key.Announced.Updated
+		} else if !slices.Contains([]queue.Kind{queue.Group, queue.Branch, queue.Deploy}, key.Kind) {
+			continue
+		}
+		if err := store.Announcements.Put(ctx, r.Store, key.String(), said, said.At); err != nil {
+			return err
 		}
 	}
-	return r, nil
+	return r.Queue.Add(ctx, keys...)
 }
 
-// Reconcile makes one pass over a key. An error means that it should be tried again.
+// Reconcile makes one pass over a key.
 func (r *Reconciler) Reconcile(ctx context.Context, key queue.Key) error {
-	if key.Kind == queue.Probe {
-		return r.probe(ctx, key.Cluster)
-	}
-	s, listed := r.site(key.Repository)
+	repo, listed := r.Repo(key.Repository)
 	if !listed {
 		return nil // the operator has since taken it off the list
 	}
-	var err error
-	switch key.Kind {
-	case queue.Pull:
-		err = r.pull(ctx, s, key.Number)
-	case queue.Group:
-		err = r.group(ctx, s, key)
-	case queue.Rerun:
-		err = r.rerun(ctx, s, key)
-	case queue.Issue:
-		if until, postponed := r.giveWay(ctx, s); postponed {
-			r.timers.remind(key, until)
-			return nil
-		}
-		err = r.issue(ctx, s, key.Number)
-	case queue.Sweep:
-		err = r.sweep(ctx, s)
-	default:
-		r.Log.WarnContext(ctx, "dropping work of a kind that this release does not know", "key", key.String())
+	err := r.pass(ctx, repo, key)
+	if skip, skipped := errors.AsType[observe.Skip](err); skipped && !skip.At.IsZero() {
+		return r.Queue.AddAt(ctx, skip.At, key)
+	} else if skipped {
+		return nil
 	}
 	if errors.Is(err, gh.ErrNotInstalled) {
-		r.Log.WarnContext(ctx, "the App is not installed on a listed repository; run draingate doctor", "repository", s.name)
+		r.Log.WarnContext(ctx, "the App is not installed on a listed repository; run draingate doctor", "repository", repo.Name)
 		return nil // every sweep looks again
 	}
 	return err
 }
 
-// site is a listed repository and the cluster that it deploys to.
-type site struct {
-	// name is "owner/name", as the operator spells it.
-	name      string
-	cluster   string
-	realNames bool
-	github    *gh.Repo
-}
-
-func (r *Reconciler) site(repository string) (site, bool) {
-	cluster, listed, found := r.Settings.Find(repository)
-	if !found {
-		return site{}, false
+func (r *Reconciler) pass(ctx context.Context, repo observe.Repo, key queue.Key) error {
+	var seen *observe.Seen
+	var err error
+	var next func(gate.Facts, gate.State) gate.Outcome
+	switch key.Kind {
+	case queue.Pull:
+		seen, err = r.Pull(ctx, repo, key.Number)
+		next = gate.NextPull
+	case queue.Group:
+		seen, err = r.Group(ctx, repo, key)
+		next = gate.NextGroup
+	case queue.Branch:
+		seen, err = r.Branch(ctx, repo, key.Branch)
+		next = gate.NextBranch
+	case queue.Deploy:
+		return r.deploy(ctx, repo, key)
+	case queue.Rerun:
+		return r.rerun(ctx, repo, key)
+	case queue.Issue:
+		return r.issue(ctx, repo, key.Number)
+	case queue.Sweep:
+		return r.sweep(ctx, repo)
+	default:
+		r.Log.WarnContext(ctx, "dropping work of a kind that this release does not know", "key", key.String())
+		return nil
 	}
-	return site{listed.Name, cluster.Name, listed.RealNames, r.GitHub.Repo(listed.Name)}, true
+	if err != nil {
+		return err
+	}
+	return errors.Join(r.apply(ctx, repo, seen, next(seen.Facts, seen.Was)), seen.Unfinished)
 }
 
-// sites lists the repositories that deploy to a cluster or, for "", to any.
-func (r *Reconciler) sites(cluster string) []site {
-	var sites []site
-	for _, c := range r.Settings.Clusters {
-		for _, repository := range c.Repositories {
-			if s, _ := r.site(repository.Name); cluster == "" || cluster == c.Name {
-				sites = append(sites, s)
-			}
+// apply stores an outcome before it publishes the check, so that a retry cannot reach another ruling on a merge group.
+func (r *Reconciler) apply(ctx context.Context, repo observe.Repo, seen *observe.Seen, out gate.Outcome) error {
+	key := repo.KeyOf(seen.Subject)
+	var unsent error
+	out.State.Replies, unsent = r.replyAll(ctx, repo, seen, out)
+	if err := r.store(ctx, repo, seen, out); err != nil {
+		return err
+	}
+	if out.Follow {
+		repo.Monitor.Follow(key, seen.Answer)
+	} else {
+		repo.Monitor.Forget(key)
+	}
+	if err := errors.Join(r.wake(ctx, repo, seen, out), r.publishCheck(ctx, repo, seen, out)); err != nil {
+		return err
+	}
+	return errors.Join(r.publishComment(ctx, repo, seen, out.Comment), unsent)
+}
+
+// store writes the state, the attempts and the work that they call for, all or none.
+func (r *Reconciler) store(ctx context.Context, repo observe.Repo, seen *observe.Seen, out gate.Outcome) error {
+	if out.Merged != nil {
+		latest, _, err := store.MergedRolls.Get(ctx, r.Store, repo.Cluster)
+		if err == nil && out.Merged.Merged.After(latest.Merged) {
+			err = store.MergedRolls.Put(ctx, r.Store, repo.Cluster, *out.Merged, seen.Now)
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return sites
-}
-
-func (s site) key(kind queue.Kind, number int) queue.Key {
-	return queue.Key{Kind: kind, Repository: s.name, Number: number}
-}
-
-// id names a repository's own record, and is the prefix of its pull requests' and issues'.
-func (s site) id() string { return strings.ToLower(s.name) + "#" }
-
-// item names the record of a pull request or an issue.
-func (s site) item(number int) string { return fmt.Sprint(s.id(), number) }
-
-// audience takes the repository as GitHub has just described it, since it can become public at any time.
-func (r *Reconciler) audience(s site, repository gh.Repository) report.Audience {
-	if repository.Private || s.realNames {
-		return report.Private(r.aliasKey)
+	err := r.Store.Transact(ctx, func(tx *sql.Tx) error {
+		if out.Attempts != nil {
+			if err := store.PutAttempts(ctx, tx, repo.Name, seen.Pull, out.Attempts); err != nil {
+				return err
+			}
+		}
+		if err := store.PutState(ctx, tx, repo.Name, out.State, seen.Now); err != nil {
+			return err
+		}
+		var keys []queue.Key
+		for _, subject := range out.Wake {
+			keys = append(keys, repo.KeyOf(subject))
+		}
+		return r.Queue.AddTx(ctx, tx, keys...)
+	})
+	if err == nil {
+		r.logChanges(ctx, seen, out)
 	}
-	return report.Public(r.aliasKey)
+	return err
+}
+
+// wake queues the work that only the store can list. A sweep makes up for any that a crash loses.
+func (r *Reconciler) wake(ctx context.Context, repo observe.Repo, seen *observe.Seen, out gate.Outcome) error {
+	key, was, now := repo.KeyOf(seen.Subject), seen.Was, out.State
+	var errs []error
+	if !out.Recheck.IsZero() {
+		errs = append(errs, r.Queue.AddAt(ctx, out.Recheck, key))
+	}
+	if was.Open && (!now.Open || was.Head != now.Head || was.Rank != now.Rank) { // a rival's claim may now be the best
+		errs = append(errs, r.wakeStates(ctx, repo, store.Of{Head: was.Head, Open: true}, key))
+	}
+	if out.WakeBehind {
+		errs = append(errs, r.wakeStates(ctx, repo, store.Of{Parent: now.Head}, key))
+	}
+	if out.WakeDeploys {
+		errs = append(errs, r.wakeDeploys(ctx, repo))
+	}
+	if out.WakeCluster {
+		errs = append(errs, repo.Monitor.HistoryChanged(ctx, key))
+	} else if out.WakeIssues {
+		errs = append(errs, repo.Monitor.WakeIssues(ctx))
+	}
+	return errors.Join(errs...)
+}
+
+func (r *Reconciler) wakeStates(ctx context.Context, repo observe.Repo, of store.Of, except queue.Key) error {
+	of.Repository = repo.Name
+	states, err := r.Store.States(ctx, of)
+	var keys []queue.Key
+	for _, state := range states {
+		if key := repo.KeyOf(state.Subject); key != except {
+			keys = append(keys, key)
+		}
+	}
+	return errors.Join(err, r.Queue.Add(ctx, keys...))
+}
+
+// rerun answers the check's re-run button, by marking the commit for whatever has it as its head to judge afresh.
+func (r *Reconciler) rerun(ctx context.Context, repo observe.Repo, key queue.Key) error {
+	states, err := r.Store.States(ctx, store.Of{Repository: repo.Name, Head: key.Head})
+	for _, state := range states {
+		if state.Open || state.Kind == gate.GroupKind {
+			err = errors.Join(err,
+				store.Reruns.Put(ctx, r.Store, repo.Commit(state.Subject), true, r.Now()), r.Queue.Add(ctx, repo.KeyOf(state.Subject)))
+		}
+	}
+	return err
+}
+
+func (r *Reconciler) logChanges(ctx context.Context, seen *observe.Seen, out gate.Outcome) {
+	log := r.Log.With("repository", seen.Repository, "pull", seen.Pull)
+	if o := out.State.Override; o != nil && o != seen.Was.Override {
+		log.InfoContext(ctx, "override", "head", o.Head, "by", o.By, "reason", o.Reason)
+	}
+	for i, a := range out.Attempts {
+		if stored := seen.Ledger.Stored; a.Outcome != history.Queued && (i >= len(stored) || stored[i].Outcome != a.Outcome) {
+			log.InfoContext(ctx, "attempt ended", "attempt", a.Number, "outcome", a.Outcome, "lost", a.Lost())
+		}
+	}
 }

@@ -4,8 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/history"
 )
 
@@ -14,7 +15,37 @@ var (
 	Branches = State[DefaultBranch]{Kind: "default-branch"}
 	// MergedRolls has each cluster's latest merged change that rolls nodes after its merge.
 	MergedRolls = State[history.MergedRoll]{Kind: "merged-roll"}
+	Sweeps      = State[Sweep]{Kind: "sweep"}
+	Secrets     = State[string]{Kind: "secret"}
+	// Reruns marks the commits whose re-run button awaits an answer.
+	Reruns = State[bool]{Kind: "rerun", Expires: true}
+	// Announcements has the latest webhook of each key.
+	Announcements = State[Announcement]{Kind: "announcement", Expires: true}
+	// Deploys has the workflow runs that were waiting for an environment when last seen.
+	Deploys = State[Deploy]{Kind: "deploy", Expires: true}
 )
+
+// Sweep is a repository's last look for work that no webhook announced.
+type Sweep struct {
+	Began time.Time `json:"began"`
+	// Settings is a digest of what bears on every pull request.
+	Settings string `json:"terms"`
+	// RealNames is set if the repository was then shown the cluster's own names.
+	RealNames bool `json:"realNames,omitempty"`
+}
+
+// Announcement is when a webhook came and, of a pull request, what it said.
+type Announcement struct {
+	At      time.Time `json:"at"`
+	Head    string    `json:"head,omitempty"`
+	Updated time.Time `json:"updated,omitzero"`
+}
+
+// Deploy is a waiting workflow run. Said sums up its last answer, so that none is given twice.
+type Deploy struct {
+	Run  int    `json:"run"`
+	Said string `json:"said,omitempty"`
+}
 
 // RepoID names a repository's own records, and is the prefix of its issues'.
 func RepoID(repository string) string { return strings.ToLower(repository) + "#" }
@@ -25,14 +56,21 @@ type DefaultBranch struct {
 	Head string `json:"head"`
 	// Policy is the last valid policy file, and empty where there is none.
 	Policy []byte `json:"policy,omitempty"`
-	// Plan has QueueTimeout in place of the policy file's, if GitHub has one.
-	Plan         policy.Plan      `json:"plan"`
-	QueueTimeout time.Duration    `json:"queueTimeout,omitempty"`
-	Findings     []policy.Finding `json:"findings,omitempty"`
-	// PinFile holds the pin that leads the roll.
-	PinFile string      `json:"pinFile,omitempty"`
-	Deploy  repo.Deploy `json:"deploy"`
+	// Candidates are its pins, which may be those of several clusters. PinFile holds the first.
+	Candidates []policy.Candidate `json:"candidates,omitempty"`
+	PinFile    string             `json:"pinFile,omitempty"`
+	// QueueTimeout is GitHub's, or 0 if it has none.
+	QueueTimeout time.Duration `json:"queueTimeout,omitempty"`
+	// Behind is set if some nodes lacked the pin when they could last be read.
+	Behind bool `json:"behind,omitempty"`
 	// ReadAt is when it was last found to be current. Problem says why the last try since then failed.
 	ReadAt  time.Time `json:"readAt,omitzero"`
 	Problem string    `json:"problem,omitempty"`
+}
+
+// Roll is the one that the branch describes for a live cluster. The snapshot may be nil.
+func (b DefaultBranch) Roll(s *cluster.Snapshot) policy.Roll {
+	roll := policy.StandingRoll(b.Candidates, s)
+	roll.Plan = gate.WithQueueTimeout(roll.Plan, b.QueueTimeout)
+	return roll
 }

@@ -47,7 +47,7 @@ func (w Waiting) Exempt() (Ruling, bool) {
 
 // NextDeploy approves or rejects a waiting run by the same decision as the check.
 func NextDeploy(w Waiting) Review {
-	review := Review{Recheck: w.Now.Add(time.Minute), Follow: w.Cluster != nil}
+	var review Review
 	switch ruling, exempt := w.Exempt(); {
 	case exempt:
 		review.Ruling = ruling
@@ -64,10 +64,8 @@ func NextDeploy(w Waiting) Review {
 	if review.Ruling.State == "" {
 		review.Ruling.State = Open // its check has yet to be judged
 	}
-	if review.Ruling.State != Open {
-		review.Follow = false
-	} else if review.Follow {
-		review.Recheck = w.Now.Add(2 * unknownEvery)
+	if review.Ruling.State == Open {
+		review.Follow, review.Recheck = w.Cluster != nil, w.Now.Add(time.Minute)
 	}
 	return review
 }

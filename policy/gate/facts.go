@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"slices"
 	"time"
 
 	"github.com/draingate/draingate/policy"
@@ -61,16 +62,30 @@ type Change struct {
 	// Notices are about the repository, and change no state.
 	Notices []policy.Text
 	// Mistakes are those of a changed policy file.
-	Mistakes []Mistake
+	Mistakes []Mark
 }
 
 // Rolls reports whether the change rolls nodes, or may.
 func (c Change) Rolls() bool { return len(c.Why) > 0 }
 
-// Mistake is a line of the policy file that is not valid.
-type Mistake struct {
-	Line    int
-	Message string
+// WithQueueTimeout puts GitHub's limit, if it has one, in place of the policy file's.
+func WithQueueTimeout(plan policy.Plan, timeout time.Duration) policy.Plan {
+	if timeout > 0 {
+		plan.QueueTimeout = policy.Setting{Value: timeout, Set: true, Source: policy.Source{Key: "the merge queue's status check timeout"}}
+		plan.Others = slices.Clone(plan.Others)
+		for i, other := range plan.Others {
+			plan.Others[i] = WithQueueTimeout(other, timeout)
+		}
+	}
+	return plan
+}
+
+// Mark is an annotation on a line of a changed file.
+type Mark struct {
+	File, Title string
+	Line        int
+	Message     policy.Text
+	Failure     bool
 }
 
 // Cluster is what the cluster, and its past, say of a roll.
@@ -126,9 +141,8 @@ type GroupFacts struct {
 	PullState State
 	// Own is what it adds to its parent. Facts.Change is all that it would deploy.
 	Own Change
-	// Ahead is the group that it was built on, and zero if there is none. Behind are those built on it.
-	Ahead  State
-	Behind []State
+	// Ahead is the group that it was built on, and zero if there is none.
+	Ahead State
 	// Jobs are those of its Workflows, each of which has only a Conclusion.
 	Jobs, Workflows []history.Run
 }
@@ -145,10 +159,10 @@ type Outcome struct {
 	Check   *Check
 	Comment *Comment
 
-	// Wake are the subjects that this gives something new to say. So may the deploys that wait, the tracked issues,
-	// and all that rests on the cluster's history.
+	// Wake are the subjects that this gives something new to say. So may the groups built on this one,
+	// the deploys that wait, the tracked issues, and all that rests on the cluster's history.
 	Wake                                 []Subject
-	WakeDeploys, WakeIssues, WakeCluster bool
+	WakeBehind, WakeDeploys, WakeIssues, WakeCluster bool
 	// Follow asks for another pass when the cluster's answer changes, and Recheck for one at a time.
 	Follow  bool
 	Recheck time.Time
@@ -157,7 +171,7 @@ type Outcome struct {
 // Check is the check that the head should have.
 type Check struct {
 	Ruling   Ruling
-	Mistakes []Mistake
+	Marks []Mark
 	// Refresh rewrites it even if only its time differs, and Rerun makes that a new run.
 	Refresh, Rerun bool
 	// OnlyIfMissing leaves alone a check that is there. First says that there can be none, which saves asking.

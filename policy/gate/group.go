@@ -12,7 +12,7 @@ import (
 const (
 	// followPatience is how long a group waits for a ruling on the one ahead, before it is judged by itself.
 	followPatience = time.Minute
-	// unknownEvery is how often what could not be read is tried again while a queue or a deploy waits.
+	// unknownEvery is how often what could not be read is tried again while the queue waits.
 	unknownEvery = 15 * time.Second
 )
 
@@ -118,11 +118,7 @@ func NextGroup(f Facts, was State) Outcome {
 	}
 
 	changed := !s.Ruling.same(was.Ruling)
-	if out.WakeDeploys = changed || step == Left; changed {
-		for _, behind := range f.Group.Behind {
-			out.Wake = append(out.Wake, behind.Subject)
-		}
-	}
+	out.WakeBehind, out.WakeDeploys = changed, changed || step == Left
 	// A pull request wakes its group until that has concluded, so waking it back for nothing would never end.
 	if changed || step == Left || was.Head == "" || was.Concluded() && was.Rolls {
 		out.Wake = append(out.Wake, Subject{Kind: PullKind, Pull: f.Pull})
@@ -176,7 +172,7 @@ func (f Facts) deploy(rolling bool) history.Run {
 		}
 	}
 	for _, workflow := range f.Group.Workflows {
-		if !known && rolling && !f.Change.Plan.Behaviour().AfterMerge && (workflow.Running() || workflow.Failed()) {
+		if !known && rolling && f.Change.Plan.Behaviour().Start == policy.InQueue && (workflow.Running() || workflow.Failed()) {
 			workflow.Role = history.Deploy
 			deploys = append(deploys, workflow)
 		}

@@ -110,11 +110,22 @@ func (s State) noteJudged() State {
 
 func (f Facts) check(s, was State, asked bool) *Check {
 	return &Check{
-		Ruling: s.Ruling, Mistakes: f.Change.Mistakes, Refresh: asked || f.Rerun, Rerun: f.Rerun, OnlyIfMissing: f.Queue.Queued,
+		Ruling: s.Ruling, Marks: f.marks(s.Ruling), Refresh: asked || f.Rerun, Rerun: f.Rerun, OnlyIfMissing: f.Queue.Queued,
 		// The commonest case, a new commit that rolls nothing, needs no look at what check it has.
 		First: s.Ruling.Reason == NoRoll && was.Head != s.Head && !slices.Contains(s.Judged, s.Head) &&
 			!f.Queue.Queued && !f.PR.Updated.Before(f.Installed),
 	}
+}
+
+// marks point at the policy file's mistakes, and at the lines by which a change that rolls nothing does harm.
+func (f Facts) marks(ruling Ruling) []Mark {
+	marks := slices.Clone(f.Change.Mistakes)
+	for _, finding := range ruling.Assessment.Findings {
+		if at := finding.Source; ruling.Reason == Harmful && at.File != "" {
+			marks = append(marks, Mark{at.File, string(finding.Rule), at.Line, finding.Message + " " + finding.Remedy, ruling.State == Failure})
+		}
+	}
+	return marks
 }
 
 // noRoll rules on a commit that rolls nothing. Neither a hold nor another roll is its business.

@@ -34,9 +34,6 @@ func (r Ruling) same(other Ruling) bool {
 		})
 }
 
-// Survey goes with the old reconciler.
-func Survey(s *cluster.Snapshot) NodeSummary { return SummarizeNodes(s) }
-
 // NodeSummary is what a cluster's nodes show of a roll.
 type NodeSummary struct {
 	// Versions has the nodes that run each Talos version.

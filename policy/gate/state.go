@@ -1,9 +1,11 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/evidence"
 	"github.com/draingate/draingate/policy/history"
 )
@@ -87,12 +89,15 @@ type PullState struct {
 // Concluded reports whether the check has an answer that GitHub does not wait on.
 func (s State) Concluded() bool { return s.Ruling.State != "" && s.Ruling.State != Open }
 
+// FollowsCluster reports whether the check may change with the cluster, and so needs a look now and then.
+func (s State) FollowsCluster() bool { return s.Rolls || s.Ruling.Assessment.Verdict == policy.Risky }
+
 // Outranked reports whether the check on s's head is another's to write. A check belongs to a commit, which several
 // pull requests can share, and anyone could otherwise pass a blocked one by offering it to a branch where it rolls nothing.
 func (s State) Outranked(rivals []State) bool {
 	return slices.ContainsFunc(rivals, func(rival State) bool {
-		older := rival.Pull < s.Pull || rival.Pull == s.Pull && rival.Branch < s.Branch
-		return rival.Rank > s.Rank || rival.Rank == s.Rank && older
+		// Of equals, a pull request wins over a branch, and then the older.
+		return cmp.Or(s.Rank-rival.Rank, cmp.Compare(s.Kind, rival.Kind), rival.Pull-s.Pull, cmp.Compare(rival.Branch, s.Branch)) < 0
 	})
 }
 

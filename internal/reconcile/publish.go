@@ -1,0 +1,141 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/internal/observe"
+	"github.com/draingate/draingate/internal/report"
+	"github.com/draingate/draingate/internal/store"
+	"github.com/draingate/draingate/policy/gate"
+)
+
+// publishCheck makes the head's check show the outcome, unless it is another pull request's to write.
+func (r *Reconciler) publishCheck(ctx context.Context, repo observe.Repo, seen *observe.Seen, out gate.Outcome) error {
+	check, state := out.Check, out.State
+	if check == nil {
+		return nil
+	}
+	// Read only after the state is stored: a rival that withdraws meanwhile is then either gone from this list, or wakes this one.
+	sharing := store.Of{Repository: repo.Name, Head: state.Head, Open: true}
+	rivals, err := r.Store.States(ctx, sharing)
+	if err != nil || state.Open && state.Outranked(rivals) {
+		return err
+	}
+	var have *gh.CheckRun
+	if !check.First {
+		if have, err = repo.GitHub.OwnCheck(ctx, state.Head); err != nil || check.OnlyIfMissing && have != nil {
+			return err
+		}
+	}
+	wrote, err := repo.GitHub.ReplaceCheck(ctx, state.Head, have, checkFor(seen.Audience, *check, state.Pull))
+	if wrote {
+		r.Log.InfoContext(ctx, "check published", "repository", repo.Name, "pull", state.Pull, "of", state.Kind, "head", state.Head,
+			"state", check.Ruling.State, "reason", check.Ruling.Reason, "title", seen.Audience.Plain(report.RulingHeadline(check.Ruling)))
+	}
+	if state.Open && (wrote || err != nil) { // a better claim may have come meanwhile, and a write that failed may have landed
+		err = errors.Join(err, r.wakeStates(ctx, repo, sharing, repo.KeyOf(state.Subject)))
+	}
+	if err == nil && check.Rerun {
+		err = store.Reruns.Delete(ctx, r.Store, repo.Commit(state.Subject))
+	}
+	return err
+}
+
+func checkFor(audience report.Audience, c gate.Check, pull int) gh.Check {
+	check := gh.Check{Conclusion: gh.Conclusion(c.Ruling.State), ExternalID: strconv.Itoa(pull), Refresh: c.Refresh, Rerun: c.Rerun}
+	if c.Ruling.State == gate.Open {
+		check.Conclusion = gh.Pending
+	}
+	check.Title, check.Summary = audience.Check(c.Ruling)
+	for _, mark := range c.Marks {
+		annotation := gh.Annotation{Path: mark.File, Line: mark.Line, Level: "warning", Title: mark.Title, Message: audience.Plain(mark.Message)}
+		if mark.Failure {
+			annotation.Level = "failure"
+		}
+		check.Annotations = append(check.Annotations, annotation)
+	}
+	return check
+}
+
+// publishComment lets waiting merge groups go first, and keeps the last of the rate limit for checks.
+func (r *Reconciler) publishComment(ctx context.Context, repo observe.Repo, seen *observe.Seen, c *gate.Comment) (err error) {
+	if c == nil {
+		return nil
+	}
+	key := repo.KeyOf(seen.Subject)
+	r.Queue.YieldToGroups(ctx)
+	if until, limited := r.RateLimited(ctx, repo); limited {
+		return r.Queue.AddAt(ctx, until, key)
+	}
+	have := seen.Comments
+	if !seen.CommentsRead {
+		if have, err = repo.GitHub.Comments(ctx, seen.Pull); err != nil {
+			return err
+		}
+	}
+	draft := gh.Draft{Key: observe.CommentKey, Body: seen.Audience.Comment(*c), Refresh: c.Refresh, EditOnly: c.EditOnly}
+	if _, err = repo.GitHub.ReplaceComment(ctx, seen.Pull, have, draft); errors.Is(err, gh.ErrRejected) {
+		// GitHub may never take that text, and the reader must not be left with no verdict, or an old one.
+		r.Log.WarnContext(ctx, "GitHub rejected a comment, so a short one stands in", "key", key.String(), "error", err)
+		draft.Body = seen.Audience.ShortComment(*c)
+		var wrote bool
+		if wrote, err = repo.GitHub.ReplaceComment(ctx, seen.Pull, have, draft); wrote {
+			err = r.Queue.AddAt(ctx, r.Now().Add(2*time.Second), key)
+		}
+	}
+	return r.unlessRefused(ctx, err)
+}
+
+// replyAll answers a pull request's commands, and returns the replies that are still owed. The check does not wait for those.
+func (r *Reconciler) replyAll(ctx context.Context, repo observe.Repo, seen *observe.Seen, out gate.Outcome) ([]gate.Reply, error) {
+	attempts := seen.Ledger.Stored
+	if out.Attempts != nil {
+		attempts = out.Attempts
+	}
+	for i, reply := range out.State.Replies {
+		body := seen.Audience.Reply(reply)
+		if reply.History {
+			body = seen.Audience.History(seen.Pull, attempts, seen.Ledger.Recent)
+		}
+		if err := r.send(ctx, repo, seen.Pull, reply, body); err != nil {
+			return slices.Clone(out.State.Replies[i:]), err
+		}
+	}
+	return nil, nil
+}
+
+// reply answers a command on an issue.
+func (r *Reconciler) reply(ctx context.Context, repo observe.Repo, number int, audience report.Audience, reply gate.Reply) error {
+	return r.send(ctx, repo, number, reply, audience.Reply(reply))
+}
+
+// send reacts to a command, and comments unless the body is empty. Repeating it adds nothing.
+func (r *Reconciler) send(ctx context.Context, repo observe.Repo, number int, reply gate.Reply, body string) error {
+	reaction := gh.Eyes
+	if reply.Refused {
+		reaction = gh.Confused
+	}
+	err := repo.GitHub.React(ctx, reply.Comment, reaction)
+	if errors.Is(err, gh.ErrNotFound) || errors.Is(err, gh.ErrRejected) { // the command has been deleted
+		err = nil
+	}
+	if err = r.unlessRefused(ctx, err); err == nil && body != "" {
+		_, err = repo.GitHub.PublishComment(ctx, number, gh.Draft{Key: fmt.Sprint("reply-", reply.Comment), Body: body, CreateOnly: true})
+	}
+	return r.unlessRefused(ctx, err)
+}
+
+// unlessRefused lets a pass go on past a locked conversation or a deleted issue, which no retry would change.
+func (r *Reconciler) unlessRefused(ctx context.Context, err error) error {
+	if errors.Is(err, gh.ErrForbidden) || errors.Is(err, gh.ErrGone) {
+		r.Log.WarnContext(ctx, "GitHub refused a write", "error", err)
+		return nil
+	}
+	return err
+}
