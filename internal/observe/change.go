@@ -29,7 +29,9 @@ func (o *Observer) Change(ctx context.Context, r Repo, b Branch, diff gh.Diff, h
 	return roll, err
 }
 
-func tooLarge(err error) bool { return errors.Is(err, gh.ErrTooLarge) || errors.Is(err, repo.ErrTooManyFiles) }
+func tooLarge(err error) bool {
+	return errors.Is(err, gh.ErrTooLarge) || errors.Is(err, repo.ErrTooManyFiles)
+}
 
 func unread(message, remedy policy.Text) policy.Finding {
 	return policy.Finding{Rule: repo.FileUnreadable, Severity: policy.Unknown, Message: message, Remedy: remedy}
@@ -77,10 +79,11 @@ func (o *Observer) readCommit(ctx context.Context, r Repo, repository gh.Reposit
 	if err == nil && pinned.Head == "" {
 		pinned, err = o.Survey(ctx, r, c.branch)
 	}
-	if resumed := resumes(pinned, diff.Files, r.Monitor.Snapshot()); resumed.Rolls {
-		c.roll = resumed
-	} else {
-		c.roll.Plan, c.roll.Deploy = resumed.Plan, resumed.Deploy
+	c.roll = resumes(pinned, diff.Files, r.Monitor.Snapshot())
+	changesPin := func(pin policy.Candidate) bool { return slices.Contains(diff.Files, pin.Source.File) }
+	if err == nil && c.roll.Rolls && slices.ContainsFunc(pinned.Candidates, changesPin) { // it may set the timeout that this roll needs
+		pinned.Candidates, _, err = survey(ctx, r, c.branch, head)
+		c.roll = resumes(pinned, diff.Files, r.Monitor.Snapshot())
 	}
 	return c, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/draingate/draingate/internal/deploylog"
@@ -107,19 +106,11 @@ func diagnose(ctx context.Context, r Repo, s *Seen, job gh.Job, earlier []histor
 		d = deploylog.Unreadable(err.Error())
 	case err != nil:
 		return nil, err
-	case d.Cause == history.CauseCancelled:
-		return &d, noteTimeout(ctx, r, job, &d)
 	}
-	return &d, nil
-}
-
-// noteTimeout reads a cancelled job's annotations, since one that ran out of time says so only there.
-func noteTimeout(ctx context.Context, r Repo, job gh.Job, d *history.Diagnosis) error {
+	if job.Conclusion.Passes() {
+		return &d, nil
+	}
+	// Only its annotations say that a job ran out of time, or lost its runner.
 	messages, err := r.GitHub.JobErrors(ctx, job)
-	for _, message := range messages {
-		if said, err := deploylog.Read(strings.NewReader("##[error]" + message)); err == nil && said.Cause == history.CauseJobTimeout {
-			d.Cause, d.Line = said.Cause, said.Line
-		}
-	}
-	return optional(err)
+	return new(deploylog.WithAnnotations(d, messages)), optional(err)
 }

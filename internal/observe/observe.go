@@ -120,7 +120,7 @@ type Seen struct {
 	// Answer is the monitor's, if the cluster was asked.
 	Answer monitor.Answer
 	// Comments are the pull request's, if CommentsRead.
-	Comments []gh.Comment
+	Comments     []gh.Comment
 	CommentsRead bool
 	// Unfinished is what failed without keeping the check back. The pass goes on, and is then tried again.
 	Unfinished error

@@ -68,5 +68,6 @@ func (r *Reconciler) redact(ctx context.Context, repo observe.Repo) error {
 			}
 		}
 	}
-	return errors.Join(err, unread, r.Queue.Add(ctx, keys...))
+	alerts := r.unlessRefused(ctx, repo.GitHub.RedactOwnIssues(ctx, "alert", report.RedactedSummary))
+	return errors.Join(err, unread, alerts, r.Queue.Add(ctx, keys...))
 }

@@ -48,7 +48,7 @@ func Outcome(a history.Attempt) policy.Text {
 		}
 		return "removed by " + code(a.By)
 	case history.Victim:
-		return policy.Say("lost its place to the roll or recovery of pull request %d", a.Culprit)
+		return policy.Say("lost its place to the upgrade or recovery of pull request %d", a.Culprit)
 	}
 	if a.Reason == "" {
 		return "cause unknown: GitHub gives no reason"
@@ -61,13 +61,30 @@ func gatedFor(start *history.Judgement) policy.Text {
 	case start == nil:
 		return ""
 	case start.Held:
-		return ": a hold stood"
+		return ": it was held after a failed drain"
 	case len(start.Findings) == 0 || start.Findings[0].Severity <= policy.Ready:
 		return ""
-	case start.Findings[0].Object == "":
-		return ": " + policy.Quote(string(start.Findings[0].Rule))
 	}
-	return ": " + policy.Quote(string(start.Findings[0].Rule)) + " at " + policy.Name(start.Findings[0].Object)
+	f := start.Findings[0]
+	text := ": " + code(string(f.Rule))
+	if f.Object != "" {
+		text += " at " + policy.Name(f.Object)
+	}
+	if len(f.Pods) > 0 && f.Pods[0] != f.Object {
+		text += ", for pod " + policy.Name(f.Pods[0])
+	}
+	if f.Node != "" && f.Node != f.Object {
+		text += " on " + policy.Name(f.Node)
+	}
+	return text
+}
+
+// outcome is Outcome as a sentence in Markdown, in which another pull request is a link.
+func (a Audience) outcome(attempt history.Attempt) string {
+	if attempt.Outcome == history.Victim {
+		return fmt.Sprintf("Lost its place to the upgrade or recovery of #%d.", attempt.Culprit)
+	}
+	return a.Markdown(sentence(Outcome(attempt)))
 }
 
 func atStart(a history.Attempt) policy.Text {
@@ -110,10 +127,6 @@ func (a Audience) Attempts(attempts []history.Attempt, self int) string {
 		if self != 0 && attempt.Pull != self {
 			number += fmt.Sprintf(" of #%d", attempt.Pull)
 		}
-		outcome := a.Markdown(sentence(Outcome(attempt)))
-		if attempt.Outcome == history.Victim {
-			outcome = fmt.Sprintf("Lost its place to the roll or recovery of #%d.", attempt.Culprit)
-		}
 		var jobs []string
 		for _, run := range slices.Concat(attempt.Runs(history.Deploy), attempt.Runs(history.Recovery)) {
 			state := run.Conclusion
@@ -123,7 +136,8 @@ func (a Audience) Attempts(attempts []history.Attempt, self int) string {
 			jobs = append(jobs, Link(string(run.Role), run.URL)+" "+a.Quote(state))
 		}
 		rows = append(rows, []string{
-			number, When(attempt.Enqueued), stayed(attempt), a.Markdown(atStart(attempt)), outcome, joinSome(", ", jobs[max(len(jobs)-4, 0):]...),
+			number, When(attempt.Enqueued), stayed(attempt), a.Markdown(atStart(attempt)), a.outcome(attempt),
+			joinSome(", ", jobs[max(len(jobs)-4, 0):]...),
 		})
 	}
 	var earlier string
@@ -136,13 +150,15 @@ func (a Audience) Attempts(attempts []history.Attempt, self int) string {
 	)
 }
 
-// History answers "/drain-check history" on a pull request. Others are the repository's other rolling attempts.
-func (a Audience) History(pull int, own, others []history.Attempt) string {
+// History answers "/drain-check history" on a pull request. Recent are the repository's attempts, oldest first.
+func (a Audience) History(pull int, own, recent []history.Attempt) string {
+	const shown = 10
+	others := slices.DeleteFunc(slices.Clone(recent), func(other history.Attempt) bool { return !other.Rolls || other.Pull == pull })
 	table := a.Attempts(own, pull)
 	if table == "" {
 		table = "This pull request has never been in the merge queue."
 	}
-	return Blocks(table, Section("Other recent rolls", a.Attempts(others, pull)))
+	return Blocks(table, Section("Other recent upgrades", a.Attempts(others[max(len(others)-shown, 0):], pull)))
 }
 
 // Attempts writes the ledger, a row for each attempt.

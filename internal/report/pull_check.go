@@ -3,83 +3,130 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/gate"
+	"github.com/draingate/draingate/policy/readiness"
 )
 
 const overrideCommand = "`/drain-check override <reason>`"
 
+// What an earlier check or issue says once its repository has become public.
+const (
+	RedactedTitle   = "Details removed"
+	RedactedSummary = "draingate removed this text when the repository became public, since it may have named parts of the cluster."
+)
+
 // Check words a ruling as a check's title and summary.
 func (a Audience) Check(r gate.Ruling) (title, summary string) {
 	const longestTitle = 255
-	return Clip(a.onGitHub().Plain(rulingHeadline(r)), longestTitle), a.ruling(r, MaxBytes)
+	return Clip(a.onGitHub().Plain(RulingHeadline(r)), longestTitle), a.ruling(r, "", MaxBytes)
 }
 
-func rulingHeadline(r gate.Ruling) policy.Text {
+// Review tells a waiting deploy why it may start, or may not. GitHub keeps 1,024 characters of it.
+func (a Audience) Review(r gate.Ruling) string {
+	why := []policy.Text{RulingHeadline(r)}
+	switch {
+	case r.Reason == gate.Overridden:
+		why = append(why, policy.Quote(r.Override.Reason))
+	case r.Reason == gate.Held:
+		why = append(why, "it lifts when "+unmet(r.Hold)[0].Wanted)
+	case r.Reason == gate.Judged && r.Assessment.Verdict > policy.Ready && len(r.Assessment.Findings) > 0:
+		why = append(why, r.Assessment.Findings[0].Message, r.Assessment.Findings[0].Remedy)
+	}
+	text := Clip(joinSome(" ", each(why, func(text policy.Text) string { return a.Markdown(sentence(text)) })...), 850)
+	if r.State == gate.Failure {
+		text += " To deploy all the same, comment " + overrideCommand + " on the pull request, then queue it again or re-run this job."
+	}
+	return text
+}
+
+// RulingHeadline is a ruling in one line.
+func RulingHeadline(r gate.Ruling) policy.Text {
 	switch r.Reason {
 	case gate.NoRoll:
 		return "No nodes roll"
 	case gate.BadPolicy:
 		return "No nodes roll, but the policy file has mistakes"
 	case gate.Fork:
-		return "Waiting for a writer to comment `/drain-check`"
+		return "Waiting for someone with write access to comment `/drain-check`"
 	case gate.Overridden:
 		return policy.Say("Overridden by `%s`", policy.Quote(r.Override.By))
 	case gate.Held:
-		return "Held: the last roll failed in a drain"
+		if r.Hold.Node == "" {
+			return "Held: the last upgrade failed in a drain"
+		}
+		return "Held: the last upgrade failed in the drain of " + policy.Name(r.Hold.Node)
 	case gate.Unticked:
 		return policy.Say("The checklist has %s", policy.Count(len(r.Unticked), "unticked item"))
 	case gate.Busy:
-		return "Wait: an earlier roll has not ended"
+		if found := r.Assessment.Findings; len(found) == 0 || found[0].Rule != readiness.UpgradeUnderWay {
+			return "Wait: another upgrade is running"
+		}
+	case gate.LastAttemptUnread:
+		return "Unknown: draingate has not read how the last attempt ended"
 	case gate.Rolling:
-		return "Rolling: this check concludes with the deploy"
+		return "Upgrading: this check will take the deploy's result"
 	case gate.Deployed:
 		if r.State.Passes() {
 			return "The deploy succeeded"
 		}
 		return "The deploy failed"
+	case gate.Recovery:
+		return "This is the recovery job, which draingate never holds up"
+	case gate.NoDeploy:
+		return "This job does not upgrade nodes"
 	}
 	return Headline(r.Assessment)
 }
 
-func rulingIcon(r gate.Ruling) string {
-	if r.Reason == gate.Judged {
-		return Icon(r.Assessment.Verdict)
+func (a Audience) rulingHeading(r gate.Ruling) string {
+	verdict := r.Assessment.Verdict
+	if r.Reason == gate.LastAttemptUnread {
+		verdict = policy.Unknown
+	} else if r.Reason != gate.Judged && r.Reason != gate.Harmful {
+		verdict = map[gate.CheckState]policy.Verdict{
+			gate.Success: policy.Ready, gate.Neutral: policy.Risky, gate.Open: policy.Wait, gate.Failure: policy.Blocked,
+		}[r.State]
 	}
-	return Icon(map[gate.CheckState]policy.Verdict{
-		gate.Success: policy.Ready, gate.Neutral: policy.Risky, gate.Open: policy.Wait, gate.Failure: policy.Blocked,
-	}[r.State])
+	return Icon(verdict) + " **" + a.Markdown(RulingHeadline(r)) + "**"
 }
 
-// ruling is the verdict first, then what lies behind it, in at most limit bytes.
-func (a Audience) ruling(r gate.Ruling, limit int) string {
-	var why, ahead string
-	if len(r.Why) > 0 {
-		why = "This rolls nodes: " + joinSome("; ", firstOf(r.Why, 5, a.Markdown)...) + "."
+// ruling is the verdict, what decides it and what to do, then any news, and then the folds, in at most limit bytes.
+func (a Audience) ruling(r gate.Ruling, news string, limit int) string {
+	var lead, why, ahead, unticked string
+	var details func(policy.Assessment, int) string
+	switch r.Reason {
+	case gate.Judged, gate.Harmful:
+		lead, details = a.AssessmentLead(r.Assessment), a.AssessmentDetails
+	case gate.Held:
+		lead, details = a.hold(r), a.AssessmentFolded
+	case gate.Overridden, gate.Unticked, gate.LastAttemptUnread:
+		details = a.AssessmentFolded
+	}
+	// A healthy upgrade is one green line, and a hold has enough to say.
+	if len(r.Why) > 0 && r.Reason != gate.Held && (r.Reason != gate.Judged || r.Assessment.Verdict > policy.Ready) {
+		why = small("Why nodes restart: " + joinSome("; ", firstOf(r.Why, 2, a.Markdown)...) + ".")
 	}
 	if r.Ahead != 0 {
-		ahead = fmt.Sprintf("This group adds no roll of its own. It would deploy #%d, which is ahead of it, so it takes that verdict.", r.Ahead)
+		ahead = fmt.Sprintf("This merge group would also deploy #%d, which is ahead of it, so it takes that verdict.", r.Ahead)
 	}
-	// A healthy roll is one green line, with the reason for the roll among its details.
-	if r.Reason == gate.Judged && r.Assessment.Verdict <= policy.Ready {
-		why = ""
+	boxes := Bullets(firstOf(r.Unticked, 20, a.Markdown))
+	if r.Reason == gate.Unticked {
+		lead = boxes
+	} else {
+		unticked = Fold(policy.Count(len(r.Unticked), "unticked item")+" in the description", boxes)
 	}
 	head := Clip(Blocks(
-		rulingIcon(r)+" **"+a.Markdown(rulingHeadline(r))+"**",
-		ahead, why, a.explanation(r), a.hold(r),
-		Section("Unticked in the description", Bullets(firstOf(r.Unticked, 20, a.Markdown))),
+		a.rulingHeading(r), ahead, a.explanation(r), lead, news, why,
 		Blocks(firstOf(r.Notices, 12, func(notice policy.Text) string { return "> " + a.Markdown(sentence(notice)) })...),
+		a.holdConditions(r), unticked,
 	), limit/2)
-	room := limit - len(head) - len("\n\n")
-
-	switch r.Reason {
-	case gate.NoRoll, gate.BadPolicy, gate.Fork, gate.Busy, gate.Rolling, gate.Deployed:
+	if details == nil {
 		return head
-	case gate.Judged:
-		return Blocks(head, a.AssessmentBody(r.Assessment, room))
 	}
-	return Blocks(head, a.Assessment(r.Assessment, room))
+	return Blocks(head, details(r.Assessment, limit-len(head)-len("\n\n")))
 }
 
 func (a Audience) explanation(r gate.Ruling) string {
@@ -87,18 +134,22 @@ func (a Audience) explanation(r gate.Ruling) string {
 	case gate.NoRoll:
 		return "Nothing in this change drains or restarts a node."
 	case gate.Fork:
-		return "It comes from a fork, so nothing about the cluster is shown until someone with write access comments `/drain-check`. Each new commit needs that again."
+		return "This comes from a fork, so nothing about the cluster is shown until then. Each new commit needs that again."
 	case gate.Overridden:
-		return fmt.Sprintf("%s let commit %s through on %s: %s", a.Code(r.Override.By), a.Code(shortSHA(r.Override.Head)), When(r.Override.At), a.Quote(r.Override.Reason))
+		o := r.Override
+		return fmt.Sprintf("%s let commit %s through on %s: %s", a.Code(o.By), a.Code(shortSHA(o.Head)), When(o.At), a.Quote(o.Reason))
 	case gate.Unticked:
 		return "The policy file requires every box in the description to be ticked."
 	case gate.Busy:
-		return "A verdict now would only describe that roll. This check is judged again when it ends."
+		return "This check runs again when that upgrade ends."
+	case gate.LastAttemptUnread:
+		return "GitHub has not yet served that attempt's jobs or logs, which may show a failed drain. draingate keeps trying. " +
+			"To go ahead now, comment " + overrideCommand + "."
 	case gate.Rolling:
-		return "The roll began while this check was open, and a roll is not failed for its own cordons."
+		return "The upgrade started before there was a verdict."
 	case gate.Deployed:
 		return "This check was still open when the deploy ended, so it has the deploy's result."
-	case gate.Judged:
+	case gate.Judged, gate.Harmful:
 		if r.State == gate.Failure && r.Assessment.Verdict == policy.Risky {
 			return "The policy file sets `strict`, so a risk fails the check."
 		}
@@ -106,52 +157,63 @@ func (a Audience) explanation(r gate.Ruling) string {
 	return ""
 }
 
+func unmet(hold *gate.Hold) []gate.Condition {
+	return slices.DeleteFunc(slices.Clone(hold.Conditions), func(c gate.Condition) bool { return c.Met })
+}
+
+// hold says what would lift it.
 func (a Audience) hold(r gate.Ruling) string {
-	if r.Reason != gate.Held {
+	// A pull request of another repository on the same cluster is not this one's to know of.
+	failed := "It failed on " + When(r.Hold.Since)
+	if r.Hold.Pull != 0 {
+		failed += fmt.Sprintf(", in #%d", r.Hold.Pull)
+	}
+	var spent string
+	if r.Override != nil {
+		spent = " The override by " + a.Code(r.Override.By) + " is from before that failure, so it does not count."
+	}
+	if r.Hold.Unexplained {
+		return failed + ". Neither the log nor the cluster showed why, so only " + overrideCommand + " lifts the hold." + spent
+	}
+	conditions := firstOf(unmet(r.Hold), 3, func(c gate.Condition) string { return a.Markdown(sentence(c.Wanted + ": " + c.State)) })
+	return Blocks(failed+". The hold lifts when:", Bullets(conditions), "To go ahead anyway, comment "+overrideCommand+"."+spent)
+}
+
+func (a Audience) holdConditions(r gate.Ruling) string {
+	if r.Reason != gate.Held || r.Hold.Unexplained {
 		return ""
 	}
-	var rows [][]string
-	for _, c := range r.Hold.Conditions[:min(len(r.Hold.Conditions), 20)] {
+	rows := each(r.Hold.Conditions[:min(len(r.Hold.Conditions), 20)], func(c gate.Condition) []string {
 		met := Icon(policy.Blocked) + " not met"
 		if c.Met {
 			met = Icon(policy.Ready) + " met"
 		}
-		rows = append(rows, []string{a.Markdown(sentence(c.Wanted)), met, a.Markdown(sentence(c.State))})
-	}
-	var where, spent string
-	if r.Hold.Node != "" {
-		where = " of " + a.Markdown(policy.Name(r.Hold.Node))
-	}
-	if r.Override != nil {
-		spent = " The override by " + a.Code(r.Override.By) + " is from before that failure, so it does not count."
-	}
-	lift := "The hold lifts by itself once all are met. A writer can lift it now with " + overrideCommand + "."
-	if r.Hold.Unexplained {
-		lift = "With the cause unexplained, only a writer's " + overrideCommand + " lifts the hold."
-	}
-	// A pull request of another repository on the same cluster is not this one's to know of.
-	whose := "A roll of this cluster"
-	if r.Hold.Pull != 0 {
-		whose = fmt.Sprintf("The roll of #%d", r.Hold.Pull)
-	}
-	return Blocks(
-		fmt.Sprintf("%s failed in the drain%s on %s. Trying again unchanged would repeat that.", whose, where, When(r.Hold.Since)),
-		Table([]string{"Condition", "State", "Now"}, rows),
-		lift+spent,
-	)
+		return []string{a.Markdown(sentence(c.Wanted)), met, a.Markdown(sentence(c.State))}
+	})
+	return Fold("All the hold's conditions", Table([]string{"Condition", "State", "Now"}, rows))
 }
 
 func shortSHA(sha string) string { return sha[:min(len(sha), 7)] }
 
+// Reply is the comment that answers a command, and is empty if a reaction is enough.
+func (a Audience) Reply(reply gate.Reply) string {
+	if reply.Help {
+		return Help(a.Markdown(reply.Text))
+	}
+	return a.Markdown(reply.Text)
+}
+
 // Help answers "/drain-check help", or a command that was not understood.
 func Help(problem string) string {
-	return Blocks(cmp.Or(problem, "Anyone with write access can use these, each at the start of a line."), Table([]string{"Command", "On", "What it does"}, [][]string{
-		{"`/drain-check`", "a pull request", "Reads the cluster afresh and updates the check. A fork's commit waits for this."},
-		{overrideCommand, "a pull request", "Passes the current commit and its merge group, whatever the verdict or hold, and records who and why."},
-		{"`/drain-check history`", "a pull request", "Lists its stays in the merge queue, and the cluster's other recent ones."},
-		{"`/drain-check track`", "an issue", "Keeps a comment there with the evidence for its acceptance criteria."},
-		{"`/drain-check`", "an issue", "Refreshes that comment."},
-		{"`/drain-check untrack`", "an issue", "Stops keeping it."},
+	const pull, issue = "a pull request", "an issue"
+	intro := cmp.Or(problem, "Anyone with write access can use these, each at the start of a line.")
+	return Blocks(intro, Table([]string{"Command", "On", "What it does"}, [][]string{
+		{"`/drain-check`", pull, "Reads the cluster again and updates the check. A fork's commit waits for this."},
+		{overrideCommand, pull, "Passes the current commit, its merge group and its deploy, whatever the verdict or hold. Records who and why."},
+		{"`/drain-check history`", pull, "Lists its attempts in the merge queue, and other recent upgrades."},
+		{"`/drain-check track`", issue, "Keeps a comment there with the evidence for its acceptance criteria."},
+		{"`/drain-check`", issue, "Refreshes that comment."},
+		{"`/drain-check untrack`", issue, "Stops keeping it."},
 		{"`/drain-check help`", "either", "Shows this table."},
 	}))
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,48 +11,57 @@ import (
 	"github.com/draingate/draingate/policy/history"
 )
 
-// Pull is what a pull request's comment tells.
-type Pull struct {
-	// Ruling is that of its merge group while it is queued, and otherwise of its head.
-	Ruling         gate.Ruling
-	Merged, Closed bool
-	Attempts       []history.Attempt
-	// Roll is the recording of its latest roll, if there is one.
-	Roll history.Roll
-	// Production is zero when the nodes cannot be read, or no longer matter to it.
-	Production gate.NodeSummary
-	// Main is the version that the default branch pins.
-	Main string
-	// Recovering is set while the recovery job has yet to succeed.
-	Recovering bool
-}
-
 // Comment is a pull request's one comment. The ruling gets whatever room the history leaves, and at least half.
-func (a Audience) Comment(p Pull) string {
+func (a Audience) Comment(p gate.Comment) string {
 	const room = MaxBytes - 1024 // for the marker and the footer
 	if p.Ruling.Reason == gate.Fork {
-		return a.ruling(p.Ruling, room)
+		return a.ruling(p.Ruling, "", room)
 	}
 	var past string
-	for _, part := range []string{a.progress(p.Roll), a.lastEviction(p), a.production(p), Section("Attempts", a.Attempts(p.Attempts, 0)), a.timeline(p.Roll)} {
+	for _, part := range []string{
+		a.lastEviction(p), Fold("What production runs now", a.production(p)),
+		Fold(policy.Count(len(p.Attempts), "attempt")+" in the merge queue", a.Attempts(p.Attempts, 0)), a.timeline(p.Roll),
+	} {
 		if longer := Blocks(past, part); len(longer) <= room/2 {
 			past = longer
 		}
 	}
-	var head string
-	switch last := lastOf(p.Attempts); {
-	case p.Merged && len(p.Attempts) > 0 && last.Outcome == history.Merged:
-		head = fmt.Sprintf("%s **Merged on attempt %d**", Icon(policy.Ready), last.Number)
-	case p.Merged:
-		head = Icon(policy.Ready) + " **Merged**"
-	case p.Closed:
-		head = "**Closed without merging**"
-	case p.Ruling.Reason == gate.NoRoll && slices.ContainsFunc(p.Attempts, history.Attempt.LostToRoll):
-		head = Icon(policy.Note) + " **A roll cost this pull request its place in the merge queue**\n\nIts own change rolls no nodes."
-	default:
-		head = a.ruling(p.Ruling, room-len(past))
+	head := Blocks(ending(p), a.news(p))
+	if ending(p) == "" {
+		head = a.ruling(p.Ruling, a.news(p), room-len(past))
 	}
 	return Blocks(head, past, "<sub>draingate · `/drain-check help` lists the commands</sub>")
+}
+
+// ShortComment stands in for a Comment that GitHub will not take.
+func (a Audience) ShortComment(p gate.Comment) string {
+	return Blocks(cmp.Or(ending(p), a.rulingHeading(p.Ruling)), "GitHub rejected the full comment. The `draingate` check has the details.")
+}
+
+// ending heads the comment of a pull request on which there is nothing to rule.
+func ending(p gate.Comment) string {
+	switch last := lastOf(p.Attempts); {
+	case p.Merged && last.Outcome == history.Merged:
+		return fmt.Sprintf("%s **Merged on attempt %d**", Icon(policy.Ready), last.Number)
+	case p.Merged:
+		return Icon(policy.Ready) + " **Merged**"
+	case p.Closed:
+		return "**Closed without merging**"
+	case p.Ruling.Reason == gate.NoRoll && slices.ContainsFunc(p.Attempts, history.Attempt.LostToRoll):
+		return Icon(policy.Note) + " **An upgrade cost this pull request its place in the merge queue**\n\nIts own change restarts no node."
+	}
+	return ""
+}
+
+// news is the one line of the history that stands above the folds: how the upgrade is going, or how the last attempt ended.
+func (a Audience) news(p gate.Comment) string {
+	switch last := lastOf(p.Attempts); {
+	case p.Roll.Result == history.RollRunning || p.Roll.AfterMerge:
+		return a.Markdown(Progress(p.Roll))
+	case last.Evicted() && p.Ruling.Reason != gate.Held:
+		return joinSome(" ", fmt.Sprintf("Attempt %d: %s", last.Number, a.outcome(last)), a.Markdown(sentence(aheadOfPin(p))))
+	}
+	return ""
 }
 
 func lastOf[T any](items []T) (last T) {
@@ -61,15 +71,8 @@ func lastOf[T any](items []T) (last T) {
 	return last
 }
 
-func (a Audience) progress(roll history.Roll) string {
-	if roll.Result != history.RollRunning && !roll.AfterMerge {
-		return ""
-	}
-	return Section("Progress", a.Markdown(Progress(roll)))
-}
-
 // lastEviction explains the latest failed deploy, from its log and from the recorder.
-func (a Audience) lastEviction(p Pull) string {
+func (a Audience) lastEviction(p gate.Comment) string {
 	for _, attempt := range slices.Backward(p.Attempts) {
 		deploy, _ := attempt.Deploy()
 		if !attempt.Evicted() || !deploy.Failed() || deploy.Diagnosis == nil {
@@ -79,14 +82,10 @@ func (a Audience) lastEviction(p Pull) string {
 		if roll := history.RollDuring([]history.Roll{p.Roll}, deploy); len(roll.Turns) > 0 {
 			body = Blocks(body, a.Held(roll))
 		}
-		heading := fmt.Sprintf("Why the deploy of attempt %d failed", attempt.Number)
-		if attempt.Number < lastOf(p.Attempts).Number {
-			return Fold(heading, body)
-		}
-		return Section(heading, body)
+		return Fold(fmt.Sprintf("Why the deploy of attempt %d failed", attempt.Number), body)
 	}
 	if p.Roll.AfterMerge && p.Roll.Result == history.RollStalled {
-		return Section("What held the roll", a.Held(p.Roll))
+		return Fold("What blocked the upgrade", a.Held(p.Roll))
 	}
 	return ""
 }
@@ -95,46 +94,47 @@ func (a Audience) timeline(roll history.Roll) string {
 	if len(roll.Turns) == 0 {
 		return ""
 	}
-	return Section("The latest roll, node by node", a.Timeline(roll))
+	return Fold("The latest upgrade, node by node", a.Timeline(roll))
 }
 
 // production says what runs now, once a roll may have changed it.
-func (a Audience) production(p Pull) string {
+func (a Audience) production(p gate.Comment) string {
 	deployed := slices.ContainsFunc(p.Attempts, func(attempt history.Attempt) bool { return len(attempt.Runs(history.Deploy)) > 0 })
-	if len(p.Production.Versions) == 0 || !deployed && len(p.Roll.Turns) == 0 {
+	if len(p.Nodes.Versions) == 0 || !deployed && len(p.Roll.Turns) == 0 {
 		return ""
 	}
 	var facts, versions []policy.Text
-	running := slices.Sorted(maps.Keys(p.Production.Versions))
+	running := slices.Sorted(maps.Keys(p.Nodes.Versions))
 	for _, version := range running {
 		name := code(version)
 		if version == "" {
 			name = "no Talos version"
 		}
-		versions = append(versions, name+" on "+policy.Names(p.Production.Versions[version]))
+		versions = append(versions, name+" on "+policy.Names(p.Nodes.Versions[version]))
 	}
-	last := lastOf(p.Attempts)
 	switch {
 	case len(running) > 1:
 		facts = append(facts, "Mixed versions: "+policy.Join(versions, "; "))
 	case running[0] != "":
 		facts = append(facts, "Every node runs "+code(running[0]))
 	}
-	if deploy, _ := last.Deploy(); last.Evicted() && !p.Merged && p.Main != "" && last.To != p.Main && slices.Equal(running, []string{last.To}) {
-		ahead := "Production is ahead of the default branch, which pins " + code(p.Main)
-		if deploy.Succeeded() {
-			ahead += ": the deploy finished, but this pull request had left the queue"
-		}
-		facts = append(facts, ahead)
+	if len(p.Nodes.Cordoned) > 0 {
+		facts = append(facts, "Cordoned: "+policy.Names(p.Nodes.Cordoned))
 	}
-	if len(p.Production.Cordoned) > 0 {
-		facts = append(facts, "Cordoned: "+policy.Names(p.Production.Cordoned))
-	}
-	if len(p.Production.NotReady) > 0 {
-		facts = append(facts, "Not ready: "+policy.Names(p.Production.NotReady))
+	if len(p.Nodes.NotReady) > 0 {
+		facts = append(facts, "Not ready: "+policy.Names(p.Nodes.NotReady))
 	}
 	if p.Recovering {
 		facts = append(facts, "Recovery is pending")
 	}
-	return Section("What production runs now", Bullets(each(facts, func(fact policy.Text) string { return a.Markdown(sentence(fact)) })))
+	return Bullets(each(facts, func(fact policy.Text) string { return a.Markdown(sentence(fact)) }))
+}
+
+// aheadOfPin tells of an upgrade that reached every node, though its pull request did not merge.
+func aheadOfPin(p gate.Comment) policy.Text {
+	to := lastOf(p.Attempts).To
+	if _, runs := p.Nodes.Versions[to]; !runs || len(p.Nodes.Versions) > 1 || p.Pinned == "" || p.Pinned == to {
+		return ""
+	}
+	return "Production is ahead of the default branch, which pins " + code(p.Pinned)
 }

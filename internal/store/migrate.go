@@ -29,7 +29,8 @@ func (s *Store) migrator() (*goose.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return goose.NewProvider(dialect, s.db, files, goose.WithTableName(versionTable))
+	return goose.NewProvider(dialect, s.db, files, goose.WithTableName(versionTable),
+		goose.WithGoMigrations(goose.NewGoMigration(3, &goose.GoFunc{RunTx: gatherStates}, nil)))
 }
 
 func (s *Store) migrate(ctx context.Context) error {

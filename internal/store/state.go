@@ -33,20 +33,22 @@ func (st State[T]) List(ctx context.Context, s *Store, prefix string) ([]T, erro
 
 // Put stores a value, as of now.
 func (st State[T]) Put(ctx context.Context, s *Store, name string, value T, now time.Time) error {
-	return st.insert(ctx, s, name, value, now, `UPDATE SET value = excluded.value, written = excluded.written`)
+	return st.insert(ctx, s.db, name, value, now, replace)
 }
 
 // Once stores a value unless the name has one, and returns the one that it then has.
 func (st State[T]) Once(ctx context.Context, s *Store, name string, value T, now time.Time) (T, error) {
-	if err := st.insert(ctx, s, name, value, now, `NOTHING`); err != nil {
+	if err := st.insert(ctx, s.db, name, value, now, `NOTHING`); err != nil {
 		return value, err
 	}
 	value, _, err := st.Get(ctx, s, name)
 	return value, err
 }
 
-func (st State[T]) insert(ctx context.Context, s *Store, name string, value T, now time.Time, onConflict string) error {
-	return put(ctx, s.db, `INSERT INTO state (value, kind, name, expires, written) VALUES ($1, $2, $3, $4, $5)
+const replace = `UPDATE SET value = excluded.value, written = excluded.written`
+
+func (st State[T]) insert(ctx context.Context, db execer, name string, value T, now time.Time, onConflict string) error {
+	return put(ctx, db, `INSERT INTO state (value, kind, name, expires, written) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (kind, name) DO `+onConflict, value, st.Kind, name, st.Expires, now.UnixMilli())
 }
 

@@ -18,6 +18,12 @@ type Blocker struct {
 	Finding policy.Finding `json:"finding,omitzero"`
 	Pods    []string       `json:"pods,omitempty"`
 	Causes  []Cause        `json:"causes,omitempty"`
+	// TooFew is set when a budget allowed no eviction although all its pods were healthy.
+	TooFew bool `json:"tooFew,omitempty"`
+	// NotReady are the nodes that were down and may account for it. Failing are
+	// the budgets with a pod that could not start, as when a registry is down.
+	NotReady []string `json:"notReady,omitempty"`
+	Failing  []string `json:"failing,omitempty"`
 }
 
 // Cause is an object that a person could change to remove a blocker.
@@ -27,6 +33,8 @@ type Cause struct {
 	Object string `json:"object,omitempty"`
 	// Settings is a digest of what the object asks for. Its status plays no part.
 	Settings string `json:"settings"`
+	// Placement is a digest of the part of a workload's that says where its pods may go, and how long they may take to stop.
+	Placement string `json:"placement,omitempty"`
 }
 
 // widerCauses are the kinds that a rule's remedy may change instead of the objects that its finding names.
@@ -53,7 +61,8 @@ func (f FailedDrain) Blockers(s *cluster.Snapshot) []Blocker {
 	for i := range blockers {
 		b := &blockers[i]
 		for kind := range s.Lists {
-			if kind != cluster.Pods.Kind && kind != cluster.Nodes.Kind && b.Finding.Object != "" {
+			named := b.Finding.Object != "" && (b.Finding.Kind == "" || b.Finding.Kind == kind.Name)
+			if named && kind != cluster.Pods.Kind && kind != cluster.Nodes.Kind {
 				b.blame(s, kind, b.Finding.Object)
 			}
 		}
@@ -74,6 +83,7 @@ func (f FailedDrain) Blockers(s *cluster.Snapshot) []Blocker {
 		}
 		slices.SortFunc(b.Causes, func(x, y Cause) int { return slices.Compare([]string{x.Object, x.Kind}, []string{y.Object, y.Kind}) })
 		b.Causes = slices.Compact(b.Causes)
+		b.noteHealth(s)
 	}
 	return blockers
 }
@@ -105,46 +115,119 @@ func (b *Blocker) blamePod(s *cluster.Snapshot, pod *cluster.Pod) {
 
 func (b *Blocker) blame(s *cluster.Snapshot, kind *cluster.Kind, ref string) {
 	if digest := settings(s, kind, ref); digest != "" {
-		b.Causes = append(b.Causes, Cause{kind.String(), ref, digest})
+		b.Causes = append(b.Causes, Cause{kind.String(), ref, digest, placement(s, kind, ref)})
 	}
 }
 
-// changed names the causes that have been changed or removed. One that cannot be read has not.
-func (b Blocker) changed(s *cluster.Snapshot) []policy.Text {
-	var changed []policy.Text
+// noteHealth records what was unwell around the blocker, since its repair is a change too.
+func (b *Blocker) noteHealth(s *cluster.Snapshot) {
+	hosts := map[string]bool{}
+	for _, ref := range b.budgets() {
+		budget, _ := find(s, cluster.Budgets.Kind, ref).(*cluster.Budget)
+		status := budget.Status
+		b.TooFew = b.TooFew || status.DisruptionsAllowed == 0 && status.ExpectedPods > 0 && status.CurrentHealthy >= status.ExpectedPods
+		pods := podsOf(s, budget)
+		for _, pod := range pods {
+			hosts[pod.Spec.NodeName] = true
+		}
+		if slices.ContainsFunc(pods, cannotStart) {
+			b.Failing = append(b.Failing, ref)
+		}
+	}
+	for _, node := range SummarizeNodes(s).NotReady {
+		if hosts[node] || b.Finding.Rule != "" { // with no finding, nothing else ties a node to the drain
+			b.NotReady = append(b.NotReady, node)
+		}
+	}
+}
+
+func podsOf(s *cluster.Snapshot, budget *cluster.Budget) []*cluster.Pod {
+	return slices.DeleteFunc(cluster.Pods.In(s), func(pod *cluster.Pod) bool { return pod.Finished() || !budget.Selects(pod) })
+}
+
+// cannotStart leaves out a pod that is only slow to start, or that waits for the drained node to come back.
+func cannotStart(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(slices.Concat(pod.Status.InitContainers, pod.Status.Containers), func(c cluster.ContainerStatus) bool {
+		reason := c.State.Waiting.Reason
+		return reason != "" && reason != "ContainerCreating" && reason != "PodInitializing"
+	})
+}
+
+// changes says what has been changed, removed or repaired. What cannot be read has not.
+func (b Blocker) changes(s *cluster.Snapshot) (changes []policy.Text) {
+	// The simulation can tell whether a new image or size helps only where it saw a lasting cause.
+	anyEdit := b.TooFew || b.Finding.Severity == policy.Blocked || b.Finding.Severity == policy.Risky
 	for _, cause := range b.Causes {
 		for kind := range s.Lists {
-			if kind.String() != cause.Kind || !s.Read(kind) || settings(s, kind, cause.Object) == cause.Settings {
+			if kind.String() != cause.Kind || !s.Read(kind) {
 				continue
 			}
-			if cause.Object == "" {
-				changed = append(changed, "the "+policy.Quote(cause.Kind))
-			} else {
-				changed = append(changed, policy.Name(cause.Object))
+			switch now := settings(s, kind, cause.Object); {
+			case now == cause.Settings:
+			case cause.Object == "":
+				changes = append(changes, policy.Say("the %s changed", policy.Quote(cause.Kind)))
+			case anyEdit || now == "" || !isWorkload(kind) || cause.moved(s, kind):
+				changes = append(changes, policy.Say("%s %s changed", policy.Quote(kind.Name), policy.Name(cause.Object)))
 			}
 		}
 	}
-	return slices.Compact(changed)
-}
-
-func (b Blocker) describe() policy.Text {
-	var budgets []string
-	for _, cause := range b.Causes {
-		if cause.Kind == cluster.Budgets.String() {
-			budgets = append(budgets, cause.Object)
+	down := SummarizeNodes(s).NotReady
+	for _, node := range b.NotReady {
+		if s.Read(cluster.Nodes.Kind) && !slices.Contains(down, node) {
+			changes = append(changes, policy.Say("node %s is no longer down", policy.Name(node)))
 		}
 	}
-	text := policy.Names(b.Pods)
-	if text == "" {
-		text = policy.Name(b.Finding.Object)
+	for _, ref := range b.Failing {
+		budget, found := find(s, cluster.Budgets.Kind, ref).(*cluster.Budget)
+		if found && s.Read(cluster.Pods.Kind) && !slices.ContainsFunc(podsOf(s, budget), func(pod *cluster.Pod) bool { return !pod.Ready() }) {
+			changes = append(changes, policy.Say("the pods of PodDisruptionBudget %s are all Ready again", policy.Name(ref)))
+		}
 	}
-	if len(budgets) > 0 {
-		text += " behind " + policy.Names(budgets)
+	return changes
+}
+
+func (c Cause) moved(s *cluster.Snapshot, kind *cluster.Kind) bool {
+	now := placement(s, kind, c.Object)
+	return c.Placement != "" && now != "" && now != c.Placement
+}
+
+func isWorkload(kind *cluster.Kind) bool {
+	switch kind.New().(type) {
+	case *cluster.Deployment, *cluster.Workload:
+		return true
 	}
-	if b.Finding.Rule != "" {
-		text += policy.Say(" (%s)", policy.Quote(string(b.Finding.Rule)))
+	return false
+}
+
+// placement is a Cause's. It is empty for what is no workload, or has no pods.
+func placement(s *cluster.Snapshot, kind *cluster.Kind, ref string) string {
+	var sets []*cluster.Workload
+	switch object := find(s, kind, ref).(type) {
+	case *cluster.Workload:
+		sets = append(sets, object)
+	case *cluster.Deployment:
+		sets = slices.DeleteFunc(cluster.ReplicaSets.In(s), func(set *cluster.Workload) bool {
+			return !set.Controller().Is(kind) || set.Sibling(set.Controller().Name) != object.Ref()
+		})
 	}
-	return text
+	var all []string
+	for _, set := range sets {
+		if set.Spec.Template != nil {
+			spec := set.Spec.Template.Spec
+			encoded, _ := json.Marshal([]any{spec.NodeSelector, spec.Affinity, spec.Tolerations, spec.Spread, spec.GraceSeconds}) // plain values
+			all = append(all, string(encoded))
+		}
+	}
+	return digestOf(slices.Compact(slices.Sorted(slices.Values(all))))
+}
+
+func (b Blocker) budgets() (refs []string) {
+	for _, cause := range b.Causes {
+		if cause.Kind == cluster.Budgets.String() {
+			refs = append(refs, cause.Object)
+		}
+	}
+	return refs
 }
 
 func find(s *cluster.Snapshot, kind *cluster.Kind, ref string) cluster.Object {
@@ -164,10 +247,14 @@ func settings(s *cluster.Snapshot, kind *cluster.Kind, ref string) string {
 			all = append(all, name+asked(object))
 		}
 	}
+	slices.Sort(all)
+	return digestOf(all)
+}
+
+func digestOf(all []string) string {
 	if len(all) == 0 {
 		return ""
 	}
-	slices.Sort(all)
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Append(nil, all)))
 }
 

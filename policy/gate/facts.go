@@ -161,7 +161,7 @@ type Outcome struct {
 
 	// Wake are the subjects that this gives something new to say. So may the groups built on this one,
 	// the deploys that wait, the tracked issues, and all that rests on the cluster's history.
-	Wake                                 []Subject
+	Wake                                             []Subject
 	WakeBehind, WakeDeploys, WakeIssues, WakeCluster bool
 	// Follow asks for another pass when the cluster's answer changes, and Recheck for one at a time.
 	Follow  bool
@@ -170,8 +170,8 @@ type Outcome struct {
 
 // Check is the check that the head should have.
 type Check struct {
-	Ruling   Ruling
-	Marks []Mark
+	Ruling Ruling
+	Marks  []Mark
 	// Refresh rewrites it even if only its time differs, and Rerun makes that a new run.
 	Refresh, Rerun bool
 	// OnlyIfMissing leaves alone a check that is there. First says that there can be none, which saves asking.

@@ -50,14 +50,14 @@ func (f FailedDrain) Hold(blockers []Blocker, now Now) *Hold {
 		hold.Conditions = append(hold.Conditions, f.recovered(now.RecoveryJob))
 	}
 	hold.Conditions = append(hold.Conditions, Condition{
-		Wanted: "a fresh probe passes",
+		Wanted: "the cluster passes the check",
 		Met:    now.Assessment.Verdict.Passes(now.Strict),
 		State:  policy.Say("the verdict is %s", now.Assessment.Verdict),
 	})
 	if hold.Unexplained {
 		hold.Conditions = append(hold.Conditions, Condition{
 			Wanted: "the blocker is gone",
-			State:  "what held the drain is not established, so no change can show that it is gone",
+			State:  "neither the log nor the cluster showed what blocked the drain",
 		})
 	}
 	for _, blocker := range blockers {
@@ -82,23 +82,31 @@ func (f FailedDrain) recovered(job string) Condition {
 }
 
 func (f FailedDrain) gone(b Blocker, now Now) Condition {
-	c := Condition{Wanted: policy.Say("the blocker is gone: %s", b.describe())}
-	changed := b.changed(now.Snapshot)
+	c := Condition{Wanted: "the blocker is gone"}
+	if len(b.Pods) > 0 {
+		c.Wanted = policy.Names(b.Pods) + " can be evicted"
+	} else if b.Finding.Object != "" {
+		c.Wanted = policy.Name(b.Finding.Object) + " no longer blocks the drain"
+	}
+	changes := b.changes(now.Snapshot)
 	limit := now.Plan.DrainLimit()
 	longer := f.DrainTimeout > 0 && (limit == 0 || limit > f.DrainTimeout)
 	var change policy.Text
 	switch {
-	case len(changed) > 0:
-		change = policy.List(changed) + " changed"
+	case len(changes) > 0:
+		change = policy.List(changes)
 	case longer && f.Progressing:
 		change = "the drain was making progress, and its timeout is now longer"
 	case f.Rebuilding && now.Plan.StorageWait.Value > f.StorageWait:
-		change = "storage was rebuilding, and the roller now waits longer for it"
+		change = "storage was rebuilding, and the upgrade now waits longer for it"
 	case longer:
 		c.State = "the timeout is longer, but the drain was making no progress, so more time would not have helped"
 		return c
+	case len(b.budgets()) > 0:
+		c.State = policy.Say("PodDisruptionBudget %s and its workload still have the settings that blocked the drain", policy.Names(b.budgets()))
+		return c
 	default:
-		c.State = "nothing that caused it has changed since it was recorded, and a healthy look is no proof"
+		c.State = "nothing that blocked the drain has changed"
 		return c
 	}
 	still := slices.ContainsFunc(now.Assessment.Findings, func(found policy.Finding) bool {
