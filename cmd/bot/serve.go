@@ -32,6 +32,7 @@ GITHUB_APP_PRIVATE_KEY and GITHUB_APP_WEBHOOK_SECRET. Logs go to stderr.`,
 	set.StringVar(&flags.Listen, "listen", "", "the `ADDR` for webhooks and health probes (default "+usual.Listen+")")
 	set.StringVar(&flags.AdminListen, "admin-listen", "", "the `ADDR` for the web page and metrics (default "+usual.AdminListen+")")
 	set.StringVar(&flags.Database, "database", "", "a SQLite `PATH` or a postgres:// URL (default $DRAINGATE_DATABASE, or "+usual.Database+")")
+	set.StringVar(&flags.Prometheus, "prometheus", "", "the `URL` of the Prometheus that answers promql prerequisites")
 	set.DurationVar(&flags.GracefulShutdownTimeout, "graceful-shutdown-timeout", 0,
 		"how long running work may take after SIGTERM (default "+usual.GracefulShutdownTimeout.String()+")")
 	output := outputFlag(cmd)
@@ -57,7 +58,13 @@ GITHUB_APP_PRIVATE_KEY and GITHUB_APP_WEBHOOK_SECRET. Logs go to stderr.`,
 			if err != nil {
 				return fmt.Errorf("cluster %s: %w", cluster.Name, err)
 			}
-			clusters[cluster.Name] = k8s.NewCache(client, readiness.Kinds(), log.With("cluster", cluster.Name))
+			prometheus, err := k8s.NewPrometheus(cluster.Prerequisites.Prometheus)
+			if err != nil {
+				return fmt.Errorf("cluster %s: its Prometheus %w", cluster.Name, err)
+			}
+			cache := k8s.NewCache(client, readiness.Kinds(), log.With("cluster", cluster.Name))
+			cache.Permit(cluster.Prerequisites.Kinds, prometheus)
+			clusters[cluster.Name] = cache
 		}
 		app, err := server.New(cmd.Context(), server.Options{Settings: settings, Clusters: clusters, Now: time.Now, Log: log})
 		if err != nil {

@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/internal/manifest"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/fix"
 	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/history"
 	"github.com/draingate/draingate/policy/recorder"
@@ -24,6 +26,9 @@ type Question struct {
 	Plan policy.Plan
 	// Findings were made in reading the repository.
 	Findings []policy.Finding
+	// Diff is what the change does to manifests, if anything, and Roll is then what it does to the nodes.
+	Diff *manifest.Diff
+	Roll fix.Roll
 }
 
 // Answer is what the cluster and its history say to a Question. It is shared: copy a slice before changing it.
@@ -94,7 +99,7 @@ func (m *Monitor) answer(ctx context.Context, q Question, read reading) (Answer,
 	}
 	a.Snapshot = m.Source.Evaluate(ctx, read.snapshot, a.Inputs.Checks())
 	a.Inputs.Snapshot = a.Snapshot
-	if a.Assessment, err = m.simulator.shared(ctx, a.Inputs, read, m.Now()); err != nil {
+	if a.Assessment, err = m.simulator.shared(ctx, task{a.Inputs, q.Diff, q.Roll}, read, m.Now()); err != nil {
 		return a, err
 	}
 

@@ -15,6 +15,7 @@ import (
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 )
 
@@ -42,7 +43,8 @@ type Monitor struct {
 	simulator *simulator
 	followers followers
 	recording recording
-	status    cachedStatus
+	status    paced[Status]
+	fix       paced[*policy.Fix]
 
 	mu sync.Mutex
 	// version counts the cluster's changes.

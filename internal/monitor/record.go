@@ -122,13 +122,14 @@ func (m *Monitor) expect(ctx context.Context, c *recorder.Context, tape recorder
 	}
 	for _, attempt := range known.Unsettled {
 		branch, _, err := store.Branches.Get(ctx, m.Store, store.RepoID(attempt.Repository))
-		if known.Plans[attempt.Repository] = branch.Plan; err != nil {
+		if known.Plans[attempt.Repository] = branch.Roll(s).Plan; err != nil {
 			return err
 		}
 	}
 	known.Merged, _, err = store.MergedRolls.Get(ctx, m.Store, m.Cluster.Name)
 	c.Expected = tape.Expect(known, view, s)
-	*c = c.On(s, recorder.Experience(past.Attempts, past.Rolls), m.simulator.run)
+	assess := func(in policy.Inputs) policy.Assessment { return m.simulator.run(task{Inputs: in}) }
+	*c = c.On(s, recorder.Experience(past.Attempts, past.Rolls), assess)
 	return err
 }
 

@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/draingate/draingate/internal/manifest"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/fix"
 	"github.com/draingate/draingate/policy/readiness"
 )
 
@@ -33,10 +35,17 @@ type simulator struct {
 	recent []*simulation
 }
 
-// simulation is an assessment that callers with the same inputs share.
+// task is all that an assessment depends on.
+type task struct {
+	policy.Inputs
+	diff *manifest.Diff
+	roll fix.Roll
+}
+
+// simulation is an assessment that callers with the same task share.
 type simulation struct {
-	// inputs has no snapshot: version stands for that.
-	inputs  policy.Inputs
+	// task has no snapshot: version stands for that.
+	task    task
 	version int
 	began   time.Time
 	result  func() policy.Assessment
@@ -46,11 +55,11 @@ func newSimulator(log *slog.Logger) *simulator {
 	return &simulator{assess: readiness.Assess, limit: simulationLimit, slots: make(chan struct{}, mostSimulations), log: log}
 }
 
-// shared assesses the inputs, unless that has just been done for the same state of the cluster.
-func (s *simulator) shared(ctx context.Context, in policy.Inputs, read reading, now time.Time) (policy.Assessment, error) {
-	run := &simulation{inputs: in, version: read.version, began: now}
-	run.inputs.Snapshot = nil
-	run.result = sync.OnceValue(func() policy.Assessment { return s.run(in) })
+// shared does a task, unless that has just been done for the same state of the cluster.
+func (s *simulator) shared(ctx context.Context, t task, read reading, now time.Time) (policy.Assessment, error) {
+	run := &simulation{task: t, version: read.version, began: now}
+	run.task.Snapshot = nil
+	run.result = sync.OnceValue(func() policy.Assessment { return s.run(t) })
 	if !read.fresh {
 		run = s.share(run)
 	}
@@ -71,7 +80,7 @@ func (s *simulator) share(run *simulation) *simulation {
 		return old.version < run.version || run.began.Sub(old.began) >= sharedFor
 	})
 	for _, other := range s.recent {
-		if other.version == run.version && reflect.DeepEqual(other.inputs, run.inputs) {
+		if other.version == run.version && reflect.DeepEqual(other.task, run.task) {
 			return other
 		}
 	}
@@ -80,10 +89,15 @@ func (s *simulator) share(run *simulation) *simulation {
 }
 
 // run gives `unknown` for a simulation that panics or does not end.
-func (s *simulator) run(in policy.Inputs) policy.Assessment {
-	assessment, err := guarded(s, func() policy.Assessment { return s.assess(in) })
+func (s *simulator) run(t task) policy.Assessment {
+	assessment, err := guarded(s, func() policy.Assessment {
+		if t.diff != nil {
+			return t.diff.Assess(t.Inputs, t.roll)
+		}
+		return s.assess(t.Inputs)
+	})
 	if err != nil {
-		return readiness.Failed(in)
+		return readiness.Failed(t.Inputs)
 	}
 	return assessment
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/fix"
 	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/history"
 	"github.com/draingate/draingate/policy/readiness"
@@ -18,10 +19,12 @@ type Status struct {
 	Answer
 	Ruling gate.Ruling
 	Strict bool
+	// Pulls are the open pull requests that roll nodes.
+	Pulls []OpenPull
 }
 
-// NextRoll is the question about a roll of every node, under the default branch's settings as last read.
-func (m *Monitor) NextRoll(ctx context.Context) (q Question, notices []policy.Text, err error) {
+// nextRoll is the question about a roll of every node, under the default branch's settings as last read.
+func (m *Monitor) nextRoll(ctx context.Context) (q Question, notices []policy.Text, err error) {
 	var unread []policy.Finding
 	for _, repository := range m.Cluster.Repositories {
 		branch, rules, err := m.defaultBranch(ctx, repository.Name)
@@ -34,50 +37,82 @@ func (m *Monitor) NextRoll(ctx context.Context) (q Question, notices []policy.Te
 		case branch.Problem != "":
 			notices = append(notices, readiness.SettingsOutdated(repository.Name, branch.Problem, branch.ReadAt))
 		}
-		if q.Plan.Target == "" && (q.Repository == "" || branch.Plan.Target != "") {
-			q = Question{Repository: repository.Name, Policy: rules, Plan: branch.Plan, Findings: branch.Findings}
+		if roll := branch.Roll(m.Snapshot()); q.Plan.Target == "" && (q.Repository == "" || roll.Plan.Target != "") {
+			q = Question{Repository: repository.Name, Policy: rules, Plan: roll.Plan, Findings: roll.Findings}
 		}
 	}
 	if q.Plan.Target == "" { // or else the pin is known, and so is its roller
 		q.Findings = slices.Concat(q.Findings, unread)
 	}
-	q.Plan.Target = ""
+	q.Plan = q.Plan.EveryNode()
 	return q, notices, nil
 }
 
-// cachedStatus keeps a huge, busy cluster from being simulated again for every request.
-type cachedStatus struct {
-	sync.Mutex
-	Status
+// AssessNextRoll answers that question.
+func (m *Monitor) AssessNextRoll(ctx context.Context, fresh bool) (policy.Assessment, error) {
+	ask := m.Ask
+	if fresh {
+		ask = m.AskFresh
+	}
+	status, err := m.statusBy(ctx, ask)
+	return status.Assessment, err
+}
+
+// paced keeps a value for ten times as long as it took to make, so that a huge, busy cluster is not simulated for every request.
+type paced[T any] struct {
+	mu    sync.Mutex
+	value T
 	until time.Time
+}
+
+func (p *paced[T]) get(now func() time.Time, load func() (T, error)) (T, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	began := now()
+	if began.Before(p.until) {
+		return p.value, nil
+	}
+	value, err := load()
+	if err == nil {
+		p.value, p.until = value, began.Add(10*now().Sub(began))
+	}
+	return value, err
 }
 
 // Status goes by the watches, even before they have started.
 func (m *Monitor) Status(ctx context.Context) (Status, error) {
-	m.status.Lock()
-	defer m.status.Unlock()
-	began := m.Now()
-	if began.Before(m.status.until) {
-		return m.status.Status, nil
+	return m.status.get(m.Now, func() (Status, error) {
+		return m.statusBy(ctx, func(ctx context.Context, q Question) (Answer, error) { return m.answer(ctx, q, m.watched()) })
+	})
+}
+
+// Fix is the proved fix for a status, or nil. It costs several simulations, so only the page asks for it.
+func (m *Monitor) Fix(status Status) *policy.Fix {
+	if !slices.ContainsFunc(status.Assessment.Findings, func(f policy.Finding) bool { return len(f.Edits) > 0 }) {
+		return nil
 	}
-	status, err := m.statusBy(ctx, func(ctx context.Context, q Question) (Answer, error) { return m.answer(ctx, q, m.watched()) })
-	if err == nil {
-		m.status.Status, m.status.until = status, began.Add(10*m.Now().Sub(began))
-	}
-	return status, err
+	found, _ := m.fix.get(m.Now, func() (*policy.Fix, error) { // a search that fails is logged, and finds nothing
+		return guarded(m.simulator, func() *policy.Fix { return fix.Search(status.Inputs, status.Assessment) })
+	})
+	return found
 }
 
 func (m *Monitor) statusBy(ctx context.Context, ask func(context.Context, Question) (Answer, error)) (Status, error) {
-	q, notices, err := m.NextRoll(ctx)
+	q, notices, err := m.nextRoll(ctx)
 	if err != nil {
 		return Status{}, err
 	}
 	a, err := ask(ctx, q)
+	if err != nil {
+		return Status{}, err
+	}
+	pulls, err := m.OpenPulls(ctx)
+	pulls = slices.DeleteFunc(pulls, func(pull OpenPull) bool { return !pull.Rolls })
 	decision := gate.Decide(gate.Case{
 		Verdict: a.Assessment.Verdict, Strict: q.Policy.Strict, Hold: a.Hold, OtherRoll: gate.RollRunning(a.Attempts, a.Rolls, ""),
-		NodesOutOfService: a.Snapshot != nil && (a.Recording() || len(gate.SummarizeNodes(a.Snapshot).OutOfService()) > 0),
+		NodesOutOfService: a.Recording() || len(gate.SummarizeNodes(a.Snapshot).OutOfService()) > 0,
 	})
-	return Status{a, gate.Ruling{Decision: decision, Assessment: a.Assessment, Hold: a.Hold, Notices: notices}, q.Policy.Strict}, err
+	return Status{a, gate.Ruling{Decision: decision, Assessment: a.Assessment, Hold: a.Hold, Notices: notices}, q.Policy.Strict, pulls}, err
 }
 
 // Probe adds the status to the cluster's history. Telling people is other work, so that retrying that adds no probe.

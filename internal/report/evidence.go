@@ -8,19 +8,11 @@ import (
 	"strings"
 
 	"github.com/draingate/draingate/policy"
-	"github.com/draingate/draingate/policy/bump"
 	"github.com/draingate/draingate/policy/evidence"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/tracking"
 	"github.com/draingate/draingate/policy/watch"
 )
-
-// Evidence is what the comment on a tracking issue says.
-type Evidence struct {
-	evidence.Report
-	// Next is nil for a repository with no pinned version.
-	Next        *bump.Next
-	Predictions []watch.Prediction
-}
 
 var stateIcons = map[evidence.State]string{
 	evidence.Met: "✅", evidence.NotMet: "❌", evidence.NoEvidence: "⚪", evidence.NotMeasured: "➖",
@@ -29,7 +21,7 @@ var stateIcons = map[evidence.State]string{
 func state(s evidence.State) string { return stateIcons[s] + " **" + string(s) + "**" }
 
 // Evidence writes the comment. To fit GitHub's limit, it drops the oldest timings first.
-func (a Audience) Evidence(e Evidence) string {
+func (a Audience) Evidence(e tracking.Evidence) string {
 	const limit = MaxBytes - 256 // room for the marker
 	for shown := 64; ; shown /= 2 {
 		body := Blocks(

@@ -13,11 +13,12 @@ import (
 	"github.com/draingate/draingate/policy/bump"
 	"github.com/draingate/draingate/policy/evidence"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/tracking"
 	"github.com/draingate/draingate/policy/watch"
 )
 
 // evidenceOf has the outside text in every place that takes some.
-func evidenceOf(outside string, rolls, nodes int) Evidence {
+func evidenceOf(outside string, rolls, nodes int) tracking.Evidence {
 	facts := evidence.Facts{RollsWanted: 1, Cluster: evidence.Cluster{At: noon}, Plan: policy.Plan{
 		DrainTimeout: policy.Setting{Value: time.Hour, Set: true, Comment: outside},
 	}}
@@ -29,7 +30,7 @@ func evidenceOf(outside string, rolls, nodes int) Evidence {
 		}
 		facts.Rolls = append(facts.Rolls, roll)
 	}
-	return Evidence{
+	return tracking.Evidence{
 		Report:      evidence.Judge(facts, []policy.Text{policy.Quote(outside), policy.Quote(outside)}, map[int]evidence.Measure{1: evidence.TimeoutMargin}),
 		Predictions: watch.Predictions(nil, facts.Rolls),
 		Next:        &bump.Next{Status: bump.Overdue, Patch: outside, Renovate: bump.Renovate{Unread: []policy.Text{policy.Quote(outside)}}},

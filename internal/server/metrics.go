@@ -21,18 +21,23 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("draingate_"+name, help, labels, nil)
 }
 
+var byOutcome = []string{"repository", "cluster", "outcome", "cause"}
+
 // All are gauges, read when asked, so they outlive restarts and every replica
 // gives the same. None has a name from inside a cluster, since anyone who can reach the port may read them.
 var (
 	clusterVerdict = describe("cluster_verdict", "1 for the verdict on a roll of every node now, and 0 for the others.", "cluster", "verdict")
-	pullVerdicts   = describe("rolling_pulls", "Open pull requests that roll nodes, by their check.", "repository", "state", "reason", "verdict")
-	attempts       = describe("attempts", "Stays in the merge queue on record, by outcome and by the deploy log's cause.", "repository", "cluster", "outcome", "cause")
-	lostSeconds    = describe("deploy_seconds_lost", "Time that deploy jobs ran for in those stays, to no merge.", "repository", "cluster", "outcome", "cause")
-	drainSeconds   = describe("drain_seconds", "The longest and the mean finished drain of the latest roll that has any.", "cluster", "statistic")
+	clusterCheck   = describe("cluster_check", "1 for what the check of such a roll would say.", "cluster", "state", "reason")
+	clusterHeld    = describe("cluster_held", "1 while a failed drain holds the rolling pull requests.", "cluster")
+	timeouts       = describe("timeout_seconds", "Each limit and expected time of such a roll; 0 is no limit.", "cluster", "limit")
+	pullVerdicts   = describe("rolling_pulls", "Open rolling pull requests, by their check.", "repository", "state", "reason", "verdict")
+	attempts       = describe("attempts", "Stays in the merge queue on record, by outcome and by the deploy log's cause.", byOutcome...)
+	lostSeconds    = describe("deploy_seconds_lost", "Time that deploy jobs ran for in those stays, to no merge.", byOutcome...)
+	drainSeconds   = describe("drain_seconds", "The longest and the mean finished drain of the latest roll.", "cluster", "statistic")
 	backlog        = describe("jobs", "Work that is waiting or running.")
 	backlogFailing = describe("jobs_failing", "Work whose last try failed.")
 	backlogAge     = describe("oldest_job_age_seconds", "How long the oldest work has waited.")
-	snapshotAge    = describe("snapshot_age_seconds", "Time since this replica last knew the whole cluster, or since it started.", "cluster")
+	snapshotAge    = describe("snapshot_age_seconds", "How long this replica has been unable to read part of the cluster.", "cluster")
 	rateRemaining  = describe("github_rate_limit_remaining", "Calls or points left this hour, as GitHub last said.", "installation", "resource")
 	rateLimit      = describe("github_rate_limit", "Calls or points allowed in an hour.", "installation", "resource")
 	leading        = describe("leader", "1 on the replica that keeps the schedules and records rolls.")
@@ -95,27 +100,29 @@ func (c collector) ledger(ctx context.Context, send gauge) error {
 		send(attempts, float64(t.Attempts), t.Repository, t.Cluster, string(t.Outcome), string(t.Cause))
 		send(lostSeconds, t.Lost.Seconds(), t.Repository, t.Cluster, string(t.Outcome), string(t.Cause))
 	}
-	rulings, err := c.Rulings(ctx)
-	for repository, all := range rulings {
-		counts := map[[3]string]int{}
-		for _, ruling := range all {
-			counts[[3]string{string(ruling.State), string(ruling.Reason), ruling.Assessment.Verdict.String()}]++
-		}
-		for labels, count := range counts {
-			send(pullVerdicts, float64(count), repository, labels[0], labels[1], labels[2])
-		}
-	}
-	return err
+	return nil
 }
 
 func (c collector) cluster(ctx context.Context, name string, send gauge) error {
-	send(snapshotAge, c.SnapshotAge(name).Seconds(), name)
-	current, err := c.Current(ctx, name)
+	send(snapshotAge, c.Monitors[name].UnreadFor().Seconds(), name)
+	status, err := c.Monitors[name].Status(ctx)
 	if err != nil {
 		return err
 	}
 	for verdict := policy.Ready; verdict <= policy.Blocked; verdict++ {
-		send(clusterVerdict, one(verdict == current.Verdict), name, verdict.String())
+		send(clusterVerdict, one(verdict == status.Assessment.Verdict), name, verdict.String())
+	}
+	send(clusterCheck, 1, name, string(status.Ruling.State), string(status.Ruling.Reason))
+	send(clusterHeld, one(status.Hold.Stands()), name)
+	for _, limit := range status.Assessment.Chain {
+		send(timeouts, limit.Duration().Seconds(), name, string(limit.Link))
+	}
+	counts := map[[4]string]int{}
+	for _, pull := range status.Pulls {
+		counts[[4]string{pull.Repository, string(pull.Ruling.State), string(pull.Ruling.Reason), pull.Ruling.Assessment.Verdict.String()}]++
+	}
+	for labels, count := range counts {
+		send(pullVerdicts, float64(count), labels[:]...)
 	}
 	drains, err := c.latestDrains(ctx, name)
 	var longest, sum float64

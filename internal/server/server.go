@@ -1,29 +1,26 @@
-// Package server puts the App together: the database, the work queue, the reconciler and the two listeners.
+// Package server puts the App together: the database, the work queue, the monitors, the reconciler and the two listeners.
 package server
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/robfig/cron/v3"
+
 	"github.com/draingate/draingate/config"
-	"github.com/draingate/draingate/handlers"
 	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/internal/monitor"
+	"github.com/draingate/draingate/internal/observe"
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/reconcile"
 	"github.com/draingate/draingate/internal/store"
-	"github.com/draingate/draingate/internal/web"
 	"github.com/draingate/draingate/k8s"
 )
-
-// tickEvery is the resolution of the flight recorder, the debounce and the schedules.
-const tickEvery = 250 * time.Millisecond
 
 // Options are a server's surroundings.
 type Options struct {
@@ -34,12 +31,19 @@ type Options struct {
 	Log      *slog.Logger
 }
 
-// Server is one replica. Run does everything; a caller with a clock of its own uses Start, Tick and Stop.
+// Server is one replica. Run does everything. A caller with a clock of its own uses Start and Stop,
+// and in between steps the monitors and keeps the schedules itself.
 type Server struct {
-	*reconcile.Reconciler
+	Options
+	GitHub *gh.App
+	Store  *store.Store
+	Queue  *queue.Queue
+	// Monitors are by the cluster's name.
+	Monitors map[string]*monitor.Monitor
 	// Public takes webhooks and health probes. Admin serves the page and the metrics.
 	Public, Admin http.Handler
 
+	reconciler   *reconcile.Reconciler
 	unlock       func() error
 	stopping     atomic.Bool
 	stopWatching context.CancelFunc
@@ -48,81 +52,85 @@ type Server struct {
 
 // New opens the database. It needs neither GitHub nor a cluster to be up.
 func New(ctx context.Context, o Options) (_ *Server, err error) {
-	app := o.Settings.App
-	github, err := gh.New(gh.Options{AppID: app.ID, PrivateKey: []byte(app.PrivateKey), APIURL: app.APIURL, GraphQLURL: app.GraphQLURL, Now: o.Now})
+	s, app := &Server{Options: o, Monitors: map[string]*monitor.Monitor{}, stopWatching: func() {}}, o.Settings.App
+	s.GitHub, err = gh.New(gh.Options{AppID: app.ID, PrivateKey: []byte(app.PrivateKey), APIURL: app.APIURL, GraphQLURL: app.GraphQLURL, Now: o.Now})
 	if err != nil {
 		return nil, err
 	}
-	unlock, err := lock(ctx, o.Settings.Database)
-	if err != nil {
+	if s.unlock, err = lock(ctx, o.Settings.Database); err != nil {
 		return nil, err
 	}
-	db, err := store.Open(ctx, o.Settings.Database)
-	if err != nil {
-		return nil, errors.Join(err, unlock())
+	if s.Store, err = store.Open(ctx, o.Settings.Database); err != nil {
+		return nil, errors.Join(err, s.unlock())
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, db.Close(), unlock())
+	if err := s.assemble(ctx); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+func (s *Server) assemble(ctx context.Context) (err error) {
+	if s.Queue, err = queue.New(s.Store, s.Now, s.Log); err != nil {
+		return err
+	}
+	for _, cluster := range s.Settings.Clusters {
+		if s.Monitors[cluster.Name], err = monitor.New(ctx, monitor.Options{
+			Cluster: cluster, Source: s.Clusters[cluster.Name], Debounce: s.Settings.Debounce, Store: s.Store, Queue: s.Queue, Now: s.Now, Log: s.Log,
+		}); err != nil {
+			return err
 		}
-	}()
-	work, err := queue.New(db, o.Now, o.Log)
-	if err != nil {
-		return nil, err
 	}
-	s := &Server{unlock: unlock}
-	s.Reconciler, err = reconcile.New(ctx, reconcile.Options{
-		Settings: o.Settings, GitHub: github, Clusters: o.Clusters, Store: db, Queue: work, Now: o.Now, Log: o.Log,
+	observer, err := observe.New(ctx, observe.Options{
+		Settings: s.Settings, GitHub: s.GitHub, Monitors: s.Monitors, Store: s.Store, Now: s.Now, Log: s.Log,
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
+	s.reconciler = &reconcile.Reconciler{Observer: observer, Queue: s.Queue}
 	s.Admin = s.admin()
 	s.Public, err = s.public()
-	return s, err
+	return err
 }
 
-func (s *Server) public() (http.Handler, error) {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", s.ready)
-	if !s.Settings.Webhooks {
-		return mux, nil
+// Reconcile makes one pass over a key.
+func (s *Server) Reconcile(ctx context.Context, key queue.Key) error {
+	switch key.Kind {
+	case queue.Prune:
+		return s.Store.Prune(ctx, s.Now().Add(-s.Settings.Retention))
+	case queue.Probe:
+		if m, listed := s.Monitors[key.Cluster]; listed {
+			return m.Probe(ctx)
+		}
+		return nil // the operator has since taken it off the list
 	}
-	listed := func(repository string) bool {
-		_, _, listed := s.Settings.Find(repository)
-		return listed
-	}
-	hook, err := handlers.New(s.Settings.App.WebhookSecret, listed, s.Queue, s.Log)
-	if err != nil {
-		return nil, err
-	}
-	mux.Handle("POST "+handlers.Route, hook)
-	return mux, nil
+	return s.reconciler.Reconcile(ctx, key)
 }
 
-// ready asks only whether a webhook could be stored. GitHub or a cluster being down is no reason to lose one.
-func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	switch {
-	case s.stopping.Load():
-		http.Error(w, "shutting down", http.StatusServiceUnavailable)
-	case s.Queue.Writable() != nil:
-		http.Error(w, "the database cannot be written to; the log says why", http.StatusServiceUnavailable)
-	default:
-		fmt.Fprintln(w, "ok")
-	}
-}
-
-func (s *Server) admin() http.Handler {
-	page := web.Site{Readiness: s.Current, Records: s.Store, Hosts: s.Settings.AdminHosts, GitHubURL: s.Settings.App.WebURL, Now: s.Now, Log: s.Log}
+// Schedules are the work that the clock brings.
+func (s *Server) Schedules() []queue.Schedule {
+	var probes []queue.Key
 	for _, cluster := range s.Settings.Clusters {
-		page.Clusters = append(page.Clusters, cluster.Name)
+		probes = append(probes, queue.Key{Kind: queue.Probe, Cluster: cluster.Name})
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", s.metrics())
-	mux.Handle("/", page.Handler())
-	return mux
+	hourly, _ := cron.ParseStandard("@hourly") // by the clock, so that frequent restarts do not put it off
+	return []queue.Schedule{
+		{When: queue.Every(s.Settings.SweepInterval), Keys: s.sweeps()},
+		{When: s.Settings.Probes.Schedule, Keys: probes},
+		{When: hourly, Keys: []queue.Key{{Kind: queue.Prune}}},
+	}
 }
+
+func (s *Server) sweeps() (keys []queue.Key) {
+	for _, cluster := range s.Settings.Clusters {
+		for _, repository := range cluster.Repositories {
+			keys = append(keys, queue.Key{Kind: queue.Sweep, Repository: repository.Name})
+		}
+	}
+	return keys
+}
+
+// Sweep has every repository looked through for work.
+func (s *Server) Sweep(ctx context.Context) error { return s.Queue.Add(ctx, s.sweeps()...) }
 
 // Start watches the clusters and runs the queue, beginning with a sweep for what was missed.
 func (s *Server) Start(ctx context.Context) error {
@@ -136,92 +144,21 @@ func (s *Server) Start(ctx context.Context) error {
 	return nil
 }
 
-func (s *Server) sweeps() (keys []queue.Key) {
-	for _, cluster := range s.Settings.Clusters {
-		for _, repository := range cluster.Repositories {
-			keys = append(keys, queue.Key{Kind: queue.Sweep, Repository: repository.Name})
-		}
-	}
-	return keys
-}
-
 // Stop finishes the running work, or interrupts it when ctx ends, and closes the database.
 func (s *Server) Stop(ctx context.Context) error { return errors.Join(s.stopWork(ctx), s.close()) }
 
 func (s *Server) stopWork(ctx context.Context) error {
-	resting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	flushing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	return errors.Join(s.Rest(resting), s.Queue.Stop(ctx))
+	var err error
+	for _, m := range s.Monitors {
+		err = errors.Join(err, m.Flush(flushing))
+	}
+	return errors.Join(err, s.Queue.Stop(ctx))
 }
 
 func (s *Server) close() error {
 	s.stopWatching()
 	s.watching.Wait()
 	return errors.Join(s.Store.Close(), s.unlock())
-}
-
-// Run serves until ctx ends, and then shuts down within the configured limit.
-func (s *Server) Run(ctx context.Context) error {
-	failed := make(chan error, 2)
-	var servers []*http.Server
-	var addresses []any
-	for _, each := range []struct {
-		name, address string
-		handler       http.Handler
-	}{{"listen", s.Settings.Listen, s.Public}, {"adminListen", s.Settings.AdminListen, s.Admin}} {
-		listener, err := net.Listen("tcp", each.address)
-		if err != nil {
-			return errors.Join(fmt.Errorf("%s: %w", each.name, err), s.Store.Close(), s.unlock())
-		}
-		server := &http.Server{
-			Handler: each.handler, ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
-			ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
-		}
-		defer server.Close()
-		go func() { failed <- server.Serve(listener) }()
-		servers, addresses = append(servers, server), append(addresses, each.name, listener.Addr().String())
-	}
-	if err := s.Start(ctx); err != nil {
-		return err
-	}
-	s.Log.InfoContext(ctx, "serving", append(addresses, "webhooks", s.Settings.Webhooks, "app", s.Settings.App)...)
-	return errors.Join(s.keepTime(ctx, failed), s.shutDown(servers))
-}
-
-func (s *Server) keepTime(ctx context.Context, failed <-chan error) error {
-	var warned time.Time
-	for ticks := time.Tick(tickEvery); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case err := <-failed:
-			return err
-		case <-ticks:
-		}
-		if err := s.Tick(ctx); err != nil && ctx.Err() == nil && time.Since(warned) > 10*time.Second {
-			warned = time.Now()
-			s.Log.WarnContext(ctx, "keeping time", "error", err)
-		}
-	}
-}
-
-// shutDown stores webhooks until the last moment, since GitHub will not send them again.
-func (s *Server) shutDown(servers []*http.Server) error {
-	limit := s.Settings.GracefulShutdownTimeout
-	s.stopping.Store(true)
-	s.Log.Info("shutting down", "limit", limit)
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	// Interrupting what is left also takes a moment.
-	working, cancel := context.WithTimeout(ctx, limit-min(limit/5, 2*time.Second))
-	defer cancel()
-	if err := s.stopWork(working); err != nil {
-		s.Log.Warn("some work did not stop, and will be done again", "error", err)
-	}
-	for _, server := range servers {
-		if server.Shutdown(ctx) != nil {
-			server.Close()
-		}
-	}
-	return s.close()
 }

@@ -10,14 +10,16 @@ import (
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/policy/watch"
 )
 
 var functions = template.FuncMap{
-	"text": text, "sentence": sentence, "headline": report.Headline, "when": report.When, "span": policy.Span, "count": policy.Count, "ruleURL": report.RuleURL,
-	"printable": report.Printable,
-	"percent":   func(share float64) string { return fmt.Sprintf("%.2f%%", share) },
-	"last":      func(probes []history.Probe) history.Probe { return probes[len(probes)-1] },
-	"sign":      func(v policy.Verdict) string { return signs[v] },
+	"text": text, "sentence": sentence, "when": report.When, "span": policy.Span, "count": policy.Count, "names": policy.Names,
+	"printable": report.Printable, "statement": report.Audience{}.Statement, "fix": fixOf,
+	"row":     func(site string, p watch.Prediction) predictionRow { return predictionRow{p, site} },
+	"percent": func(share float64) string { return fmt.Sprintf("%.2f%%", share) },
+	"last":    func(probes []history.Probe) history.Probe { return probes[len(probes)-1] },
+	"sign":    func(v policy.Verdict) string { return signs[v] },
 	"pull": func(site, repository string, number int) template.HTML {
 		label := html.EscapeString(fmt.Sprintf("%s#%d", repository, number))
 		if !strings.HasPrefix(site, "http") {
@@ -25,6 +27,39 @@ var functions = template.FuncMap{
 		}
 		return template.HTML(`<a href="` + html.EscapeString(fmt.Sprintf("%s/%s/pull/%d", site, repository, number)) + `">` + label + `</a>`)
 	},
+}
+
+type predictionRow struct {
+	watch.Prediction
+	GitHubURL string
+}
+
+// provedFix is a fix with each edit's diff or command.
+type provedFix struct {
+	Outcome policy.Text
+	Edits   []edit
+}
+
+type edit struct {
+	policy.Edit
+	Lines []diffLine
+}
+
+type diffLine struct{ Class, Text string }
+
+func fixOf(fix *policy.Fix) provedFix {
+	proved := provedFix{Outcome: report.FixOutcome(*fix)}
+	for i, plain := range (report.Audience{}).PlainFix(*fix).Edits {
+		e := edit{Edit: plain}
+		e.Reason = fix.Edits[i].Reason // with its names still marked
+		for line := range strings.Lines(e.Diff) {
+			if !strings.HasPrefix(line, "--- ") && !strings.HasPrefix(line, "+++ ") && !strings.HasPrefix(line, "@@") {
+				e.Lines = append(e.Lines, diffLine{map[byte]string{'+': "ready", '-': "blocked"}[line[0]], strings.TrimRight(line, "\r\n")})
+			}
+		}
+		proved.Edits = append(proved.Edits, e)
+	}
+	return proved
 }
 
 // sentence capitalises a phrase, unless it begins with a name.

@@ -10,8 +10,13 @@ import (
 	"github.com/draingate/draingate/policy/recorder"
 )
 
-// shownLanes is how many of a roll's latest turns its timeline has.
-const shownLanes = 25
+const (
+	// shownLanes is how many of a roll's latest turns its timeline has.
+	shownLanes  = 25
+	shownCauses = 5
+	// stuckAfter is how long a drain that is still running must stand still before it gets an account.
+	stuckAfter = 2 * time.Minute
+)
 
 // entry is an attempt, or a roll that ran outside the queue.
 type entry struct {
@@ -27,6 +32,8 @@ type entry struct {
 	Tone     policy.Verdict
 	Job      history.Run
 	Override *history.Override
+	// Findings are those for which our own check stopped the attempt.
+	Findings []policy.Finding
 
 	roll    history.Roll
 	Lanes   []lane
@@ -67,6 +74,11 @@ func attemptEntry(a history.Attempt, rolls []history.Roll) entry {
 	}
 	if start := a.Start(); start != nil {
 		e.Override = start.Override
+		for _, f := range start.Findings {
+			if a.Outcome == history.Gated && f.Severity > policy.Ready && len(e.Findings) < shownCauses {
+				e.Findings = append(e.Findings, f)
+			}
+		}
 	}
 	e.Job, _ = a.Deploy()
 	e.roll = history.RollDuring(rolls, e.Job)
@@ -89,7 +101,9 @@ func (e *entry) draw(now time.Time) {
 	if e.Lanes = recordedLanes(e.roll, cmp.Or(e.roll.Ended, now)); len(e.Lanes) == 0 && e.Job.Diagnosis != nil {
 		e.Lanes = loggedLanes(e.Job.Diagnosis.Drains)
 	}
-	e.Account, _ = recorder.Explain(e.roll)
+	if turn, _ := e.roll.Stuck(); e.roll.Result != history.RollRunning || now.Sub(cmp.Or(turn.Progressed, turn.Cordoned)) >= stuckAfter {
+		e.Account, _ = recorder.Explain(e.roll)
+	}
 	e.Earlier = max(len(e.Lanes)-shownLanes, 0)
 	e.Lanes = e.Lanes[e.Earlier:]
 

@@ -12,11 +12,12 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/draingate/draingate/internal/monitor"
 	"github.com/draingate/draingate/internal/store"
-	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/history"
 )
 
@@ -31,10 +32,9 @@ type Records interface {
 type Site struct {
 	// Clusters are the names, of which there is at least one.
 	Clusters []string
-	// Readiness is a cluster's verdict now. Each request asks for every
-	// cluster's, so it should be kept for as long as the cluster does not change.
-	Readiness func(ctx context.Context, cluster string) (policy.Assessment, error)
-	Records   Records
+	// Status is a cluster's now. Each request asks for every cluster's, and for the fix of one.
+	Status  func(ctx context.Context, cluster string, withFix bool) (monitor.Status, error)
+	Records Records
 	// Hosts are the names, besides loopback, under which the page may be asked for.
 	Hosts []string
 	// GitHubURL is where pull requests are linked to, as "https://github.com".
@@ -45,13 +45,14 @@ type Site struct {
 }
 
 var (
-	//go:embed page.html style.css icon.svg
+	//go:embed *.html style.css icon.svg refresh.js
 	assets    embed.FS
-	templates = template.Must(template.New("").Funcs(functions).ParseFS(assets, "page.html"))
+	templates = template.Must(template.New("").Funcs(functions).ParseFS(assets, "*.html"))
 )
 
-// The page has no script and no inline style: what varies in size is drawn as SVG.
-const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+// The page has no inline script or style: what varies in size is drawn as SVG.
+const contentPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; script-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 // Handler serves the page at "/". Its links are relative, so a proxy may put it under a prefix.
 func (s Site) Handler() http.Handler {
@@ -61,8 +62,10 @@ func (s Site) Handler() http.Handler {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", s.servePage)
-	mux.Handle("GET /style.css", http.FileServerFS(assets))
-	mux.Handle("GET /icon.svg", http.FileServerFS(assets))
+	mux.HandleFunc("GET /rule", serveRule)
+	for _, file := range []string{"style.css", "icon.svg", "refresh.js"} {
+		mux.Handle("GET /"+file, http.FileServerFS(assets))
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -103,7 +106,11 @@ func (s Site) servePage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	var body bytes.Buffer
-	p, err := s.page(r.Context(), name, query.Has("more"))
+	more, _ := strconv.Atoi(query.Get("more"))
+	if query.Has("more") {
+		more = min(max(more, recent), mostRead)
+	}
+	p, err := s.page(r.Context(), name, more)
 	if err == nil {
 		err = templates.ExecuteTemplate(&body, "page.html", p)
 	}

@@ -12,9 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/draingate/draingate/internal/monitor"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/internal/web"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/history"
 )
 
@@ -35,11 +37,11 @@ func site(t *testing.T, as policy.Assessment) (web.Site, *store.Store) {
 	return web.Site{
 		Clusters: []string{"prod", "down"}, Records: db, Hosts: []string{"Gate.Example:8443"}, GitHubURL: "https://github.example",
 		Now: func() time.Time { return noon }, Log: slog.New(slog.DiscardHandler),
-		Readiness: func(_ context.Context, name string) (policy.Assessment, error) {
+		Status: func(_ context.Context, name string, _ bool) (monitor.Status, error) {
 			if name == "down" {
-				return policy.Assessment{Verdict: policy.Ready}, errors.New("no plan")
+				return monitor.Status{}, errors.New("no plan")
 			}
-			return as, nil
+			return monitor.Status{Ruling: gate.Ruling{Decision: gate.Decide(gate.Case{Verdict: as.Verdict}), Assessment: as}}, nil
 		},
 	}, db
 }
@@ -67,6 +69,7 @@ func TestWhoGetsAnAnswer(t *testing.T) {
 		"GET http://localhost:8081/": 200, "GET http://127.0.0.1:9/style.css": 200, "GET http://[::1]:8081/": 200, "GET http://gate.example./": 200,
 		"GET http://other.example/": 403, "GET http://localhost.other.example/": 403, "GET http://192.0.2.7/": 403, "GET http://other.example/style.css": 403,
 		"POST http://localhost/": 405, "GET http://localhost/page.html": 404, "GET http://localhost/?cluster=nope": 404,
+		"GET http://localhost/rule?name=upgrade-under-way": 200, "GET http://localhost/rule?name=nope": 404,
 	} {
 		method, address, _ := strings.Cut(request, " ")
 		response := ask(s, method, address)
@@ -79,6 +82,7 @@ func TestWhoGetsAnAnswer(t *testing.T) {
 func TestOutsideTextStaysText(t *testing.T) {
 	const hostile = "\"><script>`x`</script>"
 	s, db := site(t, policy.Assessment{
+		Fix:     &policy.Fix{After: policy.Ready, Edits: []policy.Edit{{Name: hostile, Reason: policy.Name(hostile)}, {File: hostile, Diff: "+" + hostile}}},
 		Verdict: policy.Blocked, Target: hostile, Nodes: []policy.NodeVerdict{{Name: hostile, Verdict: policy.Blocked, Version: hostile}},
 		Findings: []policy.Finding{{Message: policy.Say("Set `key` on %s", policy.Name(hostile)), Remedy: policy.Quote(hostile), Source: policy.Source{File: hostile}}},
 	})
@@ -88,7 +92,7 @@ func TestOutsideTextStaysText(t *testing.T) {
 		Groups: []history.Group{{Start: &history.Judgement{Override: &history.Override{By: hostile, Reason: hostile}}, Runs: []history.Run{run}}},
 	}}))
 	body := wantPage(t, s, "", "Set <code>key</code> on <code>&#34;&gt;&lt;script&gt;&#96;x&#96;&lt;/script&gt;</code>", "Overridden", "The log says")
-	if strings.Contains(body, "<script") || strings.Contains(body, "javascript:") {
+	if strings.Count(body, "<script") != 1 || strings.Contains(body, "javascript:") {
 		t.Errorf("outside text became markup:\n%s", body)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/history"
-	"github.com/draingate/draingate/policy/readiness"
 )
 
 // Known is what GitHub has shown of the changes that roll a cluster's nodes.
@@ -53,7 +52,7 @@ func (k Known) inQueue() Expected {
 				return e
 			}
 			deployed := slices.ContainsFunc(group.Runs, func(run history.Run) bool { return run.Role == history.Deploy && !run.Running() })
-			if waiting.Occasion == "" && a.Outcome == history.Queued && i == len(a.Groups)-1 && !deployed && !e.Plan.Behaviour().AfterMerge {
+			if waiting.Occasion == "" && a.Outcome == history.Queued && i == len(a.Groups)-1 && !deployed && e.Plan.Behaviour().Start == policy.InQueue {
 				waiting = e
 			}
 		}
@@ -76,7 +75,7 @@ func (t Tape) afterMerge(known Known, view View, s *cluster.Snapshot) Expected {
 	}
 	pending := behind(s, merged.Plan, merged.Plan.Target) > 0 || t.Occasion == e.Occasion && t.running() ||
 		// No version shows whether the nodes have had any other change.
-		merged.Plan.Change != 0 && view.At.Sub(merged.Merged) < 24*time.Hour
+		len(merged.Plan.Changes) > 0 && view.At.Sub(merged.Merged) < 24*time.Hour
 	for node, now := range view.Nodes {
 		was, seen := t.Last.Nodes[node]
 		pending = pending || seen && now.Version == merged.Plan.Target && was.Version != now.Version
@@ -93,8 +92,8 @@ func (c Context) On(s *cluster.Snapshot, experience policy.Experience, assess fu
 	c.Behind = func(target string) int { return behind(s, c.Plan, target) }
 	c.Simulate = func(node string) []policy.Finding {
 		// A whole roll would blame the first node that a cause stalls, which may not be this one.
-		drain := c.Plan
-		drain.Target, drain.Selector = "", &metav1.LabelSelector{MatchLabels: cluster.Nodes.ByRef(s)[node].Labels}
+		drain := c.Plan.EveryNode()
+		drain.Others, drain.Selector = nil, &metav1.LabelSelector{MatchLabels: cluster.Nodes.ByRef(s)[node].Labels}
 		return assess(policy.Inputs{Snapshot: s, Plan: drain, Experience: experience}).Findings
 	}
 	return c
@@ -102,8 +101,9 @@ func (c Context) On(s *cluster.Snapshot, experience policy.Experience, assess fu
 
 // behind counts the nodes that a plan covers and that do not run a version.
 func behind(s *cluster.Snapshot, plan policy.Plan, version string) int {
-	if plan.Target, plan.Change = version, 0; version == "" {
+	plan = plan.EveryNode()
+	if plan.Target = version; version == "" {
 		return 0
 	}
-	return len(readiness.Behind(s, plan))
+	return len(plan.Behind(s))
 }

@@ -59,6 +59,9 @@ type World struct {
 
 	t       T
 	options server.Options
+	// ticked is the clock at the last tick, and fired when each of the server's schedules last did.
+	ticked time.Time
+	fired  map[int]time.Time
 }
 
 // New makes a world in which draingate has not been started yet.
@@ -110,6 +113,7 @@ func (w *World) Start() *World {
 func (w *World) Launch() {
 	w.t.Helper()
 	w.Hub.Take()
+	w.ticked, w.fired = time.Time{}, map[int]time.Time{}
 	var err error
 	w.Server, err = server.New(context.Background(), w.options)
 	w.check(err)
@@ -164,7 +168,7 @@ func (w *World) Until(what string, holds func() bool) {
 		if webhooks := w.Hub.Take(); len(webhooks) > 0 {
 			w.Deliver(webhooks)
 		}
-		if w.check(w.Server.Tick(context.Background())); holds() {
+		if w.tick(); holds() {
 			return
 		}
 		if time.Now().After(deadline) {
@@ -180,7 +184,7 @@ func (w *World) Wait(d time.Duration) {
 	w.Settle()
 	for ; d > 0; d -= step {
 		if w.Hub.Advance(min(d, step)); w.Server != nil {
-			w.check(w.Server.Tick(context.Background()))
+			w.tick()
 		}
 	}
 	w.Settle()

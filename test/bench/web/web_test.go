@@ -12,9 +12,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/draingate/draingate/internal/monitor"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/internal/web"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/history"
 )
 
@@ -22,10 +24,10 @@ import (
 func BenchmarkPage(b *testing.B) {
 	for _, size := range []struct{ nodes, attempts int }{{6, 10}, {6, 10_000}, {5000, 10}, {5000, 10_000}} {
 		b.Run(fmt.Sprintf("nodes=%d/attempts=%d", size.nodes, size.attempts), func(b *testing.B) {
-			as := assessment(size.nodes)
+			status := monitor.Status{Ruling: gate.Ruling{Decision: gate.Decide(gate.Case{Verdict: policy.Blocked}), Assessment: assessment(size.nodes)}}
 			server := httptest.NewServer(web.Site{
 				Clusters: []string{"prod"}, Records: ledger(b, size.attempts),
-				Readiness: func(context.Context, string) (policy.Assessment, error) { return as, nil },
+				Status: func(context.Context, string, bool) (monitor.Status, error) { return status, nil },
 			}.Handler())
 			defer server.Close()
 			var bytes int64

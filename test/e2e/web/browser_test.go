@@ -65,6 +65,47 @@ func eval[T any](ctx context.Context, t *testing.T, script string) T {
 	return value
 }
 
+// fits checks that the page is no wider than the screen, and keeps a screenshot if asked to.
+func fits(ctx context.Context, t *testing.T, name string) {
+	t.Helper()
+	if over := eval[int](ctx, t, `document.documentElement.scrollWidth - innerWidth`); over > 0 {
+		t.Errorf("%s: the page is %dpx wider than the screen", name, over)
+	}
+	if *screenshots != "" {
+		image, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
+		must(t, err)
+		must(t, os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o644))
+	}
+}
+
+func TestOnAPhoneTheFirstFindingIsOnTheFirstScreenAndAttemptsHaveATime(t *testing.T) {
+	site := serve(t)
+	ctx := browse(t, site)
+	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(360, 640), chromedp.Navigate(site+"/?cluster=fleet")))
+	if bottom := eval[float64](ctx, t, `document.querySelector('.finding').getBoundingClientRect().bottom`); bottom > 640 {
+		t.Errorf("the first finding ends %.0fpx down", bottom)
+	}
+	must(t, chromedp.Do(ctx, chromedp.Navigate(site)))
+	if got := eval[string](ctx, t, `document.querySelector('#attempts summary').innerText`); !strings.Contains(got, " UTC") {
+		t.Errorf("an attempt shows no time: %q", got)
+	}
+}
+
+func TestEveryPredictionCanBeSeenAndTheMarksAreExplained(t *testing.T) {
+	site := serve(t)
+	ctx := browse(t, site)
+	must(t, chromedp.Do(ctx, chromedp.Navigate(site+"/?cluster=staging"), chromedp.Click(`#earlier summary`)))
+	_, err := chromedp.RunResponse(ctx, chromedp.Click(`#earlier .more a`))
+	must(t, err)
+	_, err = chromedp.RunResponse(ctx, chromedp.Click(`#attempts .more a`))
+	must(t, err)
+	must(t, chromedp.Do(ctx, chromedp.Click(`#earlier summary`)))
+	text := eval[string](ctx, t, `document.getElementById('predictions').innerText`)
+	if shown := strings.Count(text, "acme/staging#"); shown != stagingRolls || !strings.Contains(text, "Hedged: the verdict was risky") {
+		t.Errorf("%d of %d predictions are shown:\n%s", shown, stagingRolls, text)
+	}
+}
+
 func TestPageFitsEveryScreenInBothSchemes(t *testing.T) {
 	site := serve(t)
 	ctx := browse(t, site)
@@ -80,14 +121,7 @@ func TestPageFitsEveryScreenInBothSchemes(t *testing.T) {
 				if got := eval[string](ctx, t, `getComputedStyle(document.body).backgroundColor`); got != background {
 					t.Errorf("%s: the background is %s, want %s", name, got, background)
 				}
-				if over := eval[int](ctx, t, `document.documentElement.scrollWidth - innerWidth`); over > 0 {
-					t.Errorf("%s: the page is %dpx wider than the screen", name, over)
-				}
-				if *screenshots != "" {
-					image, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
-					must(t, err)
-					must(t, os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o644))
-				}
+				fits(ctx, t, name)
 			}
 		}
 	}
@@ -110,7 +144,7 @@ func TestVisitorFindsTheStallAndTheTimeline(t *testing.T) {
 	if got := eval[string](ctx, t, `document.querySelector('.stalls b').textContent`); got != hostile {
 		t.Errorf("the stalled node reads %q, want its name as text", got)
 	}
-	if n := eval[int](ctx, t, `document.querySelectorAll('main img, script').length`); n != 0 {
+	if n := eval[int](ctx, t, `document.querySelectorAll('main img, body script').length`); n != 0 {
 		t.Errorf("a name became %d elements", n)
 	}
 }

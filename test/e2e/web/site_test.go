@@ -11,15 +11,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/draingate/draingate/internal/monitor"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/internal/web"
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/history"
 	"github.com/draingate/draingate/policy/readiness"
 )
 
 const hostile = `<img src=x onerror="document.title='run'"><script>document.title='run'</script>`
+
+// stagingRolls are more than the page reads at first.
+const stagingRolls = 130
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -41,7 +46,7 @@ func assess(t *testing.T, recorded string) policy.Assessment {
 	}})
 }
 
-// serve shows the incident's cluster with its history, a blocked one with none, and a large one with hostile names.
+// serve shows the incident's cluster with its history, a blocked one with many rolls, and a large one with hostile names.
 func serve(t *testing.T) string {
 	t.Helper()
 	large := policy.Assessment{Verdict: policy.Blocked, Roller: policy.Kubectl, Findings: []policy.Finding{{
@@ -62,9 +67,12 @@ func serve(t *testing.T) string {
 	remember(t, db, now)
 
 	server := httptest.NewServer(web.Site{
-		Clusters:  []string{"prod", "staging", "fleet"},
-		Readiness: func(_ context.Context, name string) (policy.Assessment, error) { return verdicts[name], nil },
-		Records:   db, GitHubURL: "https://github.example", Now: func() time.Time { return now },
+		Clusters: []string{"prod", "staging", "fleet"},
+		Status: func(_ context.Context, name string, _ bool) (monitor.Status, error) {
+			as := verdicts[name]
+			return monitor.Status{Ruling: gate.Ruling{Decision: gate.Decide(gate.Case{Verdict: as.Verdict}), Assessment: as}}, nil
+		},
+		Records: db, GitHubURL: "https://github.example", Now: func() time.Time { return now },
 	}.Handler())
 	t.Cleanup(server.Close)
 	return server.URL
@@ -112,6 +120,14 @@ func remember(t *testing.T, db *store.Store, now time.Time) {
 	attempt(402, "v1.13.7", "v1.13.8", 19*day, policy.Ready, false)
 	attempt(417, "v1.13.8", "v1.13.9", 5*time.Hour, policy.Risky, true)
 
+	for i := range stagingRolls {
+		at := now.Add(-time.Duration(i+1) * day)
+		must(t, db.PutRoll(t.Context(), history.Roll{
+			Cluster: "staging", Repository: "acme/staging", Pull: 900 - i, AfterMerge: true, Started: at, Ended: at.Add(time.Hour),
+			Result: history.RollFinished, Predicted: &history.Judgement{Verdict: policy.Risky},
+			Turns: []history.Turn{{Node: "worker-1", Cordoned: at, Emptied: at.Add(time.Minute), Uncordoned: at.Add(time.Hour)}},
+		}))
+	}
 	for i := range 96 {
 		probe := history.Probe{Cluster: "prod", At: now.Add(time.Duration(i-95) * 15 * time.Minute), Verdict: policy.Ready, Rolling: i == 75 || i == 76}
 		switch {
