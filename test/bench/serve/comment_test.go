@@ -50,8 +50,8 @@ func BenchmarkComment(b *testing.B) {
 	})
 
 	b.Run("5000-nodes", func(b *testing.B) {
-		pull := report.Pull{Ruling: gate.Ruling{Decision: gate.Decision{State: gate.Failure, Reason: gate.Judged}}}
-		pull.Ruling.Assessment.Verdict, pull.Production.Versions = policy.Blocked, map[string][]string{}
+		pull := gate.Comment{Ruling: gate.Ruling{Decision: gate.Decision{State: gate.Failure, Reason: gate.Judged}}}
+		pull.Ruling.Assessment.Verdict, pull.Nodes.Versions = policy.Blocked, map[string][]string{}
 		for i := range 5000 {
 			name, as := fmt.Sprintf("worker-%04d", i), &pull.Ruling.Assessment
 			as.Nodes = append(as.Nodes, policy.NodeVerdict{Name: name, Verdict: policy.Blocked, Pods: 30})
@@ -59,7 +59,7 @@ func BenchmarkComment(b *testing.B) {
 				Rule: "budget-never-allows", Severity: policy.Blocked, Node: name, Remedy: "Run more replicas",
 				Message: policy.Say("%s stalls: its budget never allows an eviction", policy.Name(name)),
 			})
-			pull.Production.Versions[scenario.From] = append(pull.Production.Versions[scenario.From], name)
+			pull.Nodes.Versions[scenario.From] = append(pull.Production.Versions[scenario.From], name)
 			pull.Roll.Turns = append(pull.Roll.Turns, history.Turn{Node: name, Cordoned: time.Unix(int64(i), 0)})
 			pull.Attempts = append(pull.Attempts, failedAttempt(1, time.Unix(int64(i), 0)))
 		}
