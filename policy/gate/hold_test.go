@@ -61,6 +61,7 @@ func database(edit func(*cluster.Workload, *cluster.Budget)) *cluster.Snapshot {
 	pod := new(cluster.Pod)
 	pod.Meta = cluster.Meta{Namespace: "db", Name: "pg-0", Labels: labels, Owners: []cluster.Owner{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: "pg", Controller: true}}}
 	set := &cluster.Workload{Meta: cluster.Meta{Namespace: "db", Name: "pg"}}
+	set.Spec.Template = new(cluster.Template)
 	budget := &cluster.Budget{Meta: cluster.Meta{Namespace: "db", Name: "guard"}}
 	budget.Spec.Selector, budget.Spec.MinAvailable = &metav1.LabelSelector{MatchLabels: labels}, new(intstr.FromInt(2))
 	if edit != nil {
@@ -73,7 +74,10 @@ func database(edit func(*cluster.Workload, *cluster.Budget)) *cluster.Snapshot {
 }
 
 func TestHold(t *testing.T) {
-	scaled := database(func(set *cluster.Workload, _ *cluster.Budget) { set.Spec.Replicas = new(int32(3)) })
+	scaled := database(func(set *cluster.Workload, _ *cluster.Budget) { set.Spec.Replicas, set.Generation = new(int32(3)), 2 })
+	moved := database(func(set *cluster.Workload, _ *cluster.Budget) {
+		set.Spec.Template.Spec.NodeSelector = map[string]string{"a": "b"}
+	})
 	unreadable := database(nil)
 	unreadable.Lists[cluster.Budgets.Kind] = cluster.List{Failure: cluster.Forbidden}
 	longer := policy.Plan{DrainTimeout: policy.Setting{Value: 40 * time.Minute, Set: true}}
@@ -92,16 +96,17 @@ func TestHold(t *testing.T) {
 		"it only looks healthy": {log: refused, stands: true, now: Now{Snapshot: database(func(_ *cluster.Workload, b *cluster.Budget) {
 			b.Status.DisruptionsAllowed, b.Revision = 1, "99"
 		})}},
-		"the workload grew":                {log: refused, now: Now{Snapshot: scaled}},
+		"an unrelated scale":               {log: refused, now: Now{Snapshot: scaled}, stands: true},
+		"its pods may go elsewhere":        {log: refused, now: Now{Snapshot: moved}},
 		"the budget changed":               {log: refused, now: Now{Snapshot: database(func(_ *cluster.Workload, b *cluster.Budget) { b.Spec.MinAvailable = new(intstr.FromInt(1)) })}},
 		"an unread budget has not changed": {log: refused, now: Now{Snapshot: unreadable}, stands: true},
-		"changed, but the probe fails":     {log: refused, now: Now{Snapshot: scaled, Assessment: policy.Assessment{Verdict: policy.Wait}}, stands: true},
+		"changed, but the probe fails":     {log: refused, now: Now{Snapshot: moved, Assessment: policy.Assessment{Verdict: policy.Wait}}, stands: true},
 		"more time for a refused drain":    {log: refused, now: Now{Snapshot: database(nil), Plan: longer}, stands: true},
 		"more time for a slow stop":        {log: slow, now: Now{Snapshot: database(nil), Plan: longer}},
-		"unexplained":                      {log: history.Diagnosis{Cause: history.CauseDrainRefused}, now: Now{Snapshot: scaled, Plan: longer}, stands: true},
-		"recovery has not run":             {log: refused, now: Now{Snapshot: scaled, RecoveryJob: "heal"}, stands: true},
-		"recovery failed":                  {log: refused, jobs: recovery("failure"), now: Now{Snapshot: scaled, RecoveryJob: "heal"}, stands: true},
-		"recovery succeeded":               {log: refused, jobs: recovery("success"), now: Now{Snapshot: scaled, RecoveryJob: "heal"}},
+		"unexplained":                      {log: history.Diagnosis{Cause: history.CauseDrainRefused}, now: Now{Snapshot: moved, Plan: longer}, stands: true},
+		"recovery has not run":             {log: refused, now: Now{Snapshot: moved, RecoveryJob: "heal"}, stands: true},
+		"recovery failed":                  {log: refused, jobs: recovery("failure"), now: Now{Snapshot: moved, RecoveryJob: "heal"}, stands: true},
+		"recovery succeeded":               {log: refused, jobs: recovery("success"), now: Now{Snapshot: moved, RecoveryJob: "heal"}},
 	} {
 		failure, _ := LatestFailure([]history.Attempt{deployed(10, "failure", c.log, c.jobs...)}, nil, time.Time{})
 		if c.now.Assessment.Verdict == policy.Unknown {

@@ -63,7 +63,7 @@ func TestAnOverrideCoversOneCommitAndItsGroup(t *testing.T) {
 	wantCheck(t, bump.Check(), "failure")
 
 	w.say(bump, "/drain-check override ask @acme/oncall <img src=x>")
-	wantCheck(t, bump.Check(), "success", "Overridden by `writer`", "Blocked")
+	wantCheck(t, bump.Check(), "success", "Overridden by `writer`", "blocked")
 	wantNoText(t, verdictComment(t, bump), "@acme", " <img")
 	wantCheck(t, w.Enqueue(bump).Check(), "success", "Overridden by `writer`")
 	if o := w.Attempts(bump)[0].Start().Override; o.By != fakegithub.Writer || o.Reason != "ask @acme/oncall <img src=x>" || o.Head != bump.Head() {
@@ -95,7 +95,7 @@ func TestAForkLearnsNothingUntilAWriterAsks(t *testing.T) {
 	fork := w.Repo.OpenFromFork("Bump", Files{PinFile: Pin(To)})
 	fork.Say(fakegithub.Reader, "/drain-check")
 	w.Settle()
-	wantCheck(t, fork.Check(), "in_progress", "comments `/drain-check`")
+	wantCheck(t, fork.Check(), "in_progress", "to comment `/drain-check`")
 	wantNoText(t, fork.Check().Summary, "worker", "shop", "Blocked")
 	wantSilence(t, fork)
 	wantNoWrites(t, w, func() { w.Cluster.Require(2) })
@@ -105,6 +105,6 @@ func TestAForkLearnsNothingUntilAWriterAsks(t *testing.T) {
 
 	fork.Push(Files{PinFile: Pin("v1.13.10")})
 	w.Settle()
-	wantCheck(t, fork.Check(), "in_progress", "comments `/drain-check`")
+	wantCheck(t, fork.Check(), "in_progress", "to comment `/drain-check`")
 	wantNoText(t, verdictComment(t, fork), "worker")
 }

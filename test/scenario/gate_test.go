@@ -17,7 +17,7 @@ func TestABumpIsBlockedRepairedAndMerged(t *testing.T) {
 	w.Cluster.Require(3)
 	bump := w.Bump(To)
 	wantCheck(t, bump.Check(), "failure", "Blocked", "shop/web-budget")
-	wantText(t, verdictComment(t, bump), "Blocked", From, To, "worker-3", "Remedy", "Observed", "Not checked")
+	wantText(t, verdictComment(t, bump), "Blocked", From, To, "worker-3", "**Fix", "Observed", "Not checked")
 
 	w.Cluster.Require(2)
 	w.Settle()
@@ -116,21 +116,13 @@ func TestClusterChangesAreDebounced(t *testing.T) {
 	wantCheck(t, bump.Check(), "failure")
 }
 
-func TestAScheduledProbeWithdrawsAStalePass(t *testing.T) {
-	files := Platform()
-	files[config.PolicyPath] = "selfClearing:\n  - {budget: shop/web-budget, reason: a job opens it, expires: 2026-09-01T09:10:00Z}\n"
-	w := unstarted(t, Options{Files: files, Configure: func(s *config.Server) {
-		timed, err := config.ParseServer([]byte("probes: {cron: '30 11 * * *', timeZone: Europe/Copenhagen}"), config.Flags{Repo: Repository})
-		if err != nil {
-			t.Fatal(err)
-		}
-		s.Probes, s.SweepInterval = timed.Probes, 24*time.Hour
-	}}).Start()
+func TestAnExceptionThatExpiresWithdrawsAPass(t *testing.T) {
+	w := withPolicy(t, "selfClearing:\n  - {budget: shop/web-budget, reason: a job opens it, expires: 2026-09-01T09:03:00Z}\n")
 	w.Cluster.Require(3)
 	bump := w.Bump(To)
-	w.Wait(29 * time.Minute)
+	w.Wait(2 * time.Minute)
 	wantCheck(t, bump.Check(), "success")
-	w.Wait(time.Minute) // 09:30 UTC
+	w.Wait(2 * time.Minute)
 	wantCheck(t, bump.Check(), "failure")
 }
 
@@ -206,17 +198,25 @@ func TestANewRollingPathRejudgesOpenPulls(t *testing.T) {
 	wantCheck(t, pull.Check(), "failure", "reboot.txt")
 }
 
-func TestDriftIsMentionedButPasses(t *testing.T) {
+func TestAChangeWhoseDeployResumesARollIsJudged(t *testing.T) {
 	w := newWorld(t)
+	w.Cluster.Require(3)
+	pull := w.unrelated("notes.md")
+	wantCheck(t, pull.Check(), "success", "No nodes roll")
+
 	w.Cluster.Reboot("worker-1", "v1.13.7")
-	pull, fork := w.unrelated("notes.md"), w.Repo.OpenFromFork("Typo", Files{"README.md": "fixed\n"})
-	w.Settle()
-	wantCheck(t, pull.Check(), "success", "any deploy may roll them")
-	wantNoText(t, fork.Check().Summary, "live nodes")
-	wantSilence(t, pull)
 	w.Sweep()
-	w.Cluster.Outage()
-	wantNoWrites(t, w, w.Restart)
+	wantCheck(t, pull.Check(), "failure", "its deploy also rolls", "shop/web-budget")
+	fork := w.Repo.OpenFromFork("Typo", Files{"README.md": "fixed\n"})
+	w.Settle()
+	wantNoText(t, fork.Check().Summary, "worker-", "shop")
+
+	end := w.Cluster.Outage()
+	w.Restart()
+	wantCheck(t, pull.Check(), "in_progress", "Unknown")
+	end()
+	w.say(pull, "/drain-check override it is only words")
+	wantCheck(t, w.Enqueue(pull).Check(), "success", "Overridden")
 }
 
 func TestTheChecklistMayBeRequired(t *testing.T) {
@@ -311,7 +311,7 @@ func TestAnOpenCheckConcludesWithTheDeploy(t *testing.T) {
 			back()
 			w.Cluster.Require(3)
 			deploy.Drain("worker-1")
-			wantCheck(t, group.Check(), "in_progress", "concludes with the deploy")
+			wantCheck(t, group.Check(), "in_progress", "will take the deploy's result")
 			w.Cluster.Cordon("worker-1", false)
 			w.Wait(time.Minute)
 			wantCheck(t, group.Check(), "in_progress")
@@ -326,7 +326,7 @@ func TestARollWaitsForTheOneBeforeIt(t *testing.T) {
 	w := newWorld(t)
 	bump, parked := w.Bump(To), w.Bump("v1.13.10")
 	deploy := w.Deploy(w.Enqueue(bump))
-	wantCheck(t, parked.Check(), "in_progress", "an earlier roll has not ended")
+	wantCheck(t, parked.Check(), "in_progress", "another upgrade is running")
 	runs, comment := len(w.Repo.Checks(parked.Head())), verdictComment(t, parked)
 	for _, node := range Workers {
 		deploy.Upgrade(node, To, time.Minute)

@@ -99,7 +99,7 @@ func TestAVictimOfARecoveryIsTold(t *testing.T) {
 	w.Skip(2 * time.Hour)
 	w.AdvanceQueue()
 	wantOutcomes(t, w, victim, history.Victim)
-	wantText(t, verdictComment(t, victim), "A roll cost this pull request its place", "roll or recovery of #1")
+	wantText(t, verdictComment(t, victim), "An upgrade cost this pull request its place", "upgrade or recovery of #1")
 	wantCheck(t, victim.Check(), "success")
 }
 
@@ -163,7 +163,7 @@ func TestTheHold(t *testing.T) {
 	w := withPolicy(t, "deploy: {recoveryJob: heal}\n")
 	bump, parked := w.Bump(To), w.Bump("v1.13.10")
 	deploy := w.stickOnWorker2(bump)
-	wantCheck(t, bump.Check(), "failure", "Held", "`heal` has succeeded", "A fresh probe passes", "`shop/web-budget`", "/drain-check override")
+	wantCheck(t, bump.Check(), "failure", "Held", "`heal` has succeeded", "The cluster passes the check", "`shop/web-budget`", "/drain-check override")
 	wantCheck(t, parked.Check(), "failure", "Held", "#1")
 	wantCheck(t, w.unrelated("notes.md").Check(), "success")
 	wantText(t, verdictComment(t, bump), "Recovery is pending")
@@ -191,7 +191,7 @@ func TestLookingHealthyOrWaitingLongerLiftsNoHold(t *testing.T) {
 	deploy.Stick("worker-1", 10*time.Minute)
 	w.AdvanceQueue()
 	deploy.Recover(gh.Success)
-	wantCheck(t, bump.Check(), "failure", "a healthy look is no proof", "from before that failure")
+	wantCheck(t, bump.Check(), "failure", "still have the settings that blocked the drain", "from before that failure")
 
 	bump.Push(Files{PinFile: Pin(To, "drainTimeout: 40m")})
 	w.Settle()
@@ -221,7 +221,7 @@ func TestAnUnexplainedFailureNeedsAnOverride(t *testing.T) {
 	w.Start()
 	w.Cluster.Require(1)
 	w.Settle()
-	wantCheck(t, bump.Check(), "failure", "only a writer's `/drain-check override <reason>` lifts the hold")
+	wantCheck(t, bump.Check(), "failure", "only `/drain-check override <reason>` lifts the hold")
 }
 
 func TestARequeueThatOutrunsTheLedgerIsHeld(t *testing.T) {

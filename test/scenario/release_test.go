@@ -41,7 +41,7 @@ func TestAStoryOutlivesABackup(t *testing.T) {
 	backup := filepath.Join(t.TempDir(), "backup.db")
 	w.check(w.Server.Store.Backup(t.Context(), backup))
 	if *release != "" {
-		w.check(compress(backup, "../../intern../../internal/store/testdata/"+*release+".db.gz"))
+		w.check(compress(backup, "../../internal/store/testdata/"+*release+".db.gz"))
 	}
 	w.Stop()
 	w.options.Settings.Database = backup

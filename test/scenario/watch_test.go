@@ -22,7 +22,7 @@ func TestALastingBlockerIsToldOfOnceAndSoIsItsEnd(t *testing.T) {
 		t.Fatalf("%d issues", len(w.Repo.BotIssues()))
 	}
 	alert := w.Repo.BotIssues()[0]
-	wantText(t, alert.Body(), "not ready", "3 scheduled probes", "`shop/web-budget`", "Remedy")
+	wantText(t, alert.Body(), "not ready", "3 scheduled probes", "`shop/web-budget`", "**Fix")
 
 	wantNoWrites(t, w, func() {
 		w.Restart()
