@@ -59,7 +59,7 @@ func BenchmarkComment(b *testing.B) {
 				Rule: "budget-never-allows", Severity: policy.Blocked, Node: name, Remedy: "Run more replicas",
 				Message: policy.Say("%s stalls: its budget never allows an eviction", policy.Name(name)),
 			})
-			pull.Nodes.Versions[scenario.From] = append(pull.Production.Versions[scenario.From], name)
+			pull.Nodes.Versions[scenario.From] = append(pull.Nodes.Versions[scenario.From], name)
 			pull.Roll.Turns = append(pull.Roll.Turns, history.Turn{Node: name, Cordoned: time.Unix(int64(i), 0)})
 			pull.Attempts = append(pull.Attempts, failedAttempt(1, time.Unix(int64(i), 0)))
 		}
