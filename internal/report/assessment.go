@@ -25,13 +25,16 @@ func (a Audience) AssessmentBody(as policy.Assessment, limit int) string {
 func (a Audience) AssessmentFolded(as policy.Assessment, limit int) string {
 	// A summary is HTML, so it takes no outside text.
 	summary := "The cluster now: " + Icon(as.Verdict) + " " + as.Verdict.String()
-	lead := a.AssessmentLead(as)
+	lead := Blocks("**"+a.Markdown(Headline(as))+"**", a.AssessmentLead(as))
 	return fitted(limit, func(keep room) string { return Fold(summary, Blocks(lead, a.details(as, keep))) })
 }
 
-// AssessmentLead is what decides the verdict, and the fix. It is empty for a cluster that is ready.
+// AssessmentLead is what decides the verdict, and the fix, to follow the Headline. It is empty for a cluster that is ready.
 func (a Audience) AssessmentLead(as policy.Assessment) string {
 	first, _ := leading(as)
+	if len(first) == 1 && as.Verdict.Stalls() { // the headline has said where
+		first[0].Message = policy.Text(strings.TrimPrefix(string(first[0].Message), string(policy.Name(first[0].Node))+" stalls: "))
+	}
 	items := a.findingItems(as, first)
 	var causes, fix string
 	switch len(items) {
@@ -140,7 +143,7 @@ func (a Audience) details(as policy.Assessment, keep room) string {
 	}
 	return Blocks(append(blocks,
 		Section("Nodes, in order", Blocks(a.Markdown(versions(as)), a.nodeTable(as.Nodes, keep.nodes))),
-		Section("Timeouts", a.timeoutTable(as)),
+		Section("Times and timeouts", a.timeoutTable(as)),
 		Section("Not checked", Bullets(firstOf(as.NotChecked, max(keep.notes, 16), a.Markdown))),
 		small(joinSome(" ", observed, aliases)),
 	)...)
@@ -190,12 +193,12 @@ func (a Audience) nodeTable(nodes []policy.NodeVerdict, limit int) string {
 }
 
 func (a Audience) timeoutTable(as policy.Assessment) string {
-	return Table([]string{"Each must fit in the next", "Length", "From", "Long enough"}, each(as.Chain, func(limit policy.Limit) []string {
-		fits := Icon(policy.Ready)
+	return Table([]string{"What", "Length", "From"}, each(as.Chain, func(limit policy.Limit) []string {
+		var short string
 		if limit.Mend != "" {
-			fits = joinSome(" ", Icon(policy.Risky), a.Markdown(sentence(unsaid(as, limit))))
+			short = joinSome(" ", Icon(policy.Risky), a.Markdown(sentence(unsaid(as, limit))))
 		}
-		return []string{a.Quote(string(limit.Link)), length(limit), a.Markdown(limit.Origin), fits}
+		return []string{a.Quote(string(limit.Link)), joinSome(" ", length(limit), short), a.Markdown(limit.Origin)}
 	}))
 }
 

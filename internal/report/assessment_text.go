@@ -66,10 +66,10 @@ func (t Terminal) timeouts(as policy.Assessment) string {
 		return ""
 	}
 	const layout = "%-27s  %-7s  "
-	lines := []string{Faint.Render(fmt.Sprintf("  "+layout+"FROM", "TIMEOUTS", "LENGTH"))}
+	lines := []string{Faint.Render(fmt.Sprintf("  "+layout+"FROM", "TIMES AND TIMEOUTS", "LENGTH"))}
 	var mends []string
 	for _, limit := range as.Chain {
-		verdict := policy.Ready
+		verdict := policy.Note
 		if limit.Mend != "" {
 			verdict = policy.Risky
 		}

@@ -72,9 +72,10 @@ func message(as policy.Assessment, f policy.Finding) policy.Text {
 	return sentence(f.Message)
 }
 
-// subject is a finding's object with its kind, unless its message gives both.
+// subject is a finding's object with its kind, where its message names the object alone.
 func subject(f policy.Finding) policy.Text {
-	if f.Kind == "" || f.Object == "" || strings.Contains(strings.ToLower(string(f.Message)), strings.ToLower(f.Kind)) {
+	said := strings.ToLower(string(f.Message))
+	if strings.Contains(said, strings.ToLower(f.Kind)) || !strings.Contains(said, strings.ToLower(string(policy.Name(f.Object)))) {
 		return ""
 	}
 	return policy.Quote(f.Kind) + " " + policy.Name(f.Object)
@@ -95,8 +96,11 @@ func advice(as policy.Assessment, f policy.Finding) policy.Text {
 }
 
 func adviceLabel(f policy.Finding) string {
-	if f.Severity == policy.Wait {
+	switch f.Severity {
+	case policy.Wait:
 		return "Next:"
+	case policy.Note:
+		return "Optional:"
 	}
 	return "Fix:"
 }
