@@ -100,6 +100,8 @@ type NodeChange struct {
 	Keep int
 	// Undrained is set when the nodes get no drain.
 	Undrained bool
+	// Wipes is set when a partition is wiped, which KSail does only when it is forced to.
+	Wipes bool
 	// NewImage is set when the boot image changes.
 	NewImage bool
 	// What is changed, as in "the workers' server type", and where.

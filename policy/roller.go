@@ -114,6 +114,8 @@ type Command struct {
 	TimeoutFlag string
 	// Converges is set when every run also rolls the nodes that an earlier one left behind.
 	Converges bool
+	// HandsOver is set when it only tells a controller what to do.
+	HandsOver bool
 	// Apply puts the command's other flags on a plan. A flag that is not given is nil.
 	Apply func(p *Plan, flag func(name string) *bool)
 }
@@ -183,6 +185,13 @@ func (p Plan) DrainLimit() time.Duration {
 		return b.NodeDeadline
 	}
 	return limit
+}
+
+// SetQueueTimeout states the merge queue's limit. A person who does so for a roller with no known job says that the queue runs it.
+func (p *Plan) SetQueueTimeout(limit Setting) {
+	if p.QueueTimeout = limit; p.Start == "" && p.Behaviour().Start == ByHand {
+		p.Start = InQueue
+	}
 }
 
 // ManifestsFirst reports whether a change's manifests reach the cluster before its drains, or while the roller still tries.

@@ -79,11 +79,10 @@ func RollOfChange(candidates []Candidate, changed []string, s *cluster.Snapshot)
 		case len(c.Reasons) > 0:
 			rolling = append(rolling, c)
 		case !knowsNodes(s):
-		case c.Plan.Pools != nil && len(c.Plan.Pools.Removed) > 0 && len(c.Plan.Orphans(s)) > 0:
+		case c.removesPool() && len(c.Plan.Orphans(s)) > 0:
 			c.Reasons = []Text{Say("%s removes an autoscaler pool that still has nodes", Quote(c.Plan.Pools.Source.File))}
-			c.Plan.Changes = []NodeChange{{Keep: len(c.Plan.Covered(s)), Action: Remove}} // which touches none
 			rolling = append(rolling, c)
-		case c.Resumes && !slices.ContainsFunc(c.Filters, func(f PathFilter) bool { return !f.Admits(changed) }):
+		case c.resumedBy(changed):
 			if behind := c.Plan.Behind(s); len(behind) > 0 {
 				// The words hold still from node to node, or every open pull request's check would be rewritten.
 				c.Reasons = []Text{Say("its deploy also rolls the nodes that differ from %s", Quote(c.Source.File))}
@@ -104,6 +103,20 @@ func RollOfChange(candidates []Candidate, changed []string, s *cluster.Snapshot)
 	roll := combine(own, own)
 	roll.Rolls, roll.Findings = false, Ranked(appendNew(nil, faults...))
 	return roll
+}
+
+// DependsOnNodes reports whether RollOfChange could answer otherwise with a snapshot than with none.
+func DependsOnNodes(candidates []Candidate, changed []string) bool {
+	return slices.ContainsFunc(candidates, func(c Candidate) bool {
+		return len(c.Reasons)+len(c.Faults) > 0 && len(candidates) > 1 || c.removesPool() || c.resumedBy(changed)
+	})
+}
+
+func (c Candidate) removesPool() bool { return c.Plan.Pools != nil && len(c.Plan.Pools.Removed) > 0 }
+
+// resumedBy reports whether a change's deploy rolls the nodes that are behind. With no paths known, no filter is.
+func (c Candidate) resumedBy(changed []string) bool {
+	return c.Resumes && (len(changed) == 0 || !slices.ContainsFunc(c.Filters, func(f PathFilter) bool { return !f.Admits(changed) }))
 }
 
 // combine makes one Roll of some of the cluster's pins.

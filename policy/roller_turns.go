@@ -55,9 +55,12 @@ func (p Plan) Turns(s *cluster.Snapshot) []Turn {
 		}
 	}
 	for _, change := range p.Changes {
+		if change.Action == Recreate {
+			continue
+		}
 		chosen, action := change.nodesOf(fixed)
 		for _, n := range chosen {
-			add(Turn{Node: n, Action: min(action, Remove), forChange: !change.NewImage, undrained: change.Undrained})
+			add(Turn{Node: n, Action: action, forChange: !change.NewImage, undrained: change.Undrained})
 		}
 		// An autoscaled node takes a reboot in place. Anything more needs a new server, which only the autoscaler makes.
 		if action = Restart; change.NewImage || change.Action == Replace {
@@ -135,17 +138,21 @@ func (p Plan) Behind(s *cluster.Snapshot) (names []string) {
 	return names
 }
 
+// TargetOf is the version that a node is to run. Under tuppr, an annotation can give it its own.
+func (p Plan) TargetOf(n *cluster.Node) string {
+	if p.Roller == Tuppr {
+		return cmp.Or(n.Annotations.TupprVersion, p.Target)
+	}
+	return p.Target
+}
+
 // behind reports whether the roller would change the node's version.
 func (p Plan) behind(n *cluster.Node) bool {
 	if p.Target == "" {
 		return len(p.Changes) == 0
 	}
-	wanted := p.Target
-	if p.Roller == Tuppr {
-		wanted = cmp.Or(metaOf(n).Annotations.TupprVersion, wanted)
-	}
 	running, err := semver.NewVersion(n.Version())
-	target, targetErr := semver.NewVersion(wanted)
+	target, targetErr := semver.NewVersion(p.TargetOf(n))
 	if err != nil || targetErr != nil {
 		return true
 	}
@@ -156,15 +163,17 @@ func (p Plan) behind(n *cluster.Node) bool {
 // outdated tells the nodes that are behind, or that boot another image than the plan's.
 func (p Plan) outdated(nodes []*cluster.Node) func(*cluster.Node) bool {
 	wanted := p.Image.Schematic
-	if p.Image.Derived && !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return metaOf(n).Annotations.Schematic == wanted }) {
+	if p.Image.Derived && !slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.Annotations.Schematic == wanted }) {
 		// No node confirms the ID, so go by what the fixed nodes agree on.
 		fixed, _ := p.split(nodes)
-		if wanted = ""; len(fixed) > 0 && !slices.ContainsFunc(fixed, func(n *cluster.Node) bool { return metaOf(n).Annotations.Schematic != metaOf(fixed[0]).Annotations.Schematic }) {
-			wanted = metaOf(fixed[0]).Annotations.Schematic
+		if wanted = ""; len(fixed) > 0 && !slices.ContainsFunc(fixed, func(n *cluster.Node) bool {
+			return n.Annotations.Schematic != fixed[0].Annotations.Schematic
+		}) {
+			wanted = fixed[0].Annotations.Schematic
 		}
 	}
 	return func(n *cluster.Node) bool {
-		return p.behind(n) || wanted != "" && metaOf(n).Annotations.Schematic != "" && metaOf(n).Annotations.Schematic != wanted
+		return p.behind(n) || wanted != "" && n.Annotations.Schematic != "" && n.Annotations.Schematic != wanted
 	}
 }
 
@@ -285,6 +294,3 @@ func address(n *cluster.Node, kind corev1.NodeAddressType) string {
 	}
 	return ""
 }
-
-// metaOf goes once Node embeds NodeMeta.
-func metaOf(n *cluster.Node) cluster.NodeMeta { return cluster.NodeMeta{Meta: *n.Metadata()} }

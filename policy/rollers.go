@@ -120,9 +120,9 @@ var descriptions = []description{{
 	}},
 }, {
 	name:    Omni,
-	command: Command{Programs: []string{"omnictl"}, Verb: []string{"template", "sync"}},
+	command: Command{Programs: []string{"omnictl"}, Verb: []string{"template", "sync"}, HandsOver: true},
 	modes: map[Mode]Behaviour{"": {
-		Order: ControlPlanesFirstByName, Start: ByController, Drain: thorough, viaTalos: true, parallelWorkers: true,
+		Order: ControlPlanesFirstByName, Start: ByHand, Drain: thorough, viaTalos: true, parallelWorkers: true,
 		Unset: 5 * time.Minute, Tries: Forever,
 		OnExpiry: "tries again with the node still cordoned",
 	}},

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -24,6 +23,8 @@ type check struct {
 	output  *string
 	wait    time.Duration
 	strict  bool
+
+	checkout checkout
 }
 
 func checkCommand() *cobra.Command {
@@ -59,72 +60,80 @@ Exit codes:
 }
 
 func (c *check) run() error {
+	if err := c.open(); err != nil {
+		return err
+	}
+	roll, in, as, err := c.judge()
+	if err != nil {
+		return err
+	}
+	audience := c.runner.audience(in.Snapshot)
+	markdown := func(limit int) string { return audience.Assessment(as, limit) }
+	text := func(t report.Terminal) error { return t.Assessment(as) }
+	if !roll.Rolls && len(as.Findings) == 0 {
+		line := policy.Say("Nothing to roll: no change since %s restarts a node of this cluster.", policy.Quote(c.plan.since))
+		markdown = func(int) string { return report.Icon(policy.Ready) + " " + audience.Markdown(line) }
+		text = func(t report.Terminal) error { return t.Print(report.Signed(policy.Ready, audience.Plain(line))) }
+	}
+	return cmp.Or(c.print(audience, as, markdown, text), exitFor(as.Verdict, c.strict))
+}
+
+// open reads the flags and the checkout.
+func (c *check) open() (err error) {
 	if c.wait < 0 {
 		return errors.New("--wait must not be negative")
 	}
-	roll, settings, err := c.plan.read(c.cmd)
-	if err != nil {
+	if c.checkout, err = c.plan.read(c.cmd); err != nil {
 		return err
 	}
+	settings := c.checkout.reader.Policy
 	if !c.cmd.Flags().Changed("strict") {
 		c.strict = settings.Strict
 	}
-	if c.plan.dir != "" && len(roll.Pins) == 0 && len(roll.Findings) == 0 && settings.Roller == "" {
+	if c.plan.dir != "" && len(c.checkout.Pins) == 0 && len(c.checkout.Candidates[0].Findings) == 0 && settings.Roller == "" {
 		say(c.cmd, c.runner, policy.Say("no pin was found in %s, so it gives no roller, version or timeouts", policy.Quote(c.plan.dir)))
 	}
-	for _, reason := range roll.Reasons {
-		say(c.cmd, c.runner, reason)
-	}
-	if c.plan.since != "" && !roll.Rolls() {
-		behind, known, err := c.behind(roll.Plan)
-		if err != nil {
-			return err
-		}
-		if len(behind) == 0 { // what rolls nothing passes, even with the cluster down
-			return c.printIdle(roll.Plan, known)
-		}
-		say(c.cmd, c.runner, policy.Say("the change rolls nothing, but the deploy may: the pin is %s, with %s behind", policy.Quote(roll.Plan.Target), policy.Count(len(behind), "node")))
-	}
-
-	as, snapshot, err := c.assess(roll.Survey)
-	if err != nil {
-		return err
-	}
-	audience := c.runner.audience(snapshot)
-	if err := c.print(audience, as, func(limit int) string { return audience.Assessment(as, limit) }, func(t report.Terminal) error { return t.Assessment(as) }); err != nil {
-		return err
-	}
-	return exitFor(as.Verdict, c.strict)
+	return nil
 }
 
-// behind names the nodes that do not run the pin, which any deploy may roll.
-func (c *check) behind(plan policy.Plan) (nodes []string, known bool, err error) {
-	if plan.Target == "" {
-		return nil, false, nil
+// judge chooses the roll and assesses it, again and again for as long as waiting may help and is allowed.
+func (c *check) judge() (roll policy.Roll, in policy.Inputs, as policy.Assessment, err error) {
+	// What rolls nothing passes even with the cluster down, and takes no more of it than the nodes.
+	if roll = c.plan.choose(c.checkout, nil); !roll.Rolls && policy.DependsOnNodes(c.checkout.Candidates, c.checkout.changed) {
+		var checks []cluster.Check
+		if c.cluster.from == "-" { // which is read only once
+			checks = c.checkout.checks()
+		}
+		if in.Snapshot, err = c.cluster.read(c.cmd, []*cluster.Kind{cluster.Nodes.Kind}, c.runner, checks...); err != nil {
+			return roll, in, as, err
+		}
+		roll = c.plan.choose(c.checkout, in.Snapshot)
 	}
-	snapshot, err := c.cluster.read(c.cmd, []*cluster.Kind{cluster.Nodes.Kind}, c.runner)
-	if err != nil || !snapshot.Read(cluster.Nodes.Kind) {
-		return nil, false, err
-	}
-	return readiness.Behind(snapshot, plan), true, nil
-}
-
-// assess judges the roll, again and again for as long as waiting may help and is allowed.
-func (c *check) assess(survey repo.Survey) (policy.Assessment, *cluster.Snapshot, error) {
 	deadline := time.Now().Add(c.wait)
 	var said policy.Text
-	for pause := time.Second; ; pause = min(2*pause, 10*time.Second) {
-		snapshot, err := c.cluster.read(c.cmd, readiness.Kinds(), c.runner)
+	for pause := time.Second; roll.Rolls; pause = min(2*pause, 10*time.Second) {
+		snapshot, err := c.cluster.read(c.cmd, readiness.Kinds(), c.runner, c.checkout.checks()...)
 		if err != nil {
-			return policy.Assessment{}, nil, err
+			return roll, in, as, err
 		}
-		as := readiness.Assess(survey.Inputs(snapshot))
+		if snapshot.Read(cluster.Nodes.Kind) {
+			roll = c.plan.choose(c.checkout, snapshot)
+		}
+		if in = c.inputs(roll, snapshot); !roll.Rolls {
+			break
+		}
+		if said == "" {
+			for _, reason := range roll.Reasons {
+				say(c.cmd, c.runner, reason)
+			}
+		}
+		as = readiness.Assess(in)
 		// A missing right does not come by waiting, but an API server that is just back refuses for a moment.
 		passing := func(f cluster.Failure) bool { return f != cluster.Forbidden || said != "" }
 		mayClear := as.Verdict == policy.Wait || as.Verdict == policy.Unknown && failed(snapshot, passing)
 		left := time.Until(deadline)
 		if !mayClear || left <= 0 || c.cluster.from == "-" {
-			return as, snapshot, nil
+			return roll, in, as, nil
 		}
 		if why := as.Findings[0].Message; why != said {
 			said = why
@@ -132,29 +141,37 @@ func (c *check) assess(survey repo.Survey) (policy.Assessment, *cluster.Snapshot
 		}
 		time.Sleep(min(pause, left))
 	}
+
+	as = policy.Assessment{Verdict: policy.Worst(roll.Findings), Findings: roll.Findings, Roller: roll.Plan.Roller, Target: roll.Plan.Target}
+	if in.Snapshot != nil && !in.Snapshot.Read(cluster.Nodes.Kind) {
+		as.NotChecked = []policy.Text{"whether the deploy rolls nodes that are behind the pin"}
+	}
+	return roll, c.inputs(roll, in.Snapshot), as, nil
 }
 
-func (c *check) printIdle(plan policy.Plan, onPin bool) error {
-	line := policy.Say("Nothing to roll: no change since %s restarts a node", policy.Quote(c.plan.since))
-	as := policy.Assessment{Verdict: policy.Ready, Roller: cmp.Or(plan.Roller, policy.Kubectl), Target: plan.Target}
-	if onPin {
-		line += policy.Say(", and the nodes already run %s", policy.Quote(plan.Target))
-	} else {
-		as.NotChecked = []policy.Text{"whether the nodes run the pin"}
-		line += ". Not checked: " + as.NotChecked[0]
-	}
-	audience := c.runner.audience(nil)
-	return c.print(audience, as,
-		func(int) string { return report.Icon(policy.Ready) + " " + audience.Markdown(line+".") },
-		func(t report.Terminal) error { return t.Print(report.Signed(policy.Ready, audience.Plain(line+"."))) })
+func (c *check) inputs(roll policy.Roll, snapshot *cluster.Snapshot) policy.Inputs {
+	settings := c.checkout.reader.Policy
+	in := roll.Inputs(snapshot, settings.Exceptions())
+	in.Prerequisites = settings.Checks()
+	return in
 }
 
 // print writes the result in the chosen format and, under Actions, on the run's page.
-func (c *check) print(audience report.Audience, as policy.Assessment, markdown func(limit int) string, text func(report.Terminal) error) (err error) {
+func (c *check) print(
+	audience report.Audience, as policy.Assessment, markdown func(limit int) string, text func(report.Terminal) error,
+) (err error) {
 	out, annotations := c.cmd.OutOrStdout(), c.cmd.ErrOrStderr() // the runner reads both, and stdout must stay parseable
 	switch *c.output {
 	case "json":
-		err = report.WriteJSON(out, audience.PlainAssessment(as))
+		result := struct {
+			policy.Assessment
+			// Rolls is from the diff alone, for any cluster in the repository.
+			Rolls *bool `json:"rolls,omitempty"`
+		}{Assessment: audience.PlainAssessment(as)}
+		if c.plan.since != "" {
+			result.Rolls = &c.checkout.AnyCluster
+		}
+		err = report.WriteJSON(out, result)
 	case "markdown":
 		_, err = fmt.Fprintln(out, markdown(report.MaxBytes))
 	default:

@@ -50,26 +50,26 @@ Exits 2 if the policy file has mistakes, and otherwise as check does.`,
 
 // findingsOf is what the files show with no cluster, for every pin.
 func findingsOf(survey repo.Survey) []policy.Finding {
-	plans := []policy.Plan{survey.Plan}
-	for _, pin := range survey.Pins {
-		plans = append(plans, pin.Plan)
-	}
-	var found []policy.Finding
-	for _, plan := range plans {
-		for _, f := range readiness.Inspect(plan) {
+	found := policy.StandingRoll(survey.Candidates, nil).Findings
+	for _, c := range survey.Candidates {
+		more := slices.Clone(c.Findings)
+		for _, plan := range append([]policy.Plan{c.Plan}, c.Plan.Others...) {
+			more = append(more, readiness.Inspect(plan)...)
+		}
+		for _, f := range more {
 			if !slices.ContainsFunc(found, func(seen policy.Finding) bool { return seen.Message == f.Message && seen.Source == f.Source }) {
 				found = append(found, f)
 			}
 		}
 	}
-	return policy.Ranked(slices.Concat(survey.Findings, found))
+	return policy.Ranked(found)
 }
 
 type inspection struct {
 	Pins     []inspectedPin   `json:"pins"`
 	Ignored  []ignoredPin     `json:"ignored"`
-	Deploy   repo.Job         `json:"deployJob,omitzero"`
-	Recovery repo.Job         `json:"recoveryJob,omitzero"`
+	Deploy   policy.Job       `json:"deployJob,omitzero"`
+	Recovery policy.Job       `json:"recoveryJob,omitzero"`
 	Findings []policy.Finding `json:"findings"`
 }
 
@@ -79,6 +79,7 @@ type inspectedPin struct {
 	Version string        `json:"version"`
 	Layout  string        `json:"layout"`
 	Roller  policy.Roller `json:"roller"`
+	Start   policy.Start  `json:"start"`
 	Drains  bool          `json:"drains"`
 	// DrainTimeout is what really applies, and 0 for no limit.
 	DrainTimeout int64 `json:"drainTimeoutSeconds"`
@@ -92,11 +93,12 @@ type ignoredPin struct {
 }
 
 func inspectionOf(survey repo.Survey, findings []policy.Finding) inspection {
-	in := inspection{[]inspectedPin{}, []ignoredPin{}, survey.Deploy.Job, survey.Deploy.Recovery, report.Audience{}.PlainFindings(findings)}
+	deploy := policy.StandingRoll(survey.Candidates, nil).Deploy
+	in := inspection{[]inspectedPin{}, []ignoredPin{}, deploy.Job, deploy.Recovery, report.Audience{}.PlainFindings(findings)}
 	for _, pin := range survey.Pins {
 		plan := pin.Plan
 		in.Pins = append(in.Pins, inspectedPin{
-			pin.File, pin.Line, plan.Target, pin.Layout, plan.Roller, plan.Behaviour().Drain.Enabled,
+			pin.File, pin.Line, plan.Target, pin.Layout, plan.Roller, plan.Behaviour().Start, plan.Behaviour().Drain.Enabled,
 			int64(plan.DrainLimit().Seconds()), int64(plan.StorageWait.Value.Seconds()), int64(plan.JobTimeout.Value.Seconds()),
 		})
 	}
@@ -115,7 +117,8 @@ func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Findin
 		blocks = append(blocks, "No pin was found. List the files whose change rolls the nodes under `rolls` in "+config.PolicyPath+".")
 	}
 	var lines []string
-	for label, job := range map[string]repo.Job{"Deploy job": survey.Deploy.Job, "Recovery job": survey.Deploy.Recovery} {
+	deploy := policy.StandingRoll(survey.Candidates, nil).Deploy
+	for label, job := range map[string]policy.Job{"Deploy job": deploy.Job, "Recovery job": deploy.Recovery} {
 		if job.Name != "" {
 			lines = append(lines, report.Printable(fmt.Sprintf("%s: %s (%s)", label, job.Name, cmp.Or(where(policy.Source{File: job.File, Line: job.Line}), "in no workflow"))))
 		}
@@ -128,6 +131,10 @@ func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Findin
 		lines = append(lines, t.Hang(report.Faint.Render("Ignored: "), policy.Say("%s, because %s", policy.Quote(ignored.File), ignored.Why)))
 	}
 	return t.Print(append(blocks, strings.Join(slices.Compact(lines), "\n"), t.Findings(findings))...)
+}
+
+var starters = map[policy.Start]string{
+	policy.InQueue: "the merge queue", policy.AfterMerge: "a job after the merge", policy.ByController: "a controller", policy.ByHand: "a person",
 }
 
 func settingsOf(pin repo.Pin) [][]string {
@@ -144,7 +151,11 @@ func settingsOf(pin repo.Pin) [][]string {
 	if plan.DrainTimeout.Set && plan.DrainTimeout.Value == plan.DrainLimit() {
 		drain[2] = where(plan.DrainTimeout.Source)
 	}
-	rows := [][]string{{"Talos", cmp.Or(plan.Target, "not pinned"), where(pin.Source)}, {"roller", string(plan.Roller), ""}, drain}
+	start := []string{"started by", starters[roller.Start], "what is usual for the roller"}
+	if plan.Start != "" || roller.Start == policy.ByController {
+		start[2] = ""
+	}
+	rows := [][]string{{"Talos", cmp.Or(plan.Target, "not pinned"), where(pin.Source)}, {"roller", string(plan.Roller), ""}, start, drain}
 	for _, s := range []struct {
 		name string
 		policy.Setting

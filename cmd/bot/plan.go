@@ -12,6 +12,7 @@ import (
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/readiness"
 )
 
@@ -20,6 +21,7 @@ type planFlags struct {
 	dir, since, target         string
 	roller                     *string
 	drainTimeout, queueTimeout time.Duration
+	drainTimeoutGiven          bool
 }
 
 func (p *planFlags) addTo(cmd *cobra.Command) {
@@ -30,69 +32,108 @@ func (p *planFlags) addTo(cmd *cobra.Command) {
 	p.roller = rollers.addTo(cmd, "roller", "", "the tool that drains the nodes")
 	flags := cmd.Flags()
 	flags.StringVar(&p.dir, "repo", "", "take the roller, version and timeouts from the checkout in `DIR`")
-	flags.StringVar(&p.since, "since", "", "pass at once if no change since the git `REF` rolls nodes, and they run the pin")
+	flags.StringVar(&p.since, "since", "", "judge the change since the git `REF`: it passes at once if neither it nor its deploy rolls nodes")
 	flags.StringVar(&p.target, "target-version", "", "the Talos `VERSION` to reach (default: every node rolls)")
 	flags.DurationVar(&p.drainTimeout, "drain-timeout", 0, "how long one drain may take (default the roller's own)")
 	flags.DurationVar(&p.queueTimeout, "queue-timeout", 0, "the merge queue's check timeout")
 }
 
-func (p *planFlags) read(cmd *cobra.Command) (roll repo.Roll, settings config.Policy, err error) {
+// checkout is what was read of --repo. Without that flag, it has one candidate that says nothing.
+type checkout struct {
+	reader repo.Reader
+	// Roll has the work tree's survey, and under --since what the change does.
+	repo.Roll
+	// base and changed are set under --since.
+	base    string
+	changed []string
+}
+
+// checks are those of the policy file and of every pin, since which pin counts is known only from the cluster.
+func (c checkout) checks() []cluster.Check {
+	checks := policy.Checks(c.reader.Policy.Checks())
+	for _, candidate := range c.Candidates {
+		checks = append(checks, candidate.Plan.Checks()...)
+	}
+	return checks
+}
+
+func (p *planFlags) read(cmd *cobra.Command) (c checkout, err error) {
 	target, isVersion := repo.ParseVersion(p.target)
 	switch {
 	case p.target != "" && !isVersion:
-		return roll, settings, fmt.Errorf("--target-version %q is not a version such as v1.13.9", p.target)
+		return c, fmt.Errorf("--target-version %q is not a version such as v1.13.9", p.target)
 	case p.drainTimeout < 0 || p.queueTimeout < 0:
-		return roll, settings, errors.New("--drain-timeout and --queue-timeout must not be negative")
+		return c, errors.New("--drain-timeout and --queue-timeout must not be negative")
 	case p.since != "":
 		p.dir = cmp.Or(p.dir, ".")
 	}
-	if p.dir != "" {
-		if roll, settings, err = p.readCheckout(cmd); err != nil {
-			return roll, settings, err
-		}
+	p.target, p.drainTimeoutGiven = target, cmd.Flags().Changed("drain-timeout")
+	if p.dir == "" {
+		c.reader.Policy, c.Candidates = config.DefaultPolicy(), []policy.Candidate{{}}
+		return c, nil
 	}
 
-	plan := &roll.Plan
-	if roller := policy.Roller(*p.roller); roller != "" && roller != plan.Roller {
-		if i := slices.IndexFunc(roll.Pins, func(pin repo.Pin) bool { return pin.Plan.Roller == roller }); i >= 0 {
-			change := plan.Change
-			*plan = roll.Pins[i].Plan
-			plan.Change = change
-		} else { // one roller's drain flags mean nothing to another
-			plan.Roller, plan.Mode, plan.Drain, plan.NodeDeadline = roller, "", policy.DrainOptions{}, policy.Setting{}
+	ctx := cmd.Context()
+	if c.reader, err = openCheckout(ctx, p.dir); err != nil {
+		return c, err
+	}
+	if p.since != "" {
+		if c.base, c.changed, err = repo.Checkout(p.dir).Since(ctx, p.since); err != nil {
+			return c, fmt.Errorf("--since: %w", err)
+		}
+		// As on GitHub, a change cannot loosen its own gate. It can add the policy file, or fix it.
+		if before, found, err := policyAt(ctx, repo.Checkout(p.dir), p.since); found && err == nil {
+			c.reader.Policy = before
+		}
+		if c.Roll, err = c.reader.Compare(ctx, c.base, repo.WorkTree, c.changed); err != nil || c.Candidates != nil {
+			return c, err
 		}
 	}
-	plan.Target = cmp.Or(target, plan.Target)
-	if cmd.Flags().Changed("drain-timeout") {
-		written := plan.DrainTimeout.Source
-		roll.Findings = slices.DeleteFunc(roll.Findings, func(f policy.Finding) bool { return f.Rule == readiness.DrainTimeoutInvalid && f.Source == written })
+	c.Survey, err = c.reader.Survey(ctx, repo.WorkTree)
+	return c, err
+}
+
+// choose returns the roll to judge on a cluster, which may be nil.
+func (p *planFlags) choose(c checkout, snapshot *cluster.Snapshot) policy.Roll {
+	roll := policy.StandingRoll(c.Candidates, snapshot)
+	if p.since != "" {
+		roll = policy.RollOfChange(c.Candidates, c.changed, snapshot)
+	}
+	plan := &roll.Plan
+	if roller := policy.Roller(*p.roller); roller != "" && roller != plan.Roller {
+		if i := slices.IndexFunc(c.Candidates, func(other policy.Candidate) bool { return other.Plan.Roller == roller }); i >= 0 {
+			changes := plan.Changes
+			*plan = c.Candidates[i].Plan
+			plan.Changes = changes
+		} else { // one roller's settings mean little to another
+			*plan = policy.Plan{
+				Roller: roller, Start: plan.Start, Target: plan.Target, Kubernetes: plan.Kubernetes, Changes: plan.Changes,
+				Selector: plan.Selector, Parallel: plan.Parallel, Shutdown: plan.Shutdown,
+				DrainTimeout: plan.DrainTimeout, StorageWait: plan.StorageWait, JobTimeout: plan.JobTimeout, QueueTimeout: plan.QueueTimeout,
+			}
+		}
+	}
+	p.override(plan)
+	plan.Others = slices.Clone(plan.Others)
+	for i := range plan.Others {
+		p.override(&plan.Others[i])
+	}
+	if p.drainTimeoutGiven {
+		roll.Findings = slices.DeleteFunc(roll.Findings, func(f policy.Finding) bool {
+			return f.Rule == readiness.DrainTimeoutInvalid && slices.ContainsFunc(c.Candidates, func(c policy.Candidate) bool {
+				return c.Plan.DrainTimeout.Source == f.Source
+			})
+		})
+	}
+	return roll
+}
+
+func (p *planFlags) override(plan *policy.Plan) {
+	plan.Target = cmp.Or(p.target, plan.Target)
+	if p.drainTimeoutGiven {
 		plan.DrainTimeout = policy.Setting{Value: p.drainTimeout, Set: true, Source: policy.Source{Key: "--drain-timeout"}}
 	}
 	if p.queueTimeout > 0 {
-		plan.QueueTimeout = policy.Setting{Value: p.queueTimeout, Set: true, Source: policy.Source{Key: "--queue-timeout"}}
+		plan.SetQueueTimeout(policy.Setting{Value: p.queueTimeout, Set: true, Source: policy.Source{Key: "--queue-timeout"}})
 	}
-	return roll, settings, nil
-}
-
-func (p *planFlags) readCheckout(cmd *cobra.Command) (roll repo.Roll, settings config.Policy, err error) {
-	ctx := cmd.Context()
-	reader, err := openCheckout(ctx, p.dir)
-	if err != nil {
-		return roll, settings, err
-	}
-	if p.since != "" {
-		base, changed, err := repo.Checkout(p.dir).Since(ctx, p.since)
-		if err != nil {
-			return roll, settings, fmt.Errorf("--since: %w", err)
-		}
-		// As on GitHub, a change cannot loosen its own gate. It can add the policy file, or mend it.
-		if before, found, err := policyAt(ctx, repo.Checkout(p.dir), p.since); found && err == nil {
-			reader.Policy = before
-		}
-		if roll, err = reader.Compare(ctx, base, repo.WorkTree, changed); err != nil || roll.Rolls() {
-			return roll, reader.Policy, err
-		}
-	}
-	roll.Survey, err = reader.Survey(ctx, repo.WorkTree)
-	return roll, reader.Policy, err
 }

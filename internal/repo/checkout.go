@@ -28,6 +28,12 @@ func (c Checkout) List(ctx context.Context, rev string) ([]string, error) {
 	if rev != WorkTree {
 		return c.gitPaths(ctx, "ls-tree", "-r", "-z", "--name-only", rev)
 	}
+	if _, err := os.Stat(filepath.Join(string(c), ".git")); err == nil {
+		// What git ignores, such as rendered machine configs, never reaches GitHub. With no git, the folder is all there is.
+		if paths, err := c.gitPaths(ctx, "ls-files", "-z", "--cached", "--others", "--exclude-standard"); err == nil {
+			return paths, nil
+		}
+	}
 	var paths []string
 	dir := os.DirFS(string(c))
 	err := fs.WalkDir(dir, ".", func(path string, entry fs.DirEntry, err error) error {

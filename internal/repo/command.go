@@ -1,66 +1,137 @@
 package repo
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/readiness"
 )
 
-// command is one line of a script, with its continuations joined.
+// command is a simple command of a script.
 type command struct {
-	file *file
-	line int
-	text string
+	file  *file
+	line  int
+	words []word
+	// assigned holds the variables that the script has set before it.
+	assigned *scope
 }
 
-// starts say how each roller is started from a script.
-var starts = map[policy.Roller]marker{
-	policy.KSail:    mark(`ksail.*\scluster\s+update\b`, "update"),
-	policy.Talosctl: mark(`\b(talosctl|topf|talhelper)\b.*\supgrade(\s|$)`, "upgrade"),
-	policy.Kubectl:  mark(`\bkubectl\b.*\sdrain\s`, "drain"),
+// word has lost its quotes. A variable in it stays as ${NAME}, and so does a workflow's or a task runner's expression.
+type word struct {
+	text string
+	line int
 }
+
+// programs are the words without which a script is not worth parsing.
+var programs = func() []string {
+	words := []string{".sh", ".bash", "draingate", "flux", "helm"}
+	for _, roller := range policy.Rollers {
+		words = append(words, roller.Command().Programs...)
+	}
+	return words
+}()
 
 var (
-	onlyPrints = regexp.MustCompile(`^\s*(echo|printf|(- )?(name|desc|description|summary):)\s|--dry-run`)
-	quoted     = regexp.MustCompile(`(-c +|- |cmd: )?("[^"]*"|'[^']*')`)
+	expression = regexp.MustCompile(`\$?\{\{.*?\}\}`)
+	notInName  = regexp.MustCompile(`^\$?\{\{\s*|\s*\}\}$|[^\w.-]`)
+	hidden     = strings.NewReplacer("⟨", "${", "⟩", "}")
 )
 
-func (c command) runs(roller policy.Roller) bool {
-	start := starts[roller]
-	if !start.in(c.text) || onlyPrints.MatchString(c.text) {
-		return false
-	}
-	// A quoted sentence is a message, unless it is handed to a shell or a task runner.
-	return start.in(quoted.ReplaceAllStringFunc(c.text, func(text string) string {
-		if strings.ContainsAny(text[:1], `"'`) && strings.Contains(text, " ") {
-			return `""`
-		}
-		return text
-	}))
-}
+// maxScriptBytes bounds the shell parser's recursion, which has no limit of its own.
+const maxScriptBytes = 256 << 10
 
-// commandsIn splits a script that begins on a line of a file. It keeps the commands that name a roller or another script.
+// commandsIn parses a script that begins on a line of a file. What is no script as a whole, such as a justfile, is read line by line.
 func commandsIn(f *file, firstLine int, script string) []command {
+	if !containsAny(script, programs...) {
+		return nil
+	}
+	// An expression is filled in before the shell sees it, so it must pass for a plain word.
+	script = expression.ReplaceAllStringFunc(script, func(text string) string { return "⟨" + notInName.ReplaceAllString(text, "") + "⟩" })
+	if commands, ok := parseShell(f, firstLine, script); ok && (f.yaml() || !taskFile.MatchString(f.path)) {
+		return commands
+	}
 	var commands []command
 	lines := strings.Split(script, "\n")
 	for i := 0; i < len(lines); i++ {
 		start := i
-		var text strings.Builder
-		for ; i < len(lines)-1 && strings.HasSuffix(lines[i], `\`); i++ {
-			text.WriteString(strings.TrimSuffix(lines[i], `\`))
+		for i < len(lines)-1 && strings.HasSuffix(lines[i], `\`) {
+			i++
 		}
-		text.WriteString(lines[i])
-		if containsAny(text.String(), "ksail", "talosctl", "topf", "talhelper", "kubectl", ".sh", ".bash") {
-			commands = append(commands, command{f, firstLine + start, uncommented(text.String())})
+		if line := strings.Join(lines[start:i+1], "\n"); containsAny(line, programs...) {
+			found, _ := parseShell(f, firstLine+start, strings.TrimLeft(line, " \t@"))
+			commands = append(commands, found...)
 		}
 	}
 	return commands
+}
+
+func parseShell(f *file, firstLine int, script string) (commands []command, ok bool) {
+	if len(script) > maxScriptBytes {
+		return nil, false
+	}
+	parsed, err := syntax.NewParser().Parse(strings.NewReader(script), "")
+	if err != nil {
+		return nil, false
+	}
+	var assigned *scope
+	lineOf := func(node syntax.Node) int { return firstLine + int(node.Pos().Line()) - 1 }
+	syntax.Walk(parsed, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Assign:
+			if node.Name != nil && node.Value != nil {
+				mapping := &yaml.Node{Kind: yaml.MappingNode}
+				put(mapping, node.Name.Value, scalarNode(textOf(node.Value.Parts), lineOf(node)))
+				assigned = assigned.with("", value{file: f, node: mapping})
+			}
+		case *syntax.CallExpr:
+			c := command{file: f, line: lineOf(node), assigned: assigned}
+			for _, argument := range node.Args {
+				text := textOf(argument.Parts)
+				if n := len(c.words); n > 1 && c.words[n-1].text == "-c" && strings.HasSuffix(c.words[n-2].text, "sh") && len(text) < 4096 {
+					inner, _ := parseShell(f, lineOf(argument), strings.NewReplacer("${", "⟨", "}", "⟩").Replace(text))
+					commands = append(commands, inner...)
+				}
+				c.words = append(c.words, word{text, lineOf(argument)})
+			}
+			if c.has(func(text string) bool { return text == "cd" || containsAny(text, programs...) }) {
+				commands = append(commands, c)
+			}
+		}
+		return true
+	})
+	return commands, true
+}
+
+func textOf(parts []syntax.WordPart) string {
+	var text strings.Builder
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			text.WriteString(hidden.Replace(part.Value))
+		case *syntax.SglQuoted:
+			text.WriteString(hidden.Replace(part.Value))
+		case *syntax.DblQuoted:
+			text.WriteString(textOf(part.Parts))
+		case *syntax.ParamExp:
+			if part.Param == nil {
+				text.WriteString("${}")
+			} else if part.Exp != nil && part.Exp.Word != nil && part.Exp.Op == syntax.DefaultUnsetOrNull {
+				text.WriteString("${" + part.Param.Value + ":-" + textOf(part.Exp.Word.Parts) + "}")
+			} else {
+				text.WriteString("${" + part.Param.Value + "}")
+			}
+		default:
+			text.WriteString("${}")
+		}
+	}
+	return text.String()
 }
 
 func commandsOf(run value) []command {
@@ -73,24 +144,70 @@ func commandsOf(run value) []command {
 	return commandsIn(run.file, run.node.Line, run.node.Value)
 }
 
-var expression = regexp.MustCompile(`\$\{\{\s*(.*?)\s*\}\}`)
-
-func (c command) words() []string {
-	return strings.FieldsFunc(expression.ReplaceAllString(c.text, "$${$1}"), func(r rune) bool { return strings.ContainsRune(" \t\"'=;", r) })
+func (c command) has(is func(text string) bool) bool {
+	return slices.ContainsFunc(c.words, func(w word) bool { return is(w.text) })
 }
 
-// flag returns the word after a flag, which is unset when the command has no such flag.
+// calls reports whether the command runs one of some programs, or a script named after it, with some words in a row.
+func (c command) calls(programs []string, verb ...string) bool {
+	texts := make([]string, len(c.words))
+	for i, w := range c.words {
+		texts[i] = w.text
+	}
+	at := slices.IndexFunc(texts, func(text string) bool {
+		name := strings.ToLower(path.Base(text))
+		return slices.Contains(programs, strings.Trim(name, "${}")) || isScript(name) && containsAny(name, programs...)
+	})
+	if at < 0 || texts[0] == "echo" || texts[0] == "printf" || c.has(func(text string) bool { return strings.HasPrefix(text, "--dry-run") }) {
+		return false
+	}
+	for i := at + 1; i+len(verb) <= len(texts); i++ {
+		if slices.Equal(texts[i:i+len(verb)], verb) {
+			return true
+		}
+	}
+	return false
+}
+
+func isScript(name string) bool {
+	return strings.HasSuffix(name, ".sh") || strings.HasSuffix(name, ".bash")
+}
+
+// script is the repository's script that the command runs, or "".
+func (c command) script() string {
+	for _, w := range c.words {
+		if isScript(w.text) {
+			return path.Join(".", w.text[strings.LastIndex(w.text, "}")+1:]) // what a variable gives is taken to be the root
+		} else if !slices.Contains([]string{"bash", "sh", "source", ".", "exec", "sudo", "env", "time"}, w.text) && !strings.HasPrefix(w.text, "-") {
+			break
+		}
+	}
+	return ""
+}
+
+func (c command) runs(roller policy.Roller) bool {
+	return c.calls(roller.Command().Programs, roller.Command().Verb...)
+}
+
+// appliesManifests reports whether the command brings a repository's manifests to a cluster.
+func (c command) appliesManifests() bool {
+	return c.calls([]string{"kubectl"}, "apply") || c.calls([]string{"flux"}, "reconcile") || c.calls([]string{"helm"}, "upgrade") ||
+		c.calls([]string{"ksail"}, "workload", "apply") || c.calls([]string{"ksail"}, "workload", "reconcile")
+}
+
+// flag returns a flag's value, which is unset when the command has no such flag. It may be among talhelper's --extra-flags.
 func (c command) flag(name string) value {
-	words := c.words()
-	i := slices.Index(words, name)
+	var words []word
+	for _, w := range c.words {
+		for text := range strings.FieldsFuncSeq(w.text, func(r rune) bool { return r == ' ' || r == '=' }) {
+			words = append(words, word{text, w.line})
+		}
+	}
+	i := slices.IndexFunc(words, func(w word) bool { return w.text == name })
 	if i < 0 {
 		return value{file: c.file, key: name, line: c.line}
 	}
-	line := c.line
-	if ahead := slices.IndexFunc(c.file.lines()[min(line, len(c.file.lines()))-1:], func(l string) bool { return strings.Contains(l, name) }); ahead > 0 {
-		line += ahead
-	}
-	return c.file.scalar(append(words, "")[i+1], name, line)
+	return c.file.scalar(append(words, word{})[i+1].text, name, words[i].line)
 }
 
 // toggle reads a flag that takes true or false, or nothing. It is nil when the command has no such flag.
@@ -102,42 +219,47 @@ func (c command) toggle(name string) *bool {
 	return new(on || err != nil)
 }
 
-// applyTo puts the command's flags over the pin's own settings. They may use the scope's variables.
-func (c command) applyTo(p *Pin, in *scope) {
-	timeout := c.flag("--drain-timeout")
-	switch drain := &p.Plan.Drain; p.Plan.Roller {
-	case policy.KSail:
-		drain.DisableEviction = c.toggle("--force-drain")
-	case policy.Talosctl:
-		drain.Enabled = c.toggle("--drain")
-		if legacy := c.toggle("--legacy"); legacy != nil && *legacy {
-			p.Plan.Mode = policy.OnNode
-		}
-	case policy.Kubectl:
-		timeout = c.flag("--timeout")
-		given := func(name string) *bool { return new(c.toggle(name) != nil && *c.toggle(name)) }
-		drain.Force, drain.IgnoreDaemonSets = given("--force"), given("--ignore-daemonsets")
-		drain.DeleteEmptyDir, drain.DisableEviction = given("--delete-emptydir-data"), given("--disable-eviction")
-		if !timeout.set() { // kubectl's own default is no limit
-			timeout = c.file.scalar("0", timeout.key, c.line)
-		}
+// resolve follows a variable through the script, and then through the workflow.
+func (c command) resolve(v value, in *scope) value {
+	v = in.resolve(c.assigned.resolve(v))
+	if match := scopeReference.FindStringSubmatch(v.text()); match != nil && match[2] != "" {
+		return v.file.scalar(match[2], v.key, v.line)
 	}
-	if timeout.set() {
-		overridden := p.Plan.DrainTimeout.Source
-		p.findings = slices.DeleteFunc(p.findings, func(f policy.Finding) bool { return f.Source == overridden })
-		if given := in.resolve(timeout); !strings.ContainsAny(given.text(), "${") {
-			p.Plan.DrainTimeout = p.timeout(given, 0)
-			return
+	return v
+}
+
+// applyTo puts the flags of a roller's command over the pin's own settings.
+func (c command) applyTo(p *Pin, roller policy.Roller, in *scope) {
+	how := roller.Command()
+	if how.Apply != nil {
+		defer how.Apply(&p.Plan, c.toggle)
+	}
+	timeout := c.flag(how.TimeoutFlag)
+	switch given := c.resolve(timeout, in); {
+	case how.TimeoutFlag == "":
+		return
+	case !timeout.set():
+		if p.Plan.DrainTimeout.Source.File == "" {
+			p.Plan.DrainTimeout.Source = timeout.source()
 		}
+		return
+	case strings.Contains(given.text(), "$"):
+		p.forget(p.Plan.DrainTimeout.Source)
 		p.Plan.DrainTimeout = policy.Setting{Source: timeout.source()}
 		p.findings = append(p.findings, policy.Finding{
 			Rule: readiness.DrainTimeoutInvalid, Severity: policy.Unknown, Source: timeout.source(),
 			Message: policy.Say("%s passes a drain timeout that is set only when it runs.", policy.Quote(c.file.path)),
 			Remedy:  "State the value as `timeouts.drain` in the policy file.",
 		})
-	} else if p.Plan.DrainTimeout.Source.File == "" {
-		p.Plan.DrainTimeout.Source = timeout.source()
+	default:
+		p.forget(p.Plan.DrainTimeout.Source)
+		p.Plan.DrainTimeout = p.timeout(given, 0)
 	}
+}
+
+// forget drops the findings on a setting that something else overrides.
+func (p *Pin) forget(setting policy.Source) {
+	p.findings = slices.DeleteFunc(slices.Clone(p.findings), func(f policy.Finding) bool { return f.Source == setting })
 }
 
 // scope is the variables that a step can see: one mapping of them, and those around it.
@@ -155,7 +277,7 @@ func (s *scope) with(prefix string, mapping value) *scope {
 	return &scope{s, prefix, mapping}
 }
 
-var scopeReference = regexp.MustCompile(`^\$\{*\s*(?:env\.)?([\w.-]+)\s*\}*$`)
+var scopeReference = regexp.MustCompile(`^\$\{*\s*(?:env\.)?([\w.-]+?)(?::-([^}]*))?\s*\}*$`)
 
 // resolve follows $NAME, ${{ env.NAME }} and ${{ inputs.name }} as far as the workflow sets them.
 func (s *scope) resolve(v value) value {
@@ -164,7 +286,7 @@ func (s *scope) resolve(v value) value {
 		if name, ok := strings.CutPrefix(match[1], s.prefix); ok {
 			// A declared input stands for its default.
 			if given := s.mapping.get(name + ".default").or(s.mapping.get(name)); given.text() != "" {
-				return s.outer.resolve(given)
+				v, match = given, scopeReference.FindStringSubmatch(given.text())
 			}
 		}
 	}

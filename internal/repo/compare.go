@@ -2,23 +2,24 @@ package repo
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/readiness"
 )
 
-// Roll is what a change does to the nodes. It is the zero Roll when the change rolls nothing.
+// Roll is what a change does to a repository's clusters. It is the zero Roll when nothing that matters has changed.
 type Roll struct {
-	// Survey is of the new revision, with the Plan for the pins that changed.
+	// Survey is of the new revision. Its Candidates say what the change does to each pin.
 	Survey
-	// Reasons say why the nodes roll, or may.
+	// AnyCluster is set when the change itself rolls nodes of some cluster in the repository, be that this one or not.
+	AnyCluster bool
+
+	// Reasons and From are of the roll that is chosen with no cluster.
 	Reasons []policy.Text
-	// From is the Talos version that was pinned before.
-	From string
+	From    string
 }
 
 // Rolls reports whether the change rolls nodes, or may: what cannot be read counts.
@@ -28,160 +29,192 @@ func (r Roll) Rolls() bool { return len(r.Reasons) > 0 }
 // and new values. Changed lists the paths that differ, a renamed file under
 // both. Unless one of them holds a value that matters, it reads only those.
 func (r Reader) Compare(ctx context.Context, base, head string, changed []string) (Roll, error) {
-	changed = slices.Compact(slices.Sorted(slices.Values(changed)))
+	changed = sortedSet(changed)
 	paths := slices.DeleteFunc(slices.Clone(changed), func(path string) bool {
 		return !r.candidate(path) && !slices.ContainsFunc(r.declared(path), func(roll config.RollingPath) bool { return parsed(roll, path) })
 	})
-	s := r.newShelf()
-	if err := s.fetch(ctx, paths, base, head); err != nil {
+	files := newFileCache(r.Source)
+	files.base, files.head, files.changed = base, head, changed
+	if err := files.fetch(ctx, paths, base, head); err != nil {
 		return Roll{}, err
 	}
-	return r.compare(ctx, s, base, head, changed)
-}
-
-// CompareAll is Compare for when the changed paths are not all known. It reads both revisions.
-func (r Reader) CompareAll(ctx context.Context, base, head string) (Roll, error) {
-	var paths []string
-	s := r.newShelf()
-	for _, rev := range []string{base, head} {
-		listed, err := s.list(ctx, rev)
-		if err != nil {
-			return Roll{}, err
-		}
-		paths = append(paths, slices.DeleteFunc(listed, func(path string) bool { return !r.candidate(path) && len(r.declared(path)) == 0 })...)
-	}
-	slices.Sort(paths)
-	paths = slices.Compact(paths)
-	if err := s.fetch(ctx, paths, base, head); err != nil {
-		return Roll{}, err
-	}
-	return r.compare(ctx, s, base, head, slices.DeleteFunc(paths, func(path string) bool {
-		old, now := s.files[File{base, path}], s.files[File{head, path}]
-		return old != nil && now != nil && old.text == now.text
-	}))
-}
-
-func (r Reader) compare(ctx context.Context, s *shelf, base, head string, changed []string) (Roll, error) {
-	var roll Roll
-	var change policy.Change
-	var broken []policy.Finding
-	var pinsMayDiffer bool
+	var declared []policy.Text
 	for _, path := range changed {
-		old, now := s.files[File{base, path}], s.files[File{head, path}]
-		for _, declared := range r.declared(path) {
-			if reason, differs := declaredChange(declared, path, old, now); differs {
-				roll.Reasons, change = append(roll.Reasons, reason), policy.Reboot
+		for _, roll := range r.declared(path) {
+			if reason, differs := declaredChange(roll, path, files.get(base, path), files.get(head, path)); differs {
+				declared = append(declared, reason)
 			}
 		}
-		if r.candidate(path) {
-			broken = append(broken, r.newlyBroken(old, now)...)
-			pinsMayDiffer = pinsMayDiffer || r.gist(old) != r.gist(now)
-		}
 	}
-	if !pinsMayDiffer && len(broken) == 0 && !roll.Rolls() {
+	if declared == nil && !slices.ContainsFunc(paths, func(path string) bool { return r.matters(files.get(base, path), files.get(head, path)) }) {
 		return Roll{}, nil
 	}
 
-	before, err := r.readTree(ctx, s, base, changed)
+	after, err := r.readTree(ctx, files, head, changed)
 	if err != nil {
 		return Roll{}, err
 	}
-	after, err := r.readTree(ctx, s, head, changed)
+	before, err := r.readTree(ctx, files, base, changed)
 	if err != nil {
 		return Roll{}, err
 	}
-	broken = slices.DeleteFunc(broken, func(f policy.Finding) bool { return before.disowns(f.Source.File) })
-	for _, f := range broken {
-		roll.Reasons = append(roll.Reasons, policy.Say("%s cannot be read", policy.Quote(f.Source.File)))
-	}
-	var rolling []Pin
+	var candidates []policy.Candidate
 	for _, p := range after.pins {
-		old := before.predecessor(p, after)
-		reasons, pinChange := p.changesFrom(old)
-		if len(reasons) > 0 && !slices.ContainsFunc(broken, func(f policy.Finding) bool { return p.applies(f.Source.File) }) {
-			if rolling = append(rolling, p); len(rolling) == 1 {
-				roll.From = old.Plan.Target
+		candidates = append(candidates, after.change(before.predecessor(p, after), p))
+	}
+	candidates = append(candidates, after.deleted(before)...)
+	for _, path := range paths {
+		candidates = after.withBroken(candidates, before, files.get(base, path), files.get(head, path))
+	}
+	for i := range candidates {
+		if c := &candidates[i]; declared != nil {
+			c.Reasons, c.Plan.Changes = append(c.Reasons, declared...), append(c.Plan.Changes, policy.NodeChange{})
+			for j := range c.Plan.Others {
+				c.Plan.Others[j].Changes = c.Plan.Changes
 			}
-			roll.Reasons, change = append(roll.Reasons, reasons...), change|pinChange
 		}
 	}
-	if !roll.Rolls() {
-		return Roll{}, nil
-	}
-	if len(rolling) == 0 && len(after.pins) > 0 {
-		rolling, roll.From = after.pins, before.predecessor(after.pins[0], after).Plan.Target
-	}
-	for _, f := range after.broken { // the roller's settings may be in a file that was broken before
-		if !slices.Contains(changed, f.Source.File) {
-			broken = append(broken, f)
-		}
-	}
-	roll.Reasons = slices.Compact(roll.Reasons)
-	roll.Survey = after.survey(rolling, broken)
-	roll.Plan.Change = change
-	if change != 0 {
-		roll.Plan.Changes = []policy.NodeChange{{NewImage: change&policy.NewImage != 0}}
-	}
-	roll.Candidates[0].Plan, roll.Candidates[0].Reasons, roll.Candidates[0].From = roll.Plan, roll.Reasons, roll.From
+
+	roll := Roll{Survey: after.survey(candidates), AnyCluster: after.rollsElsewhere(before)}
+	roll.AnyCluster = roll.AnyCluster || slices.ContainsFunc(candidates, func(c policy.Candidate) bool { return len(c.Reasons) > 0 })
+	chosen := policy.RollOfChange(roll.Candidates, changed, nil)
+	roll.Plan, roll.Deploy, roll.Findings, roll.Reasons, roll.From = chosen.Plan, chosen.Deploy, chosen.Findings, chosen.Reasons, chosen.From
 	return roll, nil
 }
 
-// gist is all that a file by itself says about what rolls. Most files have none.
-func (r Reader) gist(f *file) string {
-	if f == nil {
-		return ""
+// matters reports whether one file's change may roll nodes, or may be refused. Most changes are told from that file alone.
+func (r Reader) matters(old, now *file) bool {
+	var pins [2][]Pin
+	var fingerprints [2]string
+	for i, f := range []*file{old, now} {
+		if f == nil || !r.candidate(f.path) {
+			continue
+		}
+		pins[i] = slices.DeleteFunc(r.pinsIn(f, &reading{}), func(p Pin) bool { return p.standing == local && !r.named(f.path) })
+		fingerprints[i] = fingerprint(f)
 	}
-	var gist strings.Builder
-	for _, p := range r.pinsIn(f, nil) {
-		if p.standing != local || r.named(f.path) {
-			fmt.Fprintln(&gist, p.Layout, p.name, p.Plan.Target, p.patches, p.triggers, p.unreadable())
+	if now != nil && r.candidate(now.path) {
+		if _, broken := r.brokenPin(now); broken || len(pins[0]) > 0 && now.broken() != nil && !now.template() {
+			return true
 		}
 	}
-	vars := variablesIn(f)
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		if !strings.HasPrefix(strings.ToLower(name), "kube") {
-			fmt.Fprintln(&gist, name, canonical(vars[name]))
+	return fingerprints[0] != fingerprints[1] || !slices.EqualFunc(pins[0], pins[1], func(old, now Pin) bool {
+		now, reasons := now.after(old)
+		return old.id() == now.id() && reasons == nil && minorOf(old.Plan.Kubernetes) == minorOf(now.Plan.Kubernetes) &&
+			(now.Plan.Pools == nil || len(now.Plan.Pools.Removed) == 0)
+	})
+}
+
+// fingerprint is what a file says that may bear on the pins of others. Most files have none.
+func fingerprint(f *file) string {
+	parts := []string{variablesIn(f).fingerprint(), asideIn(f, &reading{}).fingerprint()}
+	for _, l := range layouts {
+		if l.fingerprint != nil {
+			parts = append(parts, l.fingerprint(f))
 		}
 	}
-	for _, t := range disruptionsIn(f) {
-		gist.WriteString(t.value)
-	}
-	return gist.String()
+	return strings.Join(parts, "")
 }
 
-// newlyBroken returns the finding for a changed file that cannot be parsed, if it mattered before or seems to now.
-func (r Reader) newlyBroken(old, now *file) []policy.Finding {
-	if now == nil {
-		return nil
+// change is the candidate for a pin, with what going to it from an old one does.
+func (t *tree) change(old, p Pin) policy.Candidate {
+	p, reasons := p.after(old)
+	c := t.candidateOf(p)
+	c.Reasons, c.From = reasons, old.Plan.Target
+	c.Signs.Talos, c.Signs.Kubernetes = slices.Concat(old.signs.Talos, p.signs.Talos), slices.Concat(old.signs.Kubernetes, p.signs.Kubernetes)
+	c.Signs.Machines = sortedSet(slices.Concat(old.signs.Machines, p.signs.Machines))
+	if minorOf(old.Plan.Kubernetes) != minorOf(p.Plan.Kubernetes) {
+		for _, f := range readiness.Inspect(p.Plan) {
+			if f.Rule == readiness.KubernetesUnsupported && reasons == nil {
+				f.Source = p.kubernetes
+				c.Faults = append(c.Faults, f)
+			}
+		}
 	}
-	if findings := r.brokenPin(now); findings != nil {
-		return findings
-	}
-	if now.yaml() && !now.template() && (mayDisrupt(now) || r.gist(old) != "") {
-		return now.broken()
-	}
-	return nil
+	return c
 }
 
-// disowns reports whether a file is known to belong to another cluster, or to no roller.
-func (t *tree) disowns(path string) bool {
-	uses := func(p Pin) bool { return p.File == path || p.config.path == path || p.applies(path) }
-	if slices.ContainsFunc(t.pins, uses) {
-		return false
+// deleted returns the candidates for the pins whose nodes go with them.
+func (t *tree) deleted(before *tree) (candidates []policy.Candidate) {
+	for _, old := range before.pins {
+		kept := slices.ContainsFunc(t.pins, func(p Pin) bool { return p.Layout == old.Layout && p.name == old.name })
+		if old.removal != nil && !kept && !slices.ContainsFunc(t.broken, func(p Pin) bool { return p.config == old.config }) {
+			old.Plan.Changes = []policy.NodeChange{*old.removal}
+			c := before.candidateOf(old)
+			c.Reasons = []policy.Text{policy.Say("%s no longer has %s", policy.Quote(old.config), policy.Quote(old.name))}
+			candidates = append(candidates, c)
+		}
 	}
-	return patchPath.MatchString(path) && !t.named(path) || slices.ContainsFunc(t.ignored, func(i Ignored) bool { return uses(i.Pin) })
+	return candidates
+}
+
+// withBroken adds a candidate for each pin that a changed file which cannot be parsed belonged to, or seems to now.
+func (t *tree) withBroken(candidates []policy.Candidate, before *tree, old, now *file) []policy.Candidate {
+	if now == nil || !t.candidates[now.path] || now.template() || !now.yaml() && !hclPath.MatchString(now.path) {
+		return candidates
+	}
+	owners := slices.DeleteFunc(slices.Clone(before.pins), func(p Pin) bool { return !p.uses(now.path) })
+	if patch := slices.ContainsFunc(owners, func(p Pin) bool { return p.applies(now.path) }); patch && !t.matters(old, now) {
+		return candidates
+	}
+	i := slices.IndexFunc(t.broken, func(p Pin) bool { return p.config == now.path })
+	if len(owners) == 0 && i >= 0 && !slices.ContainsFunc(before.ignored, func(i Ignored) bool { return i.uses(now.path) }) {
+		owners = t.broken[i : i+1]
+	}
+	for _, owner := range owners {
+		if now.broken() == nil || owner.copy() && slices.ContainsFunc(t.pins, Pin.original) {
+			continue
+		}
+		c := before.candidateOf(owner)
+		c.Findings, c.From, c.Plan.Changes = now.broken(), owner.Plan.Target, []policy.NodeChange{{}}
+		c.Reasons = []policy.Text{policy.Say("%s cannot be read", policy.Quote(now.path))}
+		// What the remaining files make of the pin means nothing.
+		candidates = append(slices.DeleteFunc(candidates, func(other policy.Candidate) bool { return other.Source == owner.Source }), c)
+	}
+	return candidates
+}
+
+// rollsElsewhere reports whether the change rolls a cluster that the policy file sets aside.
+func (t *tree) rollsElsewhere(before *tree) bool {
+	return slices.ContainsFunc(t.ignored, func(now Ignored) bool {
+		return now.elsewhere && slices.ContainsFunc(before.ignored, func(old Ignored) bool {
+			if old.id() != now.id() {
+				return false
+			}
+			_, reasons := now.after(old.Pin)
+			return reasons != nil
+		})
+	})
 }
 
 // predecessor is the pin that p was: in the same place, else one that has gone, as after a rename or a change of roller.
 func (t *tree) predecessor(p Pin, after *tree) Pin {
-	var best Pin
+	best, score := Pin{}, 0
 	for _, old := range t.pins {
 		if old.id() == p.id() {
 			return old
 		}
-		gone := !slices.ContainsFunc(after.pins, func(now Pin) bool { return old.id() == now.id() })
-		if gone && (best.Layout == "" || old.Layout == p.Layout && (best.Layout != p.Layout || old.name == p.name)) {
-			best = old
+	}
+	for _, old := range t.pins {
+		if slices.ContainsFunc(after.pins, func(now Pin) bool { return old.id() == now.id() }) || old.Plan.Role != p.Plan.Role || p.layout == noLayout {
+			continue
+		}
+		likeness := 1
+		for _, alike := range []bool{old.Layout == p.Layout, old.name == p.name, old.Plan.Target == p.Plan.Target} {
+			if likeness *= 2; alike {
+				likeness++
+			}
+		}
+		if likeness > score {
+			best, score = old, likeness
+		}
+	}
+	if best.layout == nil || best.layout == noLayout {
+		// A new pin that only repeats what another file already said starts nothing.
+		for _, old := range t.pins {
+			if old.Layout != p.Layout && old.Plan.Target == p.Plan.Target && p.Plan.Target != "" {
+				return old
+			}
 		}
 	}
 	return best

@@ -26,7 +26,8 @@ var (
 		"k8s/os.yaml": tuppr, "k8s/plans/k8s.yaml": kubernetesPlan, "talos/cluster.yaml.j2": machineConfig,
 		"talos/talconfig.yaml": talconfig, "talos/talenv.yaml": talenv,
 	}
-	declared = files{
+	talhelper = files{"talos/talconfig.yaml": talconfig, "talos/talenv.yaml": talenv}
+	declared  = files{
 		prodFile: ksailProd, "k8s/secret.yaml": "data: {token: a, other: b}", "nodes/a.yaml": "a: 1", "nodes/b.txt": "b",
 		config.PolicyPath: "rolls:\n  - {path: k8s/secret.yaml, keys: [data.token]}\n  - path: nodes/**",
 	}
@@ -44,9 +45,9 @@ func TestWhatRolls(t *testing.T) {
 	}{
 		"a bump":                 {platform, files{prodFile: bump(ksailProd)}, bumped},
 		"an unpinned version":    {platform, files{prodFile: edit(ksailProd, "      version: v1.13.8\n", "")}, "v1.13.8 to "},
-		"an extension":           {platform, files{prodFile: edit(ksailProd, "iscsi-tools", "nvme-cli")}, reboot + ", new image"},
-		"a schematic":            {platform, files{prodFile: withTalos("      schematicId: abc")}, reboot + ", new image"},
-		"a server type":          {platform, files{prodFile: edit(ksailProd, "cx43", "cx53")}, reboot},
+		"an extension":           {platform, files{prodFile: edit(ksailProd, "iscsi-tools", "nvme-cli")}, reboot + " on a new image"},
+		"a schematic":            {platform, files{prodFile: withTalos("      schematicId: abc")}, reboot + " on a new image"},
+		"a server type":          {platform, files{prodFile: edit(ksailProd, "cx43", "cx53")}, "v1.13.8 to v1.13.8, replace worker"},
 		"the CNI":                {platform, files{"talos/cluster/cni.yaml": deleted}, reboot},
 		"encryption":             {platform, files{"talos/workers/e.yaml": "kind: VolumeConfig\nname: STATE\nencryption:\n  provider: luks2"}, reboot},
 		"a bump in a moved file": {platform, files{prodFile: deleted, "ksail.live.yaml": bump(ksailProd)}, bumped},
@@ -59,14 +60,15 @@ func TestWhatRolls(t *testing.T) {
 		"a pin too large":          {homeOps, files{"k8s/os.yaml": strings.Repeat("#", repo.MaxFileBytes+1)}, unknown},
 		"a pin that is no version": {platform, files{prodFile: edit(ksailProd, "v1.13.8", "latest")}, unknown},
 		"a CNI patch broken":       {platform, files{"talos/cluster/cni.yaml": noCNI + "a: ["}, unknown},
-		"talenv broken":            {homeOps, files{"talos/talenv.yaml": bump(talenv) + "a: ["}, unknown},
+		"talenv broken":            {talhelper, files{"talos/talenv.yaml": bump(talenv) + "a: ["}, unknown},
+		"a copy broken":            {homeOps, files{"talos/talenv.yaml": bump(talenv) + "a: ["}, ""},
 		"a bump under a mistyped policy": {
 			files{prodFile: ksailProd, config.PolicyPath: "pins: [ksail.prd.yaml]"}, files{prodFile: bump(ksailProd)}, unknown,
 		},
 
 		"tuppr, under any name": {homeOps, files{"k8s/os.yaml": bump(tuppr)}, bumped},
 		"talhelper's variable":  {homeOps, files{"talos/talenv.yaml": bump(talenv)}, bumped},
-		"talhelper's image":     {homeOps, files{"talos/talconfig.yaml": edit(talconfig, "abc", "def")}, reboot},
+		"talhelper's image":     {homeOps, files{"talos/talconfig.yaml": edit(talconfig, "abc", "def")}, reboot + " a"},
 		"a plan":                {files{"p.yaml": talosPlan}, files{"p.yaml": bump(talosPlan)}, bumped},
 
 		"a declared key":       {declared, files{"k8s/secret.yaml": "data: {token: z, other: b}"}, reboot},
@@ -90,13 +92,9 @@ func TestWhatRolls(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			roll, source := compare(t, c.base, c.edits)
+			roll, _ := compare(t, c.base, c.edits)
 			if got := summary(roll); got != c.want {
 				t.Errorf("got %q, want %q: %v %v", got, c.want, roll.Reasons, roll.Findings)
-			}
-			all, err := reader(t, source, c.base).CompareAll(t.Context(), "base", "head")
-			if err != nil || summary(all) != c.want {
-				t.Errorf("with no list of changes: got %q, %v", summary(all), err)
 			}
 		})
 	}
@@ -110,13 +108,24 @@ func summary(roll repo.Roll) string {
 		return "unknown"
 	}
 	text := roll.From + " to " + roll.Plan.Target
-	if roll.Plan.Change&policy.Reboot != 0 {
-		text += ", reboot"
-	}
-	if roll.Plan.Change&policy.NewImage != 0 {
-		text += ", new image"
+	for _, change := range roll.Plan.Changes {
+		text += ", " + describeChange(change)
 	}
 	return text
+}
+
+func describeChange(c policy.NodeChange) string {
+	words := []string{[]string{"reboot", "replace", "remove", "recreate"}[c.Action], string(c.Role), c.Pool, strings.Join(c.Machines, "+")}
+	if c.Keep > 0 {
+		words = append(words, fmt.Sprint("after ", c.Keep))
+	}
+	if c.Undrained {
+		words = append(words, "undrained")
+	}
+	if c.NewImage {
+		words = append(words, "on a new image")
+	}
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 }
 
 func TestEverydayChangesRollNothingAndCostOneRead(t *testing.T) {

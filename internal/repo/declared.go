@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -18,17 +19,21 @@ func (r Reader) named(path string) bool {
 		slices.ContainsFunc(r.Policy.Rolls, func(roll config.RollingPath) bool { return roll.Version != "" && matches(roll.Path, path) })
 }
 
+var declaredLayout = &layout{name: "declared"}
+
 // declaredPins returns the versions that a file holds under keys which the policy file gives.
-func (r Reader) declaredPins(f *file, vars variables) []Pin {
+func (r Reader) declaredPins(f *file, in *reading) []Pin {
 	var pins []Pin
 	for _, roll := range r.Policy.Rolls {
 		if roll.Version == "" || !matches(roll.Path, f.path) {
 			continue
 		}
-		for _, doc := range f.documents() {
-			for _, version := range doc.all(roll.Version) {
-				p := Pin{Layout: "declared", config: f, name: fmt.Sprint(roll.Version, len(pins)), rank: -1}
-				p.pinVersion(vars.expand(version))
+		for _, version := range f.all(roll.Version) {
+			p := declaredLayout.blank(f.path)
+			if p.name = fmt.Sprint(roll.Version, len(pins)); hclPath.MatchString(f.path) {
+				p.Plan.Roller = cmp.Or(r.Policy.Roller, policy.Terraform)
+			}
+			if p.pinVersion(in.expand(version)); len(pins) <= MaxPins {
 				pins = append(pins, p)
 			}
 		}
@@ -63,7 +68,7 @@ func declaredChange(roll config.RollingPath, path string, old, now *file) (polic
 			return reason, true
 		}
 		documents[i] = f.documents()
-		// An env or TOML file can pass for one long string, in which no key would ever differ.
+		// A TOML file can pass for one long string, in which no key would ever differ.
 		if len(roll.Keys) > 0 && slices.ContainsFunc(documents[i], func(doc value) bool { return doc.text() != "" }) {
 			return reason, true
 		}
@@ -88,7 +93,7 @@ func (t *tree) unused() []policy.Finding {
 	for i, roll := range t.Policy.Rolls {
 		note := func(message policy.Text) {
 			found = append(found, policy.Finding{
-				Rule: FileUnreadable, Severity: policy.Note, Source: t.Policy.Source(fmt.Sprintf("rolls[%d]", i)),
+				Rule: FileUnreadable, Severity: policy.Note, Source: t.Policy.Source(fmt.Sprintf("rolls[%d]", i)), Fingerprint: policy.Digest(len(found)),
 				Message: message, Remedy: "Correct that entry of `rolls`, or remove it.",
 			})
 		}
@@ -98,9 +103,9 @@ func (t *tree) unused() []policy.Finding {
 		}
 		for _, key := range keysOf(roll) {
 			if !slices.ContainsFunc(t.files, func(f *file) bool {
-				return matches(roll.Path, f.path) && slices.ContainsFunc(f.documents(), func(doc value) bool { return doc.all(key) != nil })
+				return matches(roll.Path, f.path) && f.all(key) != nil
 			}) {
-				note(policy.Say("The policy file says that %s rolls the nodes, and %s has no such YAML key.", policy.Quote(key), policy.Quote(roll.Path)))
+				note(policy.Say("The policy file says that %s rolls the nodes, and %s has no such key.", policy.Quote(key), policy.Quote(roll.Path)))
 			}
 		}
 	}

@@ -118,8 +118,8 @@ func TestTheDeployJobPicksTheCluster(t *testing.T) {
 		"ksail.eu.yaml": ksailProd, "ksail.us.yaml": ksailProd,
 		ci: "on: merge_group\njobs: {deploy: {steps: [{run: ksail cluster update --config ./ksail.us.yaml --force-drain}]}}",
 	})
-	if got := describe(s); got != "ksail.us.yaml:11 v1.13.8 ksail 10m" || !s.Plan.Behaviour().Drain.DisableEviction {
-		t.Errorf("got %s, draining with %+v", got, s.Plan.Behaviour().Drain)
+	if plan := s.Plan; plan.DrainTimeout.Source.File != "ksail.us.yaml" || plan.Others != nil || !*plan.Drain.Forced {
+		t.Errorf("got %+v", plan)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -18,54 +17,109 @@ import (
 
 // file is one file's text. It is parsed only when something asks for its values.
 type file struct {
-	path  string
-	text  string
-	lines func() []string
-	parse func() ([]*yaml.Node, error)
+	path, text string
+	tooLarge   bool
+
+	recent *recentFiles
+	parsed *parsedText
+	// problem and patch outlive the parsed text, being small.
+	problem *error
+	patch   map[string]string
+}
+
+type parsedText struct {
+	lines []string
+	roots []*yaml.Node
+	done  bool
+}
+
+// recentFiles are those that keep their parsed text, which can take a hundred times the room of the text itself.
+type recentFiles struct {
+	files []*file
+	bytes int
+}
+
+func (f *file) held() *parsedText {
+	if f.parsed == nil {
+		r := f.recent
+		for r.bytes += len(f.text); r.bytes > MaxFileBytes && len(r.files) > 0; r.files = r.files[1:] {
+			r.bytes, r.files[0].parsed = r.bytes-len(r.files[0].text), nil
+		}
+		f.parsed, r.files = &parsedText{}, append(r.files, f)
+	}
+	return f.parsed
 }
 
 var (
-	yamlPath     = regexp.MustCompile(`(?i)\.ya?ml(\.(j2|jinja2?|tpl|tmpl))*$`)
-	templatePath = regexp.MustCompile(`\.(j2|jinja2?|tpl|tmpl)$`)
+	yamlPath     = regexp.MustCompile(`(?i)\.ya?ml(\.(j2|jinja2?|tpl|tmpl|tftpl))*$`)
+	templatePath = regexp.MustCompile(`\.(j2|jinja2?|tpl|tmpl|tftpl)$`)
+	hclPath      = regexp.MustCompile(`\.(tf|tfvars|tofu|hcl)$`)
+	envPath      = regexp.MustCompile(`\.env$|(^|/)\.(envrc|env\.\w+)$`)
 
-	templateStatement  = regexp.MustCompile(`\{%.*?%\}|\{#.*?#\}|(?m)^[ \t]*\{\{.*\}\}[ \t]*$`)
+	templateStatement  = regexp.MustCompile(`#?\{%.*?%\}#?|%\{.*?\}|\{#.*?#\}|(?m)^[ \t]*\{\{.*\}\}[ \t]*$`)
+	templateVariable   = regexp.MustCompile(`\{\{-?\s*(?:ENV\.)?(\w+)\s*-?\}\}`)
 	templateExpression = regexp.MustCompile(`\{\{.*?\}\}|#\{.*?\}#`)
 )
 
-func newFile(path string, data []byte) *file {
-	f := &file{path: path}
+func newFile(path string, data []byte, recent *recentFiles) *file {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // replaces what it cannot decode
-	f.text = strings.ReplaceAll(string(text), "\r\n", "\n")
-	f.lines = sync.OnceValue(func() []string { return strings.Split(f.text, "\n") })
-	f.parse = sync.OnceValues(func() ([]*yaml.Node, error) {
-		switch {
-		case len(data) > MaxFileBytes:
-			return yamlfile.Parse(data) // for its refusal, since the text may be cut short
-		case f.template():
-			plain := templateExpression.ReplaceAllString(templateStatement.ReplaceAllString(f.text, ""), "templated")
-			return yamlfile.Parse([]byte(plain))
-		}
-		return yamlfile.Parse([]byte(f.text))
-	})
-	return f
+	return &file{path: path, text: strings.ReplaceAll(string(text), "\r\n", "\n"), tooLarge: len(data) > MaxFileBytes, recent: recent}
 }
 
 func (f *file) dir() string { return path.Dir(f.path) }
-func (f *file) yaml() bool  { return yamlPath.MatchString(f.path) }
 
-// template reports whether the file is rendered before it is used, by Jinja or by Helm.
+func (f *file) yaml() bool { return yamlPath.MatchString(f.path) }
+
+// template reports whether the file is rendered before it is used, by Jinja, Terraform or Helm.
 func (f *file) template() bool {
 	return templatePath.MatchString(f.path) || strings.Contains("/"+f.path, "/templates/") && strings.Contains(f.text, "{{")
 }
 
-// documents is empty when the file cannot be parsed.
+func (f *file) lines() []string {
+	held := f.held()
+	if held.lines == nil {
+		held.lines = strings.Split(f.text, "\n")
+	}
+	return held.lines
+}
+
+// documents is empty when the file cannot be parsed. An HCL or env file is one document.
 func (f *file) documents() []value {
-	roots, _ := f.parse()
-	documents := make([]value, len(roots))
-	for i, root := range roots {
+	held := f.held()
+	if !held.done {
+		roots, err := f.parse()
+		held.roots, held.done, f.problem = roots, true, &err
+	}
+	documents := make([]value, len(held.roots))
+	for i, root := range held.roots {
 		documents[i] = value{file: f, node: root, line: root.Line}
 	}
 	return documents
+}
+
+var errTooLarge = yamlfile.Problems{{Message: "the file is larger than 1 MiB"}}
+
+func (f *file) parse() ([]*yaml.Node, error) {
+	switch {
+	case f.tooLarge:
+		return nil, errTooLarge
+	case hclPath.MatchString(f.path):
+		return hclDocument(f)
+	case envPath.MatchString(f.path):
+		return envDocument(f)
+	case f.template():
+		plain := templateVariable.ReplaceAllString(templateStatement.ReplaceAllString(f.text, ""), "$$$1")
+		return yamlfile.Parse([]byte(templateExpression.ReplaceAllString(plain, "templated")))
+	}
+	return yamlfile.Parse([]byte(f.text))
+}
+
+// all is value.all over every document.
+func (f *file) all(key string) (found []value) {
+	for _, doc := range f.documents() {
+		found = append(found, doc.all(key)...)
+	}
+	return found
 }
 
 // matches returns each line's first group, leaving out comments. The key is only a label.
@@ -81,7 +135,11 @@ func (f *file) matches(pattern *regexp.Regexp, key string) []value {
 
 // scalar is a value that was found in the text, not by parsing.
 func (f *file) scalar(text, key string, line int) value {
-	return value{file: f, node: &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}, key: key, line: line}
+	return value{file: f, node: scalarNode(text, line), key: key, line: line}
+}
+
+func scalarNode(text string, line int) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Line: line}
 }
 
 var lineComment = regexp.MustCompile(`(?:^|\s)(?:#+(?:[^{]|$)|// ).*`)
@@ -119,13 +177,19 @@ func unreadable(at policy.Source, why policy.Text) policy.Finding {
 	return policy.Finding{
 		Rule: FileUnreadable, Severity: policy.Unknown, Source: at,
 		Message: policy.Say("%s decides the roll, and cannot be read: %s.", policy.Quote(at.File), why),
-		Remedy:  "Mend the file. If it is not this cluster's, name the ones that are under `pins` in the policy file.",
+		Remedy:  "Fix the file. If it is not this cluster's, name the ones that are under `pins` in the policy file.",
 	}
 }
 
 // broken returns the finding for a file that cannot be parsed, if this is one.
 func (f *file) broken() []policy.Finding {
-	_, err := f.parse()
+	if f.problem == nil {
+		f.documents()
+	}
+	return f.findingFor(*f.problem)
+}
+
+func (f *file) findingFor(err error) []policy.Finding {
 	problems, ok := errors.AsType[yamlfile.Problems](err)
 	if !ok {
 		return nil

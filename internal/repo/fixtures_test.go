@@ -114,7 +114,6 @@ func reader(t testing.TB, source repo.Source, base files) repo.Reader {
 func survey(t testing.TB, in files) repo.Survey {
 	t.Helper()
 	r := reader(t, repo.Memory{"main": in}, in)
-	r.Exhaustive = true
 	s, err := r.Survey(t.Context(), "main")
 	if err != nil {
 		t.Fatal(err)

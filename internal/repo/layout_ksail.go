@@ -2,13 +2,35 @@ package repo
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/draingate/draingate/policy"
 )
+
+var _ = register(layout{
+	name: "KSail", roller: policy.KSail, rank: 10, telling: []string{"ksail"},
+	path: named(`ksail([.-][^/]*)?`), text: apiGroup("ksail.io"),
+	read: readKSail, compare: comparePools, startsWhenNew: true,
+	given: func(p Pin, dir, file string) bool {
+		file = cmp.Or(file, "ksail.yaml")
+		return p.config == path.Join(dir, file) || dir == "." && strings.HasSuffix(p.config, "/"+file)
+	},
+	fingerprint: func(f *file) string {
+		if settings := patchSettingsIn(f); len(settings) > 0 {
+			return fmt.Sprint(settings)
+		}
+		return ""
+	},
+})
 
 var (
 	otherDistributions = []string{"vanilla", "k3s", "vcluster", "kwok", "eks", "gke", "aks"}
@@ -17,7 +39,7 @@ var (
 	localName     = regexp.MustCompile(`(^|/)ksail([.-](local|dev|test|ci))?\.ya?ml$`)
 )
 
-func readKSail(p *Pin, doc value, vars variables) bool {
+func readKSail(p *Pin, doc value, in *reading) bool {
 	cluster := doc.get("spec.cluster")
 	talos, hetzner := cluster.get("talos"), doc.get("spec.provider.hetzner")
 	// A Talos block is enough, so that a slip in the header cannot hide a pin.
@@ -25,7 +47,8 @@ func readKSail(p *Pin, doc value, vars variables) bool {
 	if distribution != "talos" && (!talos.set() || slices.Contains(otherDistributions, distribution)) {
 		return false
 	}
-	switch strings.ToLower(cluster.get("provider").text()) {
+	provider := strings.ToLower(cluster.get("provider").text())
+	switch provider {
 	case "docker", "kubernetes":
 		p.standing = local
 	case "": // Docker, unless a flag says otherwise
@@ -33,17 +56,168 @@ func readKSail(p *Pin, doc value, vars variables) bool {
 			p.standing = fallback
 		}
 	}
-	p.pinVersion(vars.expand(talos.get("version")))
-	p.Plan.Kubernetes, _ = ParseVersion(cluster.get("kubernetesVersion").text())
+	p.pinVersion(in.expand(talos.get("version")))
+	p.pinKubernetes(in.expand(cluster.get("kubernetesVersion")))
+	p.signs.Names, p.ownImage = []string{p.name}, true
 	p.Plan.DrainTimeout = p.timeout(talos.get("drainTimeout"), 0)
 	p.Plan.StorageWait = p.timeout(talos.get("storageHealthTimeout"), 0)
 	p.patches = path.Join(doc.file.dir(), cmp.Or(cluster.get("distributionConfig").text(), "talos"))
+	if pools := cluster.get("autoscaler.node.pools"); cluster.get("autoscaler.node").set() {
+		p.Plan.Pools = &policy.Pools{Source: pools.source()}
+		for _, name := range pools.all("name") {
+			p.Plan.Pools.Names = append(p.Plan.Pools.Names, name.text())
+		}
+	}
 
-	// A schematic takes the place of the extensions.
-	extensions := slices.Compact(slices.Sorted(slices.Values(talos.get("extensions").texts())))
-	p.rollsOn("the boot image", policy.Reboot|policy.NewImage, cmp.Or(talos.get("schematicId").text(), strings.Join(extensions, " ")))
-	const defaultServerType = "cx23"
-	p.rollsOn("the workers' server type", policy.Reboot, cmp.Or(hetzner.get("workerServerType").text(), defaultServerType))
-	p.rollsOn("the control planes' server type", policy.Reboot, cmp.Or(hetzner.get("controlPlaneServerType").text(), defaultServerType))
+	on := func(v value, unset string, what policy.Text, change policy.NodeChange) *trigger {
+		change.Source = v.source()
+		return p.rollsOn(what, change, strings.ToLower(cmp.Or(v.text(), unset)))
+	}
+	on(cluster.get("cdi"), "default", "the Container Device Interface", policy.NodeChange{}).differs = func(old, now []string) bool {
+		return old[0] == "disabled" || now[0] == "disabled" // Talos has it on by default
+	}
+	for _, r := range []struct {
+		role     policy.Role
+		key, who string
+		unset    int
+	}{{policy.ControlPlanes, "controlPlane", "control planes", 1}, {policy.Workers, "worker", "workers", 0}} {
+		size := cluster.get(r.key + "s").or(talos.get(r.key + "s"))
+		count := cmp.Or(size.number(), r.unset)
+		remove := policy.NodeChange{Action: policy.Remove, Role: r.role, Keep: max(0, count), Undrained: provider != "omni", Source: size.source()}
+		p.rollsOn(policy.Say("the number of %s", r.who), remove, strconv.Itoa(count)).differs = lowered
+		replace := policy.NodeChange{Action: policy.Replace, Role: r.role}
+		if r.role == policy.ControlPlanes && count < 3 { // too few to keep etcd's quorum
+			replace.Action = policy.Recreate
+		}
+		on(hetzner.get(r.key+"ServerType"), "cx23", policy.Say("the %s' server type", r.who), replace)
+	}
+	recreate := policy.NodeChange{Action: policy.Recreate}
+	on(hetzner.get("location"), "fsn1", "the location", recreate)
+	on(hetzner.get("networkName"), "", "the network", recreate)
+	on(hetzner.get("networkCidr"), "10.0.0.0/16", "the network's addresses", recreate)
+	on(cluster.get("provider"), "hetzner", "the provider", recreate)
+
+	kernelArgs := readPatches(p, in)
+	// A schematic takes the place of the extensions. KSail puts the patches' kernel arguments into the one that it makes.
+	p.Plan.Image.Schematic = in.expand(talos.get("schematicId")).text()
+	if extensions := sortedSet(talos.get("extensions").texts()); p.Plan.Image.Schematic == "" && len(extensions) > 0 {
+		p.Plan.Image = policy.Image{Schematic: schematicID(extensions, kernelArgs), Derived: true}
+	}
+	image := policy.NodeChange{NewImage: true, Source: talos.get("schematicId").or(talos.get("extensions")).source()}
+	if p.rollsOn("the boot image", image, p.Plan.Image.Schematic); !schematicIDPattern.MatchString(p.Plan.Image.Schematic) {
+		p.Plan.Image = policy.Image{}
+	}
 	return true
 }
+
+func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
+
+// schematicID is the Image Factory's: a digest of the schematic as it writes it.
+func schematicID(extensions, kernelArgs []string) string {
+	var schematic struct {
+		Customization struct {
+			KernelArgs []string            `yaml:"extraKernelArgs,omitempty"`
+			Extensions map[string][]string `yaml:"systemExtensions"`
+		}
+	}
+	schematic.Customization.KernelArgs, schematic.Customization.Extensions = kernelArgs, map[string][]string{"officialExtensions": extensions}
+	text, _ := yaml.Marshal(schematic) // it holds only strings
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+func comparePools(old Pin, now *Pin) {
+	if old.Plan.Pools == nil {
+		return
+	}
+	pools := *cmp.Or(now.Plan.Pools, &policy.Pools{Source: policy.Source{File: now.config}})
+	pools.Removed = slices.DeleteFunc(slices.Clone(old.Plan.Pools.Names), func(name string) bool { return slices.Contains(pools.Names, name) })
+	now.Plan.Pools = &pools
+}
+
+var patchPath = regexp.MustCompile(`(^|/)(cluster|control-planes|workers)/[^/]+\.ya?ml$`)
+
+const kernelArguments = "the kernel arguments"
+
+// patchSettings are the Talos settings that KSail cannot change on a running node.
+var patchSettings = []struct {
+	what   string
+	action policy.Action
+	// A patch that cannot be parsed may hold the setting if it has one of the words.
+	words []string
+	read  func(doc value) []value
+}{
+	{"the CNI", policy.Restart, []string{"cni:", "FlannelCNIConfig"}, func(doc value) []value {
+		if strings.HasSuffix(doc.get("kind").text(), "FlannelCNIConfig") {
+			return []value{doc.get("kind"), doc.get("$patch")}
+		}
+		return doc.all("cluster.network.cni.name")
+	}},
+	{"disk quotas", policy.Restart, []string{"diskQuotaSupport"}, func(doc value) []value { return doc.all("machine.features.diskQuotaSupport") }},
+	{"the encryption of STATE", policy.Restart, []string{"Encryption", "encryption:"}, encryptionOf("state")},
+	{"the encryption of EPHEMERAL", policy.Replace, []string{"Encryption", "encryption:"}, encryptionOf("ephemeral")},
+	{kernelArguments, policy.Restart, []string{"extraKernelArgs"}, func(doc value) []value { return doc.get("machine.install.extraKernelArgs").items() }},
+}
+
+func encryptionOf(partition string) func(value) []value {
+	return func(doc value) []value {
+		if doc.get("kind").text() == "VolumeConfig" && strings.EqualFold(doc.get("name").text(), partition) {
+			return doc.all("encryption.provider")
+		}
+		return doc.all("machine.systemDiskEncryption." + partition + ".provider")
+	}
+}
+
+// patchSettingsIn gives each setting that a patch may hold, with its values on a line each.
+func patchSettingsIn(f *file) map[string]string {
+	if f.patch != nil || !patchPath.MatchString(f.path) {
+		return f.patch
+	}
+	f.patch = map[string]string{}
+	for _, setting := range patchSettings {
+		if !containsAny(f.text, setting.words...) {
+			continue
+		}
+		var texts []string
+		for _, doc := range f.documents() {
+			for _, v := range setting.read(doc) {
+				texts = append(texts, v.text())
+			}
+		}
+		if texts != nil || f.broken() != nil {
+			f.patch[setting.what] = strings.Join(texts, "\n")
+		}
+	}
+	return f.patch
+}
+
+// readPatches adds a trigger for each setting, whichever patch sets it, and returns the kernel arguments.
+func readPatches(p *Pin, in *reading) (kernelArgs []string) {
+	patches := slices.DeleteFunc(slices.Clone(in.files), func(f *file) bool { return !p.applies(f.path) })
+	for _, setting := range patchSettings {
+		change, texts, seen := policy.NodeChange{Action: setting.action, Wipes: strings.Contains(setting.what, "encryption")}, []string(nil), map[string]bool{}
+		for _, f := range patches {
+			for text := range strings.Lines(patchSettingsIn(f)[setting.what]) {
+				if text = strings.TrimSpace(text); !seen[text] {
+					texts, seen[text], change.Source.File = append(texts, text), true, f.path
+				}
+			}
+		}
+		if setting.what == kernelArguments {
+			kernelArgs = texts
+		} else {
+			p.rollsOn(policy.Say("%s, through a Talos patch", setting.what), change, slices.Sorted(maps.Keys(seen))...)
+		}
+	}
+	return kernelArgs
+}
+
+// patchFolder is the folder under which KSail would find a file as a Talos patch, or "".
+func patchFolder(file string) string {
+	if !containsAny(file, "cluster/", "control-planes/", "workers/") || !patchPath.MatchString(file) {
+		return ""
+	}
+	return path.Dir(path.Dir(file))
+}
+
+// applies reports whether the pin's roller applies a file as a Talos patch.
+func (p Pin) applies(path string) bool { return p.patches != "" && p.patches == patchFolder(path) }

@@ -8,34 +8,57 @@ import (
 	"github.com/draingate/draingate/policy"
 )
 
-// layout is one way for a repository to hold a pin.
+// layout is one way for a repository to hold a pin. Each has a file of its own, which registers it.
 type layout struct {
-	name string
-	// roller is empty where draingate does not model the tool. The policy file's then applies.
+	name   string
 	roller policy.Roller
+	// rank orders the layouts of one repository: a roller that starts by itself comes first.
+	rank int
+	// telling are words in the paths that are read first in a large repository.
+	telling []string
 	// A file is worth parsing when its path or its text matches. If it then
 	// cannot be parsed, it is taken to be of this layout.
 	path *regexp.Regexp
 	text marker
-	// read fills in a pin from a document, and reports whether the document is one.
-	read func(p *Pin, doc value, vars variables) bool
-	// scan stands in for read where the file is not YAML.
-	scan func(p *Pin, f *file, vars variables) bool
+
+	// A layout has one of these three. Read fills in a pin from a document, and reports whether
+	// the document is one. Scan does so for a whole file. Gather finds the pins that span files.
+	read   func(p *Pin, doc value, in *reading) bool
+	scan   func(p *Pin, f *file, in *reading) bool
+	gather func(blank Pin, in *reading) []Pin
+
+	// fingerprint is what a file that holds no pin may add to one, and "" for most files.
+	fingerprint func(f *file) string
+	// holds reports whether a pin is read from further files.
+	holds func(p Pin, path string) bool
+	// given reports whether a roller that runs in a folder, on a file if it is given one, runs on the pin. Nil is always.
+	given func(p Pin, dir, file string) bool
+	// compare notes on a pin how it differs from its predecessor, besides its triggers.
+	compare func(old Pin, now *Pin)
+	// startsWhenNew is set when a new pin rolls the nodes even with no version.
+	startsWhenNew bool
 }
 
-// layouts are in order of preference: where a repository has several, a roller that starts by itself comes first.
-var layouts = []layout{
-	{name: "KSail", roller: policy.KSail, path: named(`ksail([.-][^/]*)?`), text: apiGroup("ksail.io"), read: readKSail},
-	{name: "tuppr", roller: policy.Tuppr, text: kind("TalosUpgrade"), read: readTuppr},
-	{name: "system-upgrade-controller", roller: policy.SystemUpgradeController, text: apiGroup("upgrade.cattle.io"), read: readUpgradePlan},
-	{name: "topf", roller: policy.Talosctl, path: named("topf"), read: readNodeList},
-	{name: "talhelper", roller: policy.Talosctl, path: named(`talconfig([.-][^/]*)?`), read: readNodeList},
-	{name: "Omni", text: mark(`(?ms)^kind: *["']?Cluster\b.*^talos:|^talos:.*^kind: *["']?Cluster\b`, "\ntalos:"), read: readOmni},
-	{name: "Cluster API", text: kind("TalosControlPlane"), read: readClusterAPI},
-	{name: "Terraform", path: terraformPath, scan: scanTerraform},
-	{name: "RKE1", roller: policy.Rancher, text: mark(`(?m)^(upgrade_strategy|rancher_kubernetes_engine_config|rancherKubernetesEngineConfig):|^ +role: *(\[.*|\n +- )controlplane`, "upgrade_strategy", "rancher", "controlplane"), read: readRKE1},
-	{name: "Rancher provisioning", roller: policy.Rancher, text: apiGroup("provisioning.cattle.io"), read: readProvisioning},
-	{name: "machine config", roller: policy.Talosctl, text: mark(`(?m)^machine:|UnattendedInstallConfig`, "installer"), scan: scanMachineConfig},
+var layouts []*layout
+
+func register(l layout) *layout {
+	layouts = append(layouts, &l)
+	slices.SortFunc(layouts, func(a, b *layout) int { return a.rank - b.rank })
+	return &l
+}
+
+// reading is what a layout may consult besides its file. It is empty where one file is read by itself.
+type reading struct {
+	// files are sorted by path.
+	files []*file
+	variables
+}
+
+func (in *reading) open(path string) *file {
+	if i, found := slices.BinarySearchFunc(in.files, path, func(f *file, path string) int { return strings.Compare(f.path, path) }); found {
+		return in.files[i]
+	}
+	return nil
 }
 
 func named(stem string) *regexp.Regexp {
@@ -59,35 +82,39 @@ func containsAny(text string, words ...string) bool {
 }
 
 func apiGroup(group string) marker {
-	return mark(`apiVersion["']?:\s*["']?`+regexp.QuoteMeta(group)+`/`, group)
+	return mark(`apiVersion["']?:\s*["']?[\w.]*`+regexp.QuoteMeta(group)+`/`, group)
 }
 
 func kind(name string) marker { return mark(`kind["']?:\s*["']?`+name+`\b`, name) }
 
-func (l layout) claims(f *file) bool {
-	return l.path != nil && l.path.MatchString(f.path) || l.text.in(f.text) && f.yaml()
+func (l *layout) claims(f *file) bool {
+	return l.text.in(f.text) && f.yaml() || l.path != nil && containsAny(f.path, l.telling...) && l.path.MatchString(f.path)
 }
 
-// pinsIn returns a file's pins, as far as that file and the variables say.
-func (r Reader) pinsIn(f *file, vars variables) []Pin {
-	pins := r.declaredPins(f, vars)
-	for rank, l := range layouts {
-		if len(pins) > 0 || !l.claims(f) {
+func (l *layout) blank(config string) Pin {
+	return Pin{Source: policy.Source{File: config}, Layout: l.name, Plan: policy.Plan{Roller: l.roller}, layout: l, config: config}
+}
+
+// pinsIn returns the pins that a file holds.
+func (r Reader) pinsIn(f *file, in *reading) []Pin {
+	pins := r.declaredPins(f, in)
+	for _, l := range layouts {
+		if len(pins) > 0 || l.gather != nil || !l.claims(f) {
 			continue
 		}
-		blank := Pin{Layout: l.name, Plan: policy.Plan{Roller: l.roller}, config: f, rank: rank}
+		blank := l.blank(f.path)
 		if f.template() {
 			blank.standing = fallback // what it renders to is the pin
 		}
 		if l.scan != nil {
-			if l.scan(&blank, f, vars) {
+			if l.scan(&blank, f, in) {
 				pins = append(pins, blank)
 			}
 			continue
 		}
 		for _, doc := range f.documents() {
 			p := blank
-			if p.name = doc.get("metadata.name").text(); l.read(&p, doc, vars) {
+			if p.name = doc.get("metadata.name").text(); len(pins) <= MaxPins && l.read(&p, doc, in) {
 				pins = append(pins, p)
 			}
 		}
@@ -95,18 +122,18 @@ func (r Reader) pinsIn(f *file, vars variables) []Pin {
 	return pins
 }
 
-// brokenPin returns the finding for a file that looks like a pin's and cannot be parsed.
-func (r Reader) brokenPin(f *file) []policy.Finding {
-	var counts bool
-	switch {
-	case !f.yaml() || f.template():
-	case r.named(f.path):
-		counts = true
-	case len(r.Policy.Pins) == 0 && !localProvider.in(f.text):
-		counts = slices.ContainsFunc(layouts, func(l layout) bool { return l.read != nil && l.claims(f) })
+// brokenPin returns a pin that holds only the finding for a file that looks like a pin's and cannot be parsed.
+func (r Reader) brokenPin(f *file) (Pin, bool) {
+	l := declaredLayout
+	i := slices.IndexFunc(layouts, func(l *layout) bool { return l != machineConfig && l.claims(f) })
+	if i >= 0 {
+		l = layouts[i]
 	}
-	if counts {
-		return f.broken()
+	counts := r.named(f.path) || i >= 0 && len(r.Policy.Pins) == 0 && !localProvider.in(f.text)
+	if !counts || !f.yaml() && !hclPath.MatchString(f.path) || f.template() {
+		return Pin{}, false
 	}
-	return nil
+	p := l.blank(f.path)
+	p.findings = f.broken()
+	return p, p.findings != nil
 }

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,10 +13,8 @@ import (
 	"github.com/draingate/draingate/policy/readiness"
 )
 
-// The rules that the repository's files alone can break.
-var (
-	FileUnreadable = policy.NewRule("file-unreadable")
-)
+// FileUnreadable is a file that decides the roll and cannot be read.
+var FileUnreadable = policy.NewRule("file-unreadable")
 
 // Pin is a version held in a repository file, with the roll that reaches it.
 type Pin struct {
@@ -26,16 +25,37 @@ type Pin struct {
 	// Plan.Target is the version. It is empty where the file sets only the roller's settings.
 	Plan policy.Plan
 
+	layout *layout
 	// config is the file with the roller's settings. The version may come from another, through a variable.
-	config *file
+	config string
 	// name tells apart the pins of one file.
 	name     string
-	rank     int
 	standing standing
+	// versions are all that it gives its nodes, which may differ while a roll is done in steps.
+	versions   []version
+	kubernetes policy.Source
+	signs      policy.Signs
 	// patches is the folder of Talos patches that the roller applies, if it applies any.
-	patches  string
-	triggers []trigger
+	patches string
+	// ownImage is set when the pin itself says what is in the boot image, so that no schematic beside it does.
+	ownImage bool
+	// lagging is set when a later run of the roller leaves alone the nodes that are behind.
+	lagging bool
+	// resumedBy is when a job runs that also rolls the nodes which are behind, if one does.
+	resumedBy *when
+	triggers  []trigger
+	// removal is what deleting the pin does, if anything.
+	removal *policy.NodeChange
+	// otherRole changes a copy of the plan into that for the nodes outside its Role, where they have settings of their own.
+	otherRole func(*policy.Plan)
+	// spec is a digest of all its settings.
+	spec     string
 	findings []policy.Finding
+}
+
+type version struct {
+	text string
+	at   policy.Source
 }
 
 // standing is how surely a pin is the cluster's. The zero standing is sure.
@@ -47,15 +67,45 @@ const (
 	local
 )
 
-// trigger is something besides the version whose change rolls the nodes.
+// trigger is something besides the version whose change rolls nodes. It counts only if the pin had it before too.
 type trigger struct {
-	what   policy.Text
-	change policy.Change
-	value  string
+	// key tells it from others with the same What.
+	key    string
+	values []string
+	change policy.NodeChange
+	// differs is nil if any difference counts.
+	differs func(old, now []string) bool
+	// behindOnly is set when only the nodes that are then behind roll, and byHand when a controller leaves the roll to a person.
+	behindOnly, byHand bool
+	// removal is what happens when the trigger has gone.
+	removal *policy.NodeChange
 }
 
-func (p *Pin) rollsOn(what policy.Text, change policy.Change, value string) {
-	p.triggers = append(p.triggers, trigger{what, change, value})
+// rollsOn adds a trigger on some values, and returns it for further settings until the next is added.
+func (p *Pin) rollsOn(what policy.Text, change policy.NodeChange, values ...string) *trigger {
+	change.What, change.Source = what, cmp.Or(change.Source, policy.Source{File: p.config})
+	for i, v := range values {
+		if len(v) > 200 { // so that a pin stays small
+			values[i] = policy.Digest(v)
+		}
+	}
+	p.triggers = append(p.triggers, trigger{values: values, change: change})
+	return &p.triggers[len(p.triggers)-1]
+}
+
+// lowered is a trigger's differs for a count.
+func lowered(old, now []string) bool {
+	before, _ := strconv.Atoi(old[0])
+	after, err := strconv.Atoi(now[0])
+	return err == nil && after < before
+}
+
+// replaced is a trigger's differs for a set, which may also just grow or shrink with the nodes.
+func replaced(old, now []string) bool {
+	lacks := func(set, from []string) bool {
+		return slices.ContainsFunc(from, func(v string) bool { return !slices.Contains(set, v) })
+	}
+	return lacks(old, now) && lacks(now, old)
 }
 
 // ParseVersion returns a version as "v1.13.9". The v is optional, and all three numbers are required.
@@ -67,24 +117,52 @@ func ParseVersion(text string) (string, bool) {
 	return "v" + version.String(), true
 }
 
+// minorOf is the first two numbers of a version.
+func minorOf(version string) string {
+	parts := strings.SplitN(strings.TrimPrefix(version, "v"), ".", 3)
+	return strings.Join(parts[:min(2, len(parts))], ".")
+}
+
 // id tells a pin from the others of its revision, and finds it again in another.
 type id struct{ layout, file, name string }
 
-func (p Pin) id() id { return id{p.Layout, p.config.path, p.name} }
+func (p Pin) id() id { return id{p.Layout, p.config, p.name} }
 
 // pinVersion takes the Talos version from a value, which may be unset.
 func (p *Pin) pinVersion(v value) {
 	p.Source = v.source()
-	version, ok := ParseVersion(v.text())
+	text, ok := ParseVersion(v.text())
 	switch {
 	case v.repeated:
 		p.findings = append(p.findings, unreadable(p.Source, policy.Say("%s, or a key above it, is written twice", policy.Quote(v.key))))
 	case ok:
-		p.Plan.Target = version
+		p.addVersion(text, p.Source)
 	case v.set() && v.canonical() != `""`:
 		// The value stays out of the message: it may be a secret in the wrong place.
-		p.findings = append(p.findings, unreadable(p.Source, policy.Say("%s is not a version such as v1.13.9, nor a variable that the repository sets to one", policy.Quote(v.key))))
-		p.rollsOn("the version", 0, v.canonical())
+		const why = "%s is not a version such as v1.13.9, nor a variable that the repository sets to one"
+		p.findings = append(p.findings, unreadable(p.Source, policy.Say(why, policy.Quote(v.key))))
+		p.rollsOn("the version", policy.NodeChange{}, v.canonical()).behindOnly = true
+	}
+}
+
+// addVersion makes the highest of the pin's versions its target.
+func (p *Pin) addVersion(text string, at policy.Source) {
+	if len(p.versions) >= MaxPins || p.hasVersion(text) {
+		return
+	}
+	p.versions = append(p.versions, version{text, at})
+	if p.Plan.Target == "" || semver.MustParse(text).GreaterThan(semver.MustParse(p.Plan.Target)) {
+		p.Plan.Target, p.Source = text, at
+	}
+}
+
+func (p Pin) hasVersion(text string) bool {
+	return slices.ContainsFunc(p.versions, func(v version) bool { return v.text == text })
+}
+
+func (p *Pin) pinKubernetes(v value) {
+	if text, ok := ParseVersion(v.text()); ok {
+		p.Plan.Kubernetes, p.kubernetes = text, v.source()
 	}
 }
 
@@ -108,33 +186,87 @@ func (p *Pin) timeout(v value, unit time.Duration) policy.Setting {
 	return s
 }
 
-// changesFrom says why going from the old pin to this one rolls the nodes.
-func (p Pin) changesFrom(old Pin) (reasons []policy.Text, change policy.Change) {
-	file := policy.Quote(p.File)
-	switch from, to := old.Plan.Target, p.Plan.Target; {
-	case from == to || p.unreadable():
-	case from == "":
-		reasons = append(reasons, policy.Say("%s pins Talos %s", file, policy.Quote(to)))
-	case to == "":
-		reasons = append(reasons, policy.Say("%s no longer pins Talos %s", file, policy.Quote(from)))
-	default:
-		reasons = append(reasons, policy.Say("%s moves Talos from %s to %s", file, policy.Quote(from), policy.Quote(to)))
+// after returns the pin with what going to it from an old one does to the nodes, and the reasons why they roll.
+func (p Pin) after(old Pin) (Pin, []policy.Text) {
+	var reasons []policy.Text
+	// Of several versions, the one that is new is where the nodes are going.
+	fresh := slices.IndexFunc(p.versions, func(v version) bool { return !old.hasVersion(v.text) })
+	if fresh >= 0 && old.hasVersion(p.Plan.Target) {
+		p.Plan.Target, p.Source = p.versions[fresh].text, p.versions[fresh].at
 	}
-	for _, t := range p.triggers {
-		if old.Layout == p.Layout && !slices.Contains(old.triggers, t) {
-			reasons, change = append(reasons, policy.Say("%s changes %s", policy.Quote(p.config.path), t.what)), change|t.change
+	file, from, to := policy.Quote(p.File), policy.Quote(old.Plan.Target), policy.Quote(p.Plan.Target)
+	switch {
+	case p.unreadable():
+	case p.Plan.Target == "" && old.Plan.Target != "":
+		reasons = append(reasons, policy.Say("%s no longer pins Talos %s", file, from))
+	case fresh < 0 && len(p.versions) == len(old.versions), p.Plan.Target == "":
+	case old.Plan.Target == "":
+		reasons = append(reasons, policy.Say("%s pins Talos %s", file, to))
+	case from == to:
+		reasons = append(reasons, policy.Say("%s moves the remaining nodes to Talos %s", file, to))
+	default:
+		reasons = append(reasons, policy.Say("%s moves Talos from %s to %s", file, from, to))
+	}
+
+	byHand := len(reasons) == 0
+	for _, t := range p.fired(old) {
+		reasons, byHand = append(reasons, policy.Say("%s changes %s", policy.Quote(t.change.Source.File), t.change.What)), byHand && t.byHand
+		if !t.behindOnly {
+			p.Plan.Changes = append(p.Plan.Changes, t.change)
 		}
 	}
+	if old.Layout == p.Layout && p.layout.compare != nil {
+		p.layout.compare(old, &p)
+	}
 	switch {
+	case len(reasons) > 0 && byHand && p.Plan.Behaviour().Start == policy.ByController:
+		p.Plan = policy.Plan{Roller: policy.Talosctl, Target: p.Plan.Target, Changes: p.Plan.Changes, Shutdown: p.Plan.Shutdown}
 	case len(reasons) > 0:
 	case p.unreadable() && !old.unreadable():
 		reasons = append(reasons, policy.Say("%s cannot be read", file))
-	case old.Layout == "" && len(p.triggers) > 0:
-		reasons = append(reasons, policy.Say("%s is new, and pins no version", file))
+	case old.Layout == "" && p.layout.startsWhenNew && p.Plan.Target == "":
+		reasons = append(reasons, policy.Say("%s is new, and pins no Talos version", file))
 	}
-	return reasons, change
+	return p, slices.Compact(reasons)
+}
+
+// fired returns the triggers that differ from the old pin's.
+func (p Pin) fired(old Pin) (fired []trigger) {
+	if old.Layout != p.Layout {
+		return nil
+	}
+	type name struct {
+		what policy.Text
+		key  string
+	}
+	before := map[name]trigger{}
+	for _, t := range old.triggers {
+		before[name{t.change.What, t.key}] = t
+	}
+	for _, t := range p.triggers {
+		was, had := before[name{t.change.What, t.key}]
+		if had && !slices.Equal(was.values, t.values) && (t.differs == nil || t.differs(was.values, t.values)) {
+			fired = append(fired, t)
+		}
+	}
+	for _, t := range p.triggers {
+		delete(before, name{t.change.What, t.key})
+	}
+	for _, t := range old.triggers {
+		if _, gone := before[name{t.change.What, t.key}]; gone && t.removal != nil {
+			fired = append(fired, trigger{change: *t.removal})
+		}
+	}
+	return fired
 }
 
 func (p Pin) unreadable() bool {
 	return slices.ContainsFunc(p.findings, func(f policy.Finding) bool { return f.Rule == FileUnreadable })
+}
+
+// uses reports whether a file is one of those that the pin was read from.
+func (p Pin) uses(path string) bool {
+	return p.File == path || p.config == path || p.kubernetes.File == path || p.applies(path) ||
+		p.layout.holds != nil && p.layout.holds(p, path) ||
+		slices.ContainsFunc(p.triggers, func(t trigger) bool { return t.change.Source.File == path })
 }

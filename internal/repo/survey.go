@@ -3,8 +3,6 @@ package repo
 import (
 	"context"
 	"fmt"
-	"math"
-	"reflect"
 	"slices"
 
 	"github.com/draingate/draingate/config"
@@ -12,28 +10,27 @@ import (
 	"github.com/draingate/draingate/policy/cluster"
 )
 
-// Reader answers questions about one repository.
+// Reader answers questions about one repository. It reads the same files of a checkout as of GitHub.
 type Reader struct {
 	Source Source
 	Policy config.Policy
-	// Exhaustive looks for pins in every YAML file, as suits a checkout. Otherwise only
-	// files with a telling path, and those that changed, are read, up to MaxTotalBytes.
+	// Exhaustive has no effect.
 	Exhaustive bool
 }
 
-// Survey is what one revision says about rolling the cluster.
+// Survey is what one revision says about rolling its clusters.
 type Survey struct {
-	// Pins are this cluster's, the one that leads the roll first.
+	// Pins may be this cluster's, the likeliest to lead a roll first.
 	Pins []Pin
 	// Ignored are the pins that do not count.
 	Ignored []Ignored
-	// Candidates are the pins as policy.RollOfChange and policy.StandingRoll take them.
+	// Candidates are the pins as policy.RollOfChange and policy.StandingRoll take them. With no pins, one holds what the policy file says.
 	Candidates []policy.Candidate
-	// Plan is the roll to judge. With no pins, it holds what the policy file says.
-	Plan       policy.Plan
-	Deploy     Deploy
 	Exceptions policy.Exceptions
-	// Findings are what could not be read or told apart.
+
+	// Plan, Deploy and Findings are of the roll that is chosen with no cluster.
+	Plan     policy.Plan
+	Deploy   Deploy
 	Findings []policy.Finding
 }
 
@@ -41,6 +38,8 @@ type Survey struct {
 type Ignored struct {
 	Pin
 	Why policy.Text
+	// elsewhere is set when it is that of another real cluster.
+	elsewhere bool
 }
 
 // Inputs is what the repository gives a verdict on the cluster.
@@ -50,79 +49,53 @@ func (s Survey) Inputs(snapshot *cluster.Snapshot) policy.Inputs {
 
 // Survey reads a revision.
 func (r Reader) Survey(ctx context.Context, rev string) (Survey, error) {
-	t, err := r.readTree(ctx, r.newShelf(), rev, nil)
+	t, err := r.readTree(ctx, newFileCache(r.Source), rev, nil)
 	if err != nil {
 		return Survey{}, err
 	}
-	return t.survey(t.pins, t.broken), nil
+	var candidates []policy.Candidate
+	for _, p := range slices.Concat(t.pins, t.broken) {
+		candidates = append(candidates, t.candidateOf(p))
+	}
+	s := t.survey(candidates)
+	roll := policy.StandingRoll(s.Candidates, nil)
+	s.Plan, s.Deploy, s.Findings = roll.Plan, roll.Deploy, roll.Findings
+	return s, nil
 }
 
-func (r Reader) newShelf() *shelf {
-	s := &shelf{r.Source, map[File]*file{}, MaxTotalBytes}
-	if r.Exhaustive {
-		s.room = math.MaxInt
+func (t *tree) survey(candidates []policy.Candidate) Survey {
+	// What is wrong with the policy file, or past a limit, bears on every pin.
+	general := slices.Concat(t.excess, t.unmatched(), t.unused())
+	for i := range candidates {
+		candidates[i].Findings = slices.Concat(candidates[i].Findings, general)
 	}
-	return s
+	pins := slices.DeleteFunc(slices.Clone(t.pins), func(p Pin) bool { return p.layout == noLayout })
+	return Survey{Pins: pins, Ignored: t.ignored, Candidates: candidates, Exceptions: t.Policy.Exceptions()}
 }
 
-// survey makes one roll of some of the tree's pins.
-func (t *tree) survey(rolling []Pin, broken []policy.Finding) Survey {
-	if len(rolling) == 0 {
-		rolling = []Pin{{config: &file{}}}
-		t.complete(&rolling[0])
+func (t *tree) candidateOf(p Pin) policy.Candidate {
+	c := policy.Candidate{Source: p.Source, Plan: p.Plan, Deploy: t.jobsFor(p), Signs: p.signs, Findings: p.findings, Copy: p.copy()}
+	if p.resumedBy != nil {
+		c.Resumes, c.Filters = true, p.resumedBy.filters
 	}
-	lead := rolling[0]
-	s := Survey{
-		Pins: t.pins, Ignored: t.ignored, Plan: lead.Plan, Exceptions: t.Policy.Exceptions(),
-		Deploy:   jobsFor(lead, t.jobs, t.Policy.Deploy),
-		Findings: slices.Concat(broken, t.excess, t.unmatched(), t.unused(), t.rivals(lead, rolling)),
-	}
-	for _, p := range rolling {
-		s.Findings = append(s.Findings, p.findings...)
-		if p.Layout != lead.Layout {
-			continue
+	if p.otherRole != nil {
+		other := p.Plan
+		if other.Role = policy.Workers; p.Plan.Role == policy.Workers {
+			other.Role = policy.ControlPlanes
 		}
-		// Plans for different groups of nodes are judged as one roll of them all.
-		if !sameNodes(p, lead) {
-			s.Plan.Selector = nil
-		}
-		if !s.Plan.Behaviour().Drain.Enabled {
-			s.Plan.Drain, s.Plan.DrainTimeout = p.Plan.Drain, p.Plan.DrainTimeout
-		}
+		p.otherRole(&other)
+		c.Plan.Others = []policy.Plan{other}
 	}
-	s.Candidates = []policy.Candidate{{Source: lead.Source, Plan: s.Plan, Deploy: s.Deploy, Findings: s.Findings, Resumes: s.Deploy.Job.Name != ""}}
-	return s
-}
-
-func sameNodes(a, b Pin) bool { return reflect.DeepEqual(a.Plan.Selector, b.Plan.Selector) }
-
-// rivals tells of the pins that may be another cluster's, and of those whose settings the one roll leaves out.
-func (t *tree) rivals(lead Pin, rolling []Pin) []policy.Finding {
-	var files []policy.Text
-	for _, p := range t.pins {
-		another := len(t.Policy.Pins) == 0 && p.config != lead.config && sameNodes(p, lead) && (p.Plan.Target == "") == (lead.Plan.Target == "")
-		differs := (p.Plan.Target != lead.Plan.Target || p.Plan.DrainLimit() != lead.Plan.DrainLimit()) &&
-			slices.ContainsFunc(rolling, func(r Pin) bool { return r.id() == p.id() })
-		if p.Layout == lead.Layout && (another || differs) {
-			files = append(files, policy.Quote(p.config.path))
-		}
-	}
-	if files == nil {
-		return nil
-	}
-	return []policy.Finding{{
-		Rule: policy.PinsAmbiguous, Severity: policy.Note, Source: lead.Source,
-		Message: policy.Say("The roll is judged by this pin alone, and there is another in %s.", policy.List(slices.Compact(files))),
-		Remedy:  "If they are for different clusters, name this cluster's under `pins` in the policy file.",
-	}}
+	return c
 }
 
 // unmatched tells of the policy file's pins that are not there.
 func (t *tree) unmatched() []policy.Finding {
 	var found []policy.Finding
 	for i, glob := range t.Policy.Pins {
-		holds := func(p Pin) bool { return matches(glob, p.File) || matches(glob, p.config.path) }
-		if !slices.ContainsFunc(t.pins, holds) && len(t.broken) == 0 {
+		holds := func(p Pin) bool { return matches(glob, p.File) || matches(glob, p.config) }
+		ignored := slices.ContainsFunc(t.ignored, func(i Ignored) bool { return holds(i.Pin) && i.standing == fallback })
+		if !slices.ContainsFunc(t.pins, holds) && !ignored && len(t.broken) == 0 {
 			found = append(found, policy.Finding{
 				Rule: FileUnreadable, Severity: policy.Unknown, Source: t.Policy.Source(fmt.Sprintf("pins[%d]", i)),
 				Message: policy.Say("The policy file looks for a pin in %s, and there is none.", policy.Quote(glob)),

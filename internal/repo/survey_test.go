@@ -91,30 +91,30 @@ func TestLayouts(t *testing.T) {
 		"a machine config alone": {files{"talos/cluster.yaml.j2": machineConfig}, "talos/cluster.yaml.j2:4 v1.13.8 talosctl 5m"},
 		"Omni, not CloudNativePG": {
 			files{"omni.yaml": "kind: Cluster\ntalos:\n  version: v1.13.8", "db.yaml": "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\nspec: {instances: 3}"},
-			"omni.yaml:3 v1.13.8 kubectl 10m",
+			"omni.yaml:3 v1.13.8 omni 5m",
 		},
 		"Terraform": {
 			files{
-				"main.tf": "talos_version = \"v1.9\"\n# image = \"r/installer:v1.0.0\"\nimage = \"r/installer:${var.talos_os}\"",
+				"main.tf": "resource \"talos_machine\" \"a\" {\n# image = \"r/installer:v1.0.0\"\nimage = \"r/installer:${var.talos_os}\"\n}",
 				"vars.tf": "variable \"talos_os\" {\n  default = \"v1.13.7\"\n}", "z.tfvars": "\ntalos_os = \"v1.13.8\"",
 			},
-			"z.tfvars:2 v1.13.8 kubectl 10m",
+			"z.tfvars:2 v1.13.8 terraform 5m",
 		},
 		"Cluster API's version is Kubernetes'": {
 			files{"cp.yaml": "apiVersion: controlplane.cluster.x-k8s.io/v1alpha3\nkind: TalosControlPlane\nspec:\n  version: v1.18.1\n  infrastructureTemplate: {name: a}"},
-			"cp.yaml:5 kubectl 10m",
+			"cp.yaml:5 cluster-api 0s",
 		},
-		"RKE1":                    {files{"cluster.yml": "upgrade_strategy:\n  node_drain_input:\n    timeout: 600"}, "cluster.yml:3 rancher 10m"},
-		"RKE1 with 0":             {files{"cluster.yml": "upgrade_strategy:\n  node_drain_input:\n    timeout: 0"}, "cluster.yml:3 rancher 0s"},
-		"RKE1 with a unit":        {files{"cluster.yml": "upgrade_strategy:\n  node_drain_input:\n    timeout: 40m"}, "cluster.yml:3 rancher 2m; unknown drain-timeout-invalid"},
+		"RKE1":                    {files{"cluster.yml": "upgrade_strategy:\n  drain: true\n  node_drain_input:\n    timeout: 600"}, "cluster.yml:4 rancher 10m"},
+		"RKE1 with 0":             {files{"cluster.yml": "upgrade_strategy:\n  drain: true\n  node_drain_input:\n    timeout: 0"}, "cluster.yml:4 rancher 0s"},
+		"RKE1 with a unit":        {files{"cluster.yml": "upgrade_strategy:\n  drain: true\n  node_drain_input:\n    timeout: 40m"}, "cluster.yml:4 rancher 2m; unknown drain-timeout-invalid"},
 		"RKE1 with its drain off": {files{"cluster.yml": "upgrade_strategy:\n  drain: false\n  node_drain_input: {timeout: 60}"}, "cluster.yml:3 rancher undrained"},
 		"Rancher's provisioning that drains only control planes": {
 			files{"c.yaml": "apiVersion: provisioning.cattle.io/v1\nkind: Cluster\nspec:\n  rkeConfig:\n    upgradeStrategy:\n      workerDrainOptions: {enabled: false, timeout: 120}\n      controlPlaneDrainOptions: {enabled: true, timeout: 300}"},
 			"c.yaml:7 rancher 5m",
 		},
-		"RKE1 with no block": {files{"cluster.yml": "nodes:\n  - address: a\n    role: [etcd, controlplane]"}, "cluster.yml:1 rancher 2m"},
+		"RKE1 with no block": {files{"cluster.yml": "nodes:\n  - address: a\n    role: [etcd, controlplane]"}, "cluster.yml:1 rancher undrained"},
 		"Rancher's provisioning with 0": {
-			files{"c.yaml": "apiVersion: provisioning.cattle.io/v1\nkind: Cluster\nspec:\n  rkeConfig:\n    upgradeStrategy:\n      workerDrainOptions: {timeout: 0}"},
+			files{"c.yaml": "apiVersion: provisioning.cattle.io/v1\nkind: Cluster\nspec:\n  rkeConfig:\n    upgradeStrategy:\n      workerDrainOptions: {enabled: true, timeout: 0}"},
 			"c.yaml:6 rancher 10m",
 		},
 	} {
@@ -151,7 +151,7 @@ func TestPolicyFillsOnlyWhatFilesLeaveOut(t *testing.T) {
 	}
 }
 
-func TestPlansForGroupsOfNodesAreOneRoll(t *testing.T) {
+func TestPlansForGroupsOfNodesKeepTheirOwnSettings(t *testing.T) {
 	selector := func(role string) string { return "  nodeSelector: {matchLabels: {role: " + role + "}}\n" }
 	one := files{"a.yaml": talosPlan + selector("control")}
 	if got := survey(t, one).Plan.Selector; got == nil || got.MatchLabels["role"] != "control" {
@@ -159,8 +159,11 @@ func TestPlansForGroupsOfNodesAreOneRoll(t *testing.T) {
 	}
 	one["b.yaml"] = talosPlan + selector("worker") + "  drain: {force: true, gracePeriod: 60}"
 	plan := survey(t, one).Plan
-	if drain := plan.Behaviour().Drain; plan.Selector != nil || !drain.Enabled || !drain.Force || drain.Grace != time.Minute {
-		t.Errorf("two plans select %v and drain with %+v", plan.Selector, drain)
+	if len(plan.Others) != 1 || plan.Behaviour().Drain.Enabled {
+		t.Fatalf("got %+v", plan)
+	}
+	if workers := plan.Others[0]; workers.Selector.MatchLabels["role"] != "worker" || workers.Behaviour().Drain.Grace != time.Minute {
+		t.Errorf("the second plan is %+v", workers)
 	}
 }
 

@@ -1,63 +1,66 @@
 package repo
 
 import (
-	"path"
+	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 )
 
-// variables are the values that a pin may refer to as ${name}: talhelper's,
-// Terraform's, those that Flux substitutes, and those of the env files behind its ConfigMaps.
+// variables are the values that a pin may refer to as ${name}: talhelper's, those that
+// Flux substitutes, those of the env files behind its ConfigMaps, and a template's.
 type variables map[string][]value
 
 var (
-	talenvPath    = named("talenv")
-	envLine       = regexp.MustCompile(`^(?:export )?(\w+=.*)`)
-	terraformPath = regexp.MustCompile(`\.(tf|tfvars|tofu)$`)
-	// terraformValue matches an assignment of a literal, or a variable's default.
-	terraformValue = regexp.MustCompile(`(?m)^[ \t]*(?:(\w+)|variable +"(\w+)" *\{[^}]*?\bdefault)[ \t]*= *"([^"$]*)"`)
+	talenvPath = named(`talenv(\.[\w-]+)?`)
 	// Other variables are left unread, so that changing one costs no survey.
-	talosVariable = regexp.MustCompile(`(?i)talos|schematic`)
-	reference     = regexp.MustCompile(`^\$\{?(?:var\.|local\.)?(\w+)(?::?[-=]([^}]*))?\}?$`)
+	talosVariable      = regexp.MustCompile(`(?i)talos|schematic|(^|_)os_?version`)
+	kubernetesVariable = regexp.MustCompile(`(?i)^(kube(rnetes|let)?|k8s)_?version$`)
+	topLevelVariable   = mark(`(?im)^talos_version:`, "talos_version:", "TALOS_VERSION:")
+	reference          = regexp.MustCompile(`^v?\$\{?(\w+)(?::?[-=]([^}]*))?\}?$`)
 )
 
 func variablesIn(files ...*file) variables {
 	vars := variables{}
 	for _, f := range files {
-		talenv := talenvPath.MatchString(f.path)
-		add := func(name string, v value) {
-			if (talenv || talosVariable.MatchString(name)) && len(vars[name]) < MaxPins {
-				vars[name] = append(vars[name], v)
-			}
+		talenv := strings.Contains(f.path, "talenv") && talenvPath.MatchString(f.path)
+		whole := talenv || strings.HasSuffix(f.path, ".env") || topLevelVariable.in(f.text) && f.yaml()
+		mentions := containsAny(f.text, "substitute", "ConfigMap") && containsAny(f.text, "TALOS", "talos", "SCHEMATIC", "KUBERNETES_VERSION", "OS_VERSION")
+		if !whole && (!mentions || !f.yaml()) {
+			continue
 		}
-		switch {
-		case path.Ext(f.path) == ".env":
-			for _, line := range f.matches(envLine, "") {
-				name, text, _ := strings.Cut(line.text(), "=")
-				add(name, f.scalar(strings.Trim(text, `"'`), name, line.line))
+		for _, doc := range f.documents() {
+			holder := doc.get("spec.postBuild.substitute")
+			if whole {
+				holder = doc
+			} else if doc.get("kind").text() == "ConfigMap" {
+				holder = doc.get("data")
 			}
-		case terraformPath.MatchString(f.path) && strings.Contains(f.text, "talos"):
-			line, read := 1, 0
-			for _, at := range terraformValue.FindAllStringSubmatchIndex(f.text, -1) {
-				line, read = line+strings.Count(f.text[read:at[6]], "\n"), at[6]
-				name := string(terraformValue.ExpandString(nil, "${1}${2}", f.text, at))
-				add(name, f.scalar(f.text[at[6]:at[7]], name, line))
-			}
-		case talenv || containsAny(f.text, "TALOS", "talos", "SCHEMATIC") && containsAny(f.text, "substitute", "ConfigMap") && f.yaml():
-			for _, doc := range f.documents() {
-				holder := doc.get("spec.postBuild.substitute")
-				if talenv {
-					holder = doc
-				} else if doc.get("kind").text() == "ConfigMap" {
-					holder = doc.get("data")
-				}
-				for name, v := range holder.fields {
-					add(name, v)
+			for name, v := range holder.fields {
+				wanted := talenv || talosVariable.MatchString(name) || kubernetesVariable.MatchString(name)
+				if wanted && v.text() != "" && len(vars[name]) < MaxPins && len(vars) < 10*MaxPins {
+					vars[name] = append(vars[name], v)
 				}
 			}
 		}
 	}
 	return vars
+}
+
+// fingerprint leaves out Kubernetes' patch version, which decides nothing on Talos.
+func (vars variables) fingerprint() string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		for _, v := range vars[name] {
+			if kubernetesVariable.MatchString(name) {
+				fmt.Fprintln(&text, name, minorOf(v.text()))
+			} else {
+				fmt.Fprintln(&text, name, v.text())
+			}
+		}
+	}
+	return text.String()
 }
 
 // expand replaces a reference with the value that is set nearest to it, else with its default.
@@ -71,11 +74,7 @@ func (vars variables) expand(v value) value {
 		best = v.file.scalar(match[2], v.key, v.line)
 	}
 	for _, candidate := range vars[match[1]] {
-		nearness := 2 * sharedFolders(v.file.path, candidate.file.path)
-		if path.Ext(candidate.file.path) == ".tfvars" { // over the default beside it
-			nearness++
-		}
-		if nearness > nearest {
+		if nearness := sharedFolders(v.file.path, candidate.file.path); nearness > nearest {
 			best, nearest = candidate, nearness
 		}
 	}

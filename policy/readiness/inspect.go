@@ -39,7 +39,7 @@ func invalidDrainTimeout(plan policy.Plan) []policy.Finding {
 	switch {
 	case timeout.Set && roller.Max > 0 && (timeout.Value < roller.Min || timeout.Value > roller.Max):
 		f.Severity = policy.Blocked
-		f.Message = policy.Say("The drain timeout is %.0f, and Rancher refuses to save anything outside %.0f to %.0f seconds. Left unset it is %.0f.",
+		f.Message = policy.Say("The drain timeout is %.0f, and the roller refuses to save anything outside %.0f to %.0f seconds. Left unset it is %.0f.",
 			timeout.Value.Seconds(), roller.Min.Seconds(), roller.Max.Seconds(), roller.Unset.Seconds())
 		if timeout.Value == 0 {
 			f.Message += " The RKE command line takes 0 as no limit."
@@ -60,7 +60,7 @@ func invalidDrainTimeout(plan policy.Plan) []policy.Finding {
 		f.Remedy = policy.Say("Give `%s` a unit, as in `10m`.", roller.TimeoutKey)
 	case timeout.Value > plan.DrainLimit():
 		f.Message = policy.Say("The drain timeout is %s, but the deadline of the node's Job comes first: %s.", written, applies)
-		f.Remedy = "Raise `spec.jobActiveDeadlineSecs` above the drain timeout."
+		f.Remedy = policy.Say("Raise `%s` above the drain timeout.", roller.DeadlineKey)
 	default:
 		return nil
 	}

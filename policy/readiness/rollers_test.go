@@ -63,7 +63,7 @@ func TestRollers(t *testing.T) {
 		"no drain, no budget":              {closed(policy.Plan{Roller: policy.SystemUpgradeController, Drain: policy.DrainOptions{Enabled: new(false)}}, "v1.13.8"), "note no-drain", ""},
 		"deleting bypasses budgets":        {closed(policy.Plan{Drain: policy.DrainOptions{DisableEviction: new(true)}}, "v1.13.8"), "ready", ""},
 		"nodes on the target do not roll":  {closed(policy.Plan{Roller: policy.KSail, Target: "v1.13.8"}, "v1.13.8"), "note nothing-rolls", ""},
-		"unless the image changes":         {closed(policy.Plan{Roller: policy.KSail, Target: "v1.13.8", Change: policy.NewImage}, "v1.13.8"), "blocked budget-never-allows w2", ""},
+		"unless the image changes":         {closed(policy.Plan{Roller: policy.KSail, Target: "v1.13.8", Changes: []policy.NodeChange{{NewImage: true}}}, "v1.13.8"), "blocked budget-never-allows w2", ""},
 		"a bare pod aborts an unforced drain": {func(s *site) {
 			s.Plan.Roller = policy.SystemUpgradeController
 			s.pods("debug", "w3", "{}")
@@ -91,7 +91,7 @@ func TestOrder(t *testing.T) {
 	}{
 		"kubectl: workers by name":                   {policy.Plan{}, "a1 w1 w2 w3 c1"},
 		"KSail: by address as text, autoscaled last": {ksail, "w3 w2 w1 c1 a1†"},
-		"KSail reboots autoscaled nodes in place":    {policy.Plan{Roller: policy.KSail, Change: policy.Reboot}, "w3 w2 w1 c1 a1"},
+		"KSail reboots autoscaled nodes in place":    {policy.Plan{Roller: policy.KSail, Changes: []policy.NodeChange{{}}}, "a1 w3 w2 w1 c1"},
 		"KSail drains finished nodes again":          {policy.Plan{Roller: policy.KSail, Target: "v1.13.9"}, "w3 w2 w1 c1 a1†"},
 		"talosctl leaves finished nodes":             {policy.Plan{Roller: policy.Talosctl, Target: "v1.13.9"}, "a1 w2 w3 c1"},
 		"tuppr: its own node first":                  {policy.Plan{Roller: policy.Tuppr}, "w2 a1 c1 w1 w3"},

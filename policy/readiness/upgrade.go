@@ -7,7 +7,6 @@ import (
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
-	"github.com/draingate/draingate/policy/sim"
 )
 
 var (
@@ -41,28 +40,40 @@ func versions(nodes []*cluster.Node, of func(*cluster.Node) string) []*semver.Ve
 
 func kubeletVersion(n *cluster.Node) string { return n.Status.Info.KubeletVersion }
 
-// onThese adjusts the plan to the nodes: before Talos 1.13, talosctl leaves the drain to the node.
+// onThese adjusts the plan where all its nodes drain in another way than the roller's usual one.
 func onThese(s *cluster.Snapshot, plan policy.Plan) policy.Plan {
-	if plan.Mode == "" && (plan.Roller == policy.Talosctl || plan.Roller == policy.Tuppr) {
-		if running := versions(cluster.Nodes.In(s), (*cluster.Node).Version); len(running) > 0 && running[0].Major() == 1 && running[0].Minor() < 13 {
-			plan.Mode = policy.OnNode
-		}
+	nodes := plan.Covered(s)
+	alone := len(cluster.Nodes.In(s)) == 1
+	if len(nodes) == 0 || slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return plan.ForNode(n, alone).Mode != plan.ForNode(nodes[0], alone).Mode }) {
+		return plan
 	}
-	return plan
+	return plan.ForNode(nodes[0], alone)
 }
 
 func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 	add := func(rule policy.Rule, severity policy.Verdict, message, remedy policy.Text) {
 		found = append(found, policy.Finding{Rule: rule, Severity: severity, Message: message, Remedy: remedy, Fingerprint: policy.Digest(message)})
 	}
-	nodes := sim.Covered(r.Snapshot, r.Plan)
-	if len(nodes) == 0 {
-		add(NothingRolls, policy.Note, "The roller's node selector matches no node.", "Check the selector, if nodes were meant to roll.")
-	} else if len(r.Turns) == 0 {
-		add(NothingRolls, policy.Note, policy.Say("No node is behind %s, so none rolls.", policy.Quote(r.Plan.Target)), "To judge the next bump from a terminal, give `--target-version`.")
-	}
-	if !r.Plan.Behaviour().Drain.Enabled {
-		add(NoDrain, policy.Note, "The roller is set not to drain, so no budget is consulted before a node restarts.", "Turn its drain on if the budgets should protect their pods.")
+	found = refusedChanges(r)
+	nodes := r.Plan.Covered(r.Snapshot)
+	switch {
+	case len(found) > 0:
+	case len(nodes) == 0:
+		add(NothingRolls, policy.Note, "The roller's plan selects no node.", "Check its node selector, if nodes were meant to roll.")
+	case len(r.Turns) == 0 && len(r.Plan.Changes) > 0:
+		add(NothingRolls, policy.Note, "The change touches none of this cluster's nodes.", "Nothing, unless nodes were meant to roll.")
+	case len(r.Turns) == 0:
+		add(NothingRolls, policy.Note, policy.Say("No node is behind %s, so none rolls.", policy.Quote(r.Plan.Target)),
+			"To judge the next bump from a terminal, give `--target-version`.")
+	case r.Plan.Behaviour().Drain.Enabled:
+	case len(cluster.Nodes.In(r.Snapshot)) == 1:
+		add(NoDrain, policy.Note, "The only node restarts without a drain, so no budget is consulted.", "Nothing: its pods have nowhere else to go.")
+	case r.Plan.Mode == policy.Rebuild:
+		add(NoDrain, policy.Risky, "Terraform makes the machines anew from the disk image, and drains none of them first.",
+			"Change one machine at a time, after draining it. Or upgrade in place with a `talos_machine` resource.")
+	default:
+		add(NoDrain, policy.Note, "The roller is set not to drain, so no budget is consulted before a node restarts.",
+			"Turn its drain on if the budgets should protect their pods.")
 	}
 	target, err := semver.NewVersion(r.Plan.Target)
 	if err != nil {
@@ -74,7 +85,9 @@ func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 		add(UpgradePath, policy.Note, policy.Say("draingate does not know which Talos and Kubernetes versions %s supports.", to), "Check Talos's support matrix.")
 	}
 
-	if running := versions(nodes, (*cluster.Node).Version); len(running) > 0 {
+	// tuppr leaves a node with a version of its own out of the plan's.
+	following := slices.DeleteFunc(slices.Clone(nodes), func(n *cluster.Node) bool { return r.Plan.TargetOf(n) != r.Plan.Target })
+	if running := versions(following, (*cluster.Node).Version); len(running) > 0 {
 		oldest, newest := running[0], running[len(running)-1]
 		stepwise := policy.Say("Upgrade one minor at a time: go to the last patch of 1.%d first.", oldest.Minor()+1)
 		switch {

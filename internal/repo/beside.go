@@ -1,0 +1,256 @@
+package repo
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/draingate/draingate/policy"
+)
+
+// Some files say something of a cluster without holding its pin. They belong to the pins whose paths are most like theirs.
+
+var (
+	schematicText      = mark(`(?m)^["']?(customization|overlay)["']?:`, "customization", "overlay:")
+	schematicIDPattern = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
+	installerSchematic = mark(`installer(?:-secureboot)?/([0-9a-f]{64})\b`, "installer")
+	nodeVersion        = mark(regexp.QuoteMeta(tupprGroup)+`/version["']?\s*:\s*["']?(v[\w.-]+)`, tupprGroup+"/version")
+	kubernetesUpgrade  = mark(`KubernetesUpgrade|upgrade-k8s`, "KubernetesUpgrade", "upgrade-k8s")
+	templateTag        = regexp.MustCompile(`\{%.*?%\}|\{\{.*?\}\}`)
+)
+
+// aside is what a file says beside a pin.
+type aside struct {
+	// schematic is the file's content, if it is one, and schematicIDs are those of its installer images.
+	schematic    string
+	schematicIDs []string
+	nodeVersions []string
+	kubernetes   version
+}
+
+func asideIn(f *file, in *reading) (a aside) {
+	if schematicText.in(f.text) && f.yaml() {
+		if schematic := schematicIn(f); containsAny(f.text, "Extensions", "KernelArgs", "overlay:") || strings.Contains(f.path, "schematic") {
+			a.schematic = schematic
+		}
+	}
+	texts := func(m marker) (found []string) {
+		if m.in(f.text) && f.yaml() {
+			for _, v := range f.matches(m.pattern, "") {
+				found = append(found, v.text())
+			}
+		}
+		return sortedSet(found)
+	}
+	a.nodeVersions = texts(nodeVersion)
+	if machineConfig.claims(f) {
+		a.schematicIDs = texts(installerSchematic)
+	}
+	if kubernetesUpgrade.in(f.text) && f.yaml() {
+		for _, doc := range f.documents() {
+			v := doc.get("spec.kubernetes.version")
+			if doc.is("upgrade.cattle.io", "Plan") && strings.Contains(doc.get("spec.upgrade").canonical(), "upgrade-k8s") {
+				v = doc.get("spec.version")
+			} else if !doc.is(tupprGroup, "KubernetesUpgrade") {
+				continue
+			}
+			v = in.expand(v)
+			if text, ok := ParseVersion(v.text()); ok {
+				a.kubernetes = version{text, v.source()}
+			}
+		}
+	}
+	return a
+}
+
+func (a aside) fingerprint() string {
+	if a.schematic == "" && len(a.schematicIDs)+len(a.nodeVersions) == 0 && a.kubernetes.text == "" {
+		return ""
+	}
+	return fmt.Sprint(a.schematic, a.schematicIDs, a.nodeVersions, minorOf(a.kubernetes.text))
+}
+
+const contentPrefix = "schematic "
+
+// schematicIn is a digest of what a schematic's file means. What a template or a broken file means is not known, so its words count.
+func schematicIn(f *file) string {
+	var parts []string
+	for _, doc := range f.documents() {
+		parts = append(parts, schematicOf(doc))
+	}
+	if parts == nil || f.template() {
+		for _, line := range f.lines() {
+			if line = uncommented(line); f.broken() != nil {
+				parts = append(parts, strings.Fields(line)...)
+			} else {
+				parts = append(parts, templateTag.FindAllString(line, -1)...)
+			}
+		}
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return contentPrefix + policy.Digest(parts)
+}
+
+// schematicOf leaves out the order of extensions, and settings that are empty.
+func schematicOf(schematic value) string {
+	var settings []string
+	var walk func(v value, key string)
+	walk = func(v value, key string) {
+		for name, child := range v.fields {
+			walk(child, key+"."+name)
+		}
+		items := v.items()
+		if strings.HasSuffix(key, "Extensions") {
+			for _, item := range items {
+				settings = append(settings, key+"="+item.text())
+			}
+		} else if len(items) > 0 || v.text() != "" {
+			settings = append(settings, key+"="+v.canonical())
+		}
+	}
+	walk(schematic, "")
+	return contentPrefix + policy.Digest(sortedSet(settings))
+}
+
+// attach gives the pins what the files beside them say. Schematics with no pin at all make one.
+func (t *tree) attach(in *reading) {
+	type collected struct {
+		schematics, ids, versions []string
+		source                    [3]policy.Source
+	}
+	all := make([]collected, len(t.pins))
+	for _, f := range t.files {
+		if !t.candidates[f.path] {
+			continue
+		}
+		a := asideIn(f, in)
+		if a.fingerprint() == "" {
+			continue
+		}
+		if len(t.pins) == 0 && a.schematic != "" && len(t.ignored) == 0 {
+			t.pins, all = []Pin{schematicLayout.blank(f.path)}, make([]collected, 1)
+		}
+		note := func(at *policy.Source) {
+			if at.File == "" || t.changed[f.path] {
+				at.File = f.path
+			}
+		}
+		for _, i := range t.nearest(f.path, func(Pin) bool { return true }) {
+			if c := &all[i]; a.schematic != "" && !t.pins[i].ownImage {
+				c.schematics = append(c.schematics, a.schematic)
+				note(&c.source[0])
+			} else if a.schematicIDs != nil && !t.pins[i].ownImage {
+				c.ids = append(c.ids, a.schematicIDs...)
+				note(&c.source[1])
+			}
+		}
+		for _, i := range t.nearest(f.path, func(p Pin) bool { return p.Plan.Behaviour().Start == policy.ByController && p.Plan.Target != "" }) {
+			if p := &t.pins[i]; a.kubernetes.text != "" && (p.Plan.Kubernetes == "" || t.changed[f.path]) {
+				p.Plan.Kubernetes, p.kubernetes = a.kubernetes.text, a.kubernetes.at
+			}
+			if a.nodeVersions != nil && t.pins[i].Plan.Roller == policy.Tuppr {
+				all[i].versions = append(all[i].versions, a.nodeVersions...)
+				note(&all[i].source[2])
+			}
+		}
+	}
+	for i, c := range all {
+		p := &t.pins[i]
+		for j, images := range [][]string{c.schematics, c.ids} {
+			image := p.rollsOn("the boot image", policy.NodeChange{Source: c.source[j]}, sortedSet(images)...)
+			image.key, image.differs, image.byHand = fmt.Sprint("beside ", j), replaced, true
+		}
+		if p.Plan.Roller == policy.Tuppr {
+			p.rollsOn("a node's own Talos version", policy.NodeChange{Source: c.source[2]}, sortedSet(c.versions)...)
+		}
+	}
+}
+
+var schematicLayout = &layout{name: "schematic", roller: policy.Talosctl, rank: 99}
+
+// nearest returns the places of the pins, among some, whose paths are most like a file's. It is empty if those are ignored.
+func (t *tree) nearest(file string, among func(Pin) bool) (found []int) {
+	words, best := wordsOf(file), -1
+	likeness := func(p Pin) int {
+		n := 0
+		for _, word := range wordsOf(p.config) {
+			if slices.Contains(words, word) && !slices.Contains(commonWords, word) {
+				n += 100
+			}
+		}
+		if n += min(sharedFolders(file, p.config), 49) * 2; path.Dir(file) == path.Dir(p.config) {
+			n++
+		}
+		return n
+	}
+	for i, p := range t.pins {
+		if n := likeness(p); !among(p) || n < best {
+			continue
+		} else if n > best {
+			best, found = n, nil
+		}
+		found = append(found, i)
+	}
+	if slices.ContainsFunc(t.ignored, func(i Ignored) bool { return i.elsewhere && among(i.Pin) && likeness(i.Pin) > best }) {
+		return nil
+	}
+	return found
+}
+
+// commonWords say nothing of which cluster a path or a name is for.
+var commonWords = []string{
+	"", "talos", "k8s", "kube", "kubernetes", "cluster", "clusters", "default", "app", "apps", "system", "config", "auto", "terraform",
+	"node", "nodes", "worker", "workers", "control", "plane", "planes", "controlplane", "cp", "master", "upgrade", "upgrades", "tuppr",
+}
+
+// wordsOf splits a path, without its extensions.
+func wordsOf(file string) []string {
+	for ext := path.Ext(file); ext != "" && (yamlPath.MatchString(file) || hclPath.MatchString(file)); ext = path.Ext(file) {
+		file = strings.TrimSuffix(file, ext)
+	}
+	return sortedSet(strings.FieldsFunc(strings.ToLower(file), func(r rune) bool { return strings.ContainsRune("/.-_", r) }))
+}
+
+// sign gives each pin what tells its cluster from the others.
+func (t *tree) sign() {
+	for i := range t.pins {
+		p := &t.pins[i]
+		for _, v := range p.versions {
+			p.signs.Talos = append(p.signs.Talos, v.text)
+		}
+		if p.Plan.Kubernetes != "" {
+			p.signs.Kubernetes = []string{p.Plan.Kubernetes}
+		}
+		p.signs.Machines = slices.DeleteFunc(p.signs.Machines, func(name string) bool { return strings.Contains(name, "$") })
+		p.signs.Names = slices.DeleteFunc(p.signs.Names, func(name string) bool { return slices.Contains(commonWords, name) })
+	}
+	// A controller's plan names no cluster. The node list that is nearest to it does, and so may its own path.
+	own := slices.Clone(t.pins)
+	for i := range t.pins {
+		p := &t.pins[i]
+		if p.Plan.Behaviour().Start == policy.ByController && !p.ownImage {
+			lists := t.nearest(p.config, func(list Pin) bool { return list.Plan.Roller == policy.Talosctl && len(list.signs.Machines) > 0 })
+			if len(lists) == 1 && slices.Contains(t.nearest(own[lists[0]].config, func(other Pin) bool { return other.Layout == p.Layout }), i) {
+				p.signs.Machines, p.signs.Names = own[lists[0]].signs.Machines, own[lists[0]].signs.Names
+			}
+		}
+		twin := func(other Pin) bool {
+			return other.Layout == p.Layout && other.id() != p.id() && other.Plan.Selector == nil && other.Plan.Target != ""
+		}
+		if len(p.signs.Names) > 0 || p.Plan.Selector != nil || p.Plan.Target == "" || p.standing == fallback || !slices.ContainsFunc(own, twin) {
+			continue
+		}
+		words := wordsOf(path.Dir(p.config) + "/" + p.name)
+		for _, other := range own {
+			if twin(other) {
+				theirs := wordsOf(path.Dir(other.config) + "/" + other.name)
+				words = slices.DeleteFunc(words, func(word string) bool { return slices.Contains(theirs, word) || slices.Contains(commonWords, word) })
+			}
+		}
+		p.signs.Names = words
+	}
+}

@@ -1,0 +1,80 @@
+package repo
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/draingate/draingate/policy"
+)
+
+var _ = register(layout{
+	name: "Cluster API", roller: policy.ClusterAPI, rank: 50, telling: []string{"capi", "cluster-api", "machine", "controlplane", "control-plane"},
+	text: apiGroup("cluster.x-k8s.io"), read: readClusterAPI,
+})
+
+// readClusterAPI finds no Talos version: the machine template holds an image, and spec.version is Kubernetes.
+// Templates cannot be edited, so a new image or size comes as a reference to another.
+func readClusterAPI(p *Pin, doc value, in *reading) bool {
+	spec, kind := doc.get("spec"), doc.get("kind").text()
+	change := policy.NodeChange{Action: policy.Replace}
+	var machine, version value
+	var template []value
+	switch {
+	case doc.is("controlplane.cluster.x-k8s.io", kind) && (kind == "TalosControlPlane" || kind == "KubeadmControlPlane"):
+		p.Plan.Role, version = policy.ControlPlanes, spec.get("version")
+		machine = spec.get("machineTemplate.spec").or(spec.get("machineTemplate"))
+		template = []value{
+			spec.get("infrastructureTemplate.name").or(machine.get("infrastructureRef.name")),
+			spec.get("controlPlaneConfig.controlplane"), spec.get("kubeadmConfigSpec"),
+		}
+	case doc.is("cluster.x-k8s.io", "MachineDeployment"):
+		p.Plan.Role, change.Pool, machine = policy.Workers, p.name, spec.get("template.spec")
+		version, template = machine.get("version"), []value{machine.get("infrastructureRef.name"), machine.get("bootstrap.configRef.name"), machine.get("failureDomain")}
+		p.removal = &policy.NodeChange{Action: policy.Remove, Role: policy.Workers, Pool: p.name, Source: spec.source()}
+	case doc.is("cluster.x-k8s.io", "Cluster") && spec.get("topology").set():
+		spec = spec.get("topology")
+		machine, version = append(spec.get("workers.machineDeployments").items(), spec.get("controlPlane"))[0], spec.get("version")
+		template = []value{spec.get("class").or(spec.get("classRef.name")), spec.get("variables")}
+	default:
+		return false
+	}
+	p.name, p.Source, p.ownImage = kind+"/"+p.name, template[0].source(), true
+	p.pinKubernetes(in.expand(version))
+	p.signs.Names = []string{clusterNameOf(doc)}
+
+	timeout, unit := machine.get("nodeDrainTimeout"), time.Duration(0)
+	if seconds := machine.get("deletion.nodeDrainTimeoutSeconds"); seconds.set() || strings.HasSuffix(doc.get("apiVersion").text(), "/v1beta2") {
+		p.Plan.Mode, timeout, unit = policy.V1Beta2, seconds, time.Second
+	}
+	p.Plan.DrainTimeout, p.Plan.TimeoutKey = p.timeout(timeout, unit), timeout.key
+
+	change.Role = p.Plan.Role
+	// Which machines go is the controller's choice, so each is drained and none is lost.
+	fewer := policy.NodeChange{Role: change.Role, Pool: change.Pool}
+	p.rollsOn("the number of machines", fewer, cmp.Or(spec.get("replicas").text(), "unset")).differs = lowered
+	if !strings.EqualFold(spec.get("strategy.type").or(spec.get("rolloutStrategy.type")).or(spec.get("rollout.strategy.type")).text(), "OnDelete") {
+		for i, v := range template {
+			template[i] = in.expand(v)
+		}
+		p.rollsOn("the machine template", change, canonical(template))
+		p.rollsOn("the Kubernetes version", change, cmp.Or(p.Plan.Kubernetes, version.text()))
+		p.rollsOn("the time of a rollout", change, spec.get("rolloutAfter").or(spec.get("rollout.after")).text()).differs = func(_, now []string) bool {
+			return now[0] != ""
+		}
+	}
+	return true
+}
+
+// clusterNameOf is empty for a control plane whose Cluster is in another file.
+func clusterNameOf(doc value) string {
+	if doc.get("kind").text() == "Cluster" {
+		return doc.get("metadata.name").text()
+	}
+	for _, other := range doc.file.documents() {
+		if name := doc.get("metadata.name").text(); other.get("spec.controlPlaneRef.name").text() == name && name != "" {
+			return other.get("metadata.name").text()
+		}
+	}
+	return doc.get("spec.clusterName").text()
+}

@@ -1,0 +1,99 @@
+package repo
+
+import (
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/draingate/draingate/policy"
+)
+
+// talhelper and topf agree on most keys.
+var (
+	_ = register(layout{
+		name: "topf", roller: policy.Talosctl, rank: 80, telling: []string{"topf"}, path: named(`topf([.-][^/]*)?`), read: readNodeList,
+	})
+	_ = register(layout{
+		name: "talhelper", roller: policy.Talosctl, rank: 81, telling: []string{"talconfig", "talenv"},
+		path: named(`talconfig([.-][^/]*)?`), read: readNodeList,
+	})
+)
+
+func readNodeList(p *Pin, doc value, in *reading) bool {
+	if !doc.get("talosVersion").set() {
+		return false
+	}
+	p.pinVersion(in.expand(doc.get("talosVersion")))
+	p.pinKubernetes(in.expand(doc.get("kubernetesVersion")))
+	p.signs.Names = []string{doc.get("clusterName").text()}
+	nodes := p.few(doc.get("nodes"))
+	if nodes == nil {
+		nodes = []value{doc}
+	}
+	// Each node has its own trigger, since adding a node restarts none.
+	for _, node := range nodes {
+		var change policy.NodeChange
+		for _, key := range []string{"hostname", "host", "ipAddress", "ip"} {
+			if name := in.expand(node.get(key)).text(); name != "" {
+				change.Machines = append(change.Machines, name)
+			}
+		}
+		p.signs.Machines = append(p.signs.Machines, change.Machines...)
+		role := doc.get("worker")
+		if node.get("controlPlane").on() {
+			role = doc.get("controlPlane")
+		}
+		var image []string
+		for _, key := range []string{"schematicId", "schematic", "talosImageURL"} {
+			setting := in.expand(node.get(key).or(role.get(key)).or(doc.get(key)))
+			if text, from := p.imageOf(setting, in); text != "" {
+				image, change.Source = append(image, text), from
+			}
+		}
+		p.rollsOn("the boot image", change, image...).key = strings.Join(change.Machines[:min(1, len(change.Machines))], "")
+		if own, ok := ParseVersion(in.expand(node.get("talosVersion")).text()); ok {
+			p.addVersion(own, node.get("talosVersion").source())
+		}
+	}
+	return true
+}
+
+// imageOf is what a setting says of the boot image, and where: a schematic, its ID, or its file after an @.
+func (p *Pin) imageOf(setting value, in *reading) (string, policy.Source) {
+	name, inFile := strings.CutPrefix(setting.text(), "@")
+	switch f := in.open(path.Join(setting.file.dir(), name)); {
+	case inFile && f != nil:
+		p.ownImage = true
+		return schematicIn(f), policy.Source{File: f.path}
+	case setting.text() == "" && setting.set():
+		p.ownImage = true
+		return schematicOf(setting), setting.source()
+	case schematicIDPattern.MatchString(name): // the registry's name and folders change nothing on a node
+		return schematicIDPattern.FindString(name), setting.source()
+	}
+	return name, setting.source()
+}
+
+var (
+	machineConfig = register(layout{
+		name: "machine config", roller: policy.Talosctl, rank: 90, telling: []string{"talos", "machine", "controlplane", "control-plane"},
+		text: mark(`(?m)^machine:|UnattendedInstallConfig|/machine/install`, "installer"), scan: scanMachineConfig,
+	})
+	installerImage = regexp.MustCompile(`\b(?:image|value)["']?\s*:.*installer\b.*:(v\d+\.\d+\.\d+[\w.-]*|v?\$\{?\w+\}?|v?\{\{.*?\}\})`)
+	kubeletImage   = regexp.MustCompile(`\bimage["']?\s*:.*/kubelet:(v[\d.]+)`)
+)
+
+// scanMachineConfig reads the text, since these files are often templates.
+func scanMachineConfig(p *Pin, f *file, in *reading) bool {
+	for _, image := range f.matches(installerImage, "image") {
+		tag := in.expand(f.scalar(templateVariable.ReplaceAllString(image.text(), "$$$1"), image.key, image.line))
+		if text, ok := ParseVersion(tag.text()); ok {
+			p.addVersion(text, tag.source())
+		}
+	}
+	for _, image := range f.matches(kubeletImage, "image") {
+		p.pinKubernetes(image)
+	}
+	p.standing = fallback
+	return p.Plan.Target != ""
+}

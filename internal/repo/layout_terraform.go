@@ -1,0 +1,361 @@
+package repo
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/draingate/draingate/policy"
+)
+
+var (
+	terraformPath = regexp.MustCompile(`\.(tf|tfvars|tofu)$`)
+
+	_ = register(layout{
+		name: "Terraform", roller: policy.Terraform, rank: 60, telling: []string{"talos", "tfvars"},
+		gather: gatherTerraform, fingerprint: terraformFingerprint,
+		given: func(p Pin, dir, file string) bool {
+			return p.config == dir && (p.name == "" || file == "" || p.name == path.Join(dir, file))
+		},
+		holds: func(p Pin, file string) bool {
+			return terraformPath.MatchString(file) && (path.Dir(file) == p.config || path.Dir(file) == path.Dir(p.File))
+		},
+	})
+)
+
+var (
+	// imageKey names the attributes that may hold an image, and talosImage tells that one does.
+	imageKey   = regexp.MustCompile(`(?i)image|url|iso|file_?name|snapshot|selector|command`)
+	talosImage = regexp.MustCompile(`(?i)factory\.talos\.dev|installer\b[/:-]|talos.*\.(img|iso|raw|qcow2|vmdk|ova|vhd)\b|os ?= ?talos`)
+	diskImage  = regexp.MustCompile(`(?i)\.(img|raw|qcow2|vmdk|ova|vhd)\b|os ?= ?talos|urls\.disk_image`)
+	keepsDisks = regexp.MustCompile(`\ball\b|disk|image|file_id|clone|\bami\b`)
+	// imageInput names what goes into a boot image.
+	imageInput = regexp.MustCompile(`(?i)schematic|extensions|kernel_?args`)
+	// talosModule is a source that installs Talos. It pins a version of its own, unless it is given one.
+	talosModule    = regexp.MustCompile(`(?i)talos|hcloud-k8s/(kubernetes|terraform-hcloud-kubernetes)`)
+	versionPattern = regexp.MustCompile(`(?:^|[^\d.])v?(1\.(\d+)\.\d+(?:-(?:alpha|beta|rc)\.\d+)?)(?:$|[^\d.]|\.\D)`)
+)
+
+// versionIn returns a version 1.x.y in a text. Kubernetes' minor versions are far ahead of Talos's.
+func versionIn(text string) (version string, kubernetes bool) {
+	match := versionPattern.FindStringSubmatch(text)
+	if match == nil {
+		return "", false
+	}
+	minor, _ := strconv.Atoi(match[2])
+	version, _ = ParseVersion(match[1])
+	return version, minor >= 24
+}
+
+// gatherTerraform finds a pin for each root module, and for each variable file that is given to one by name.
+func gatherTerraform(blank Pin, in *reading) (pins []Pin) {
+	t := &terraform{in: in, folders: map[string][]*file{}, modules: map[string]*module{}}
+	relevant := map[string]bool{}
+	for _, f := range in.files {
+		if terraformPath.MatchString(f.path) {
+			if t.folders[f.dir()] = append(t.folders[f.dir()], f); containsAny(f.text, "talos", "Talos", "hcloud-k8s", "siderolabs") {
+				relevant[f.dir()] = true
+			}
+		}
+	}
+	// So are the folders that may call those.
+	var names []string
+	for dir := range relevant {
+		names = append(names, "/"+path.Base(dir)+`"`, "/"+path.Base(dir)+`/"`)
+	}
+	names = sortedSet(names)
+	t.exhausted = len(names) > 10*MaxPins
+	for dir, files := range t.folders {
+		if !t.exhausted && slices.ContainsFunc(files, func(f *file) bool { return containsAny(f.text, `"./`, `"../`) && containsAny(f.text, names...) }) {
+			relevant[dir] = true
+		}
+	}
+	dirs, called := slices.Sorted(maps.Keys(relevant)), map[string]bool{}
+	for _, dir := range dirs {
+		m := t.module(dir)
+		for _, b := range m.blocks {
+			called[m.callee(b)] = true
+		}
+	}
+	for _, dir := range dirs {
+		if !called[dir] && len(t.module(dir).blocks) > 0 && len(pins) <= MaxPins {
+			pins = append(pins, t.pinsOf(t.module(dir), blank)...)
+		}
+	}
+	if t.exhausted {
+		blank.config, blank.File = dirs[0], dirs[0]
+		blank.findings = []policy.Finding{unreadable(blank.Source, "the Terraform is too large or too deeply nested, or refers to itself")}
+		return []Pin{blank}
+	}
+	return pins
+}
+
+func (t *terraform) pinsOf(root *module, blank Pin) (pins []Pin) {
+	automatic := []map[string]written{root.values[path.Join(root.dir, "terraform.tfvars")]}
+	chosen := map[string]map[string]written{}
+	for _, dir := range slices.Sorted(maps.Keys(t.folders)) {
+		// Variable files also lie in folders of their own, below the module or beside it.
+		near := strings.HasPrefix(dir, path.Dir(root.dir)+"/") || path.Dir(root.dir) == "."
+		if dir != root.dir && (!near || slices.ContainsFunc(t.folders[dir], func(f *file) bool { return path.Ext(f.path) != ".tfvars" })) {
+			continue
+		}
+		m := t.module(dir)
+		for _, file := range slices.Sorted(maps.Keys(m.values)) {
+			if dir == root.dir && strings.HasSuffix(file, ".auto.tfvars") {
+				automatic = append(automatic, m.values[file])
+			} else if (dir != root.dir || path.Base(file) != "terraform.tfvars") && !containsAny(file, "example", "sample") {
+				chosen[file] = m.values[file]
+			}
+		}
+	}
+	read := func(name string, values []map[string]written) (*terraformPin, bool) {
+		p := &terraformPin{Pin: blank, terraform: t, files: map[string]bool{}}
+		p.config, p.name, p.lagging = root.dir, name, true
+		p.visit(&instance{module: root, values: values}, 0)
+		return p, p.finish()
+	}
+	for _, file := range slices.Sorted(maps.Keys(chosen)) {
+		if p, found := read(file, append(slices.Clone(automatic), chosen[file])); found && p.files[file] {
+			pins = append(pins, p.Pin)
+		}
+	}
+	if p, found := read("", automatic); found && (pins == nil || path.Ext(p.File) == ".tfvars") {
+		pins = append(pins, p.Pin)
+	}
+	return pins
+}
+
+// terraformPin collects what one configuration says of its nodes' image.
+type terraformPin struct {
+	Pin
+	*terraform
+	image, choices, sources []string
+	imageAt, moduleAt       policy.Source
+	// files are those that gave a version or a part of the image.
+	files map[string]bool
+	// inPlace is set when something upgrades running nodes, fromDisk when machines are made from a disk image, and kept when they outlive it.
+	inPlace, fromDisk, kept bool
+}
+
+func (p *terraformPin) finish() bool {
+	if len(p.versions)+len(p.image)+len(p.sources) == 0 {
+		return false
+	}
+	change := policy.NodeChange{}
+	if p.fromDisk && !p.inPlace && !p.kept {
+		p.Plan.Mode, change.Action = policy.Rebuild, policy.Replace
+	}
+	if p.Plan.Target == "" {
+		if p.Source = p.moduleAt; p.File == "" {
+			p.Source = p.imageAt
+		}
+	}
+	change.Source = p.imageAt
+	p.rollsOn("the boot image", change, sortedSet(p.image)...)
+	p.rollsOn("which nodes take the new image", policy.NodeChange{Source: p.Source}, sortedSet(p.choices)...).behindOnly = true
+	module := p.rollsOn("the version of a module that pins Talos", policy.NodeChange{Source: p.moduleAt}, sortedSet(p.sources)...)
+	module.differs = replaced
+	return true
+}
+
+func (p *terraformPin) visit(in *instance, depth int) {
+	if p.steps += len(in.blocks); depth > 20 || p.steps > maxTerraformSteps {
+		p.exhausted = true
+	}
+	p.findings = append(p.findings, in.findings...)
+	for _, b := range in.blocks {
+		at := place{instance: in, file: b.file, block: b.Block}
+		given := func(name string) []leaf {
+			if attribute := b.Body.Attributes[name]; attribute != nil {
+				at.key = name
+				return p.leaves(attribute.Expr, at)
+			}
+			return nil
+		}
+		switch {
+		case p.exhausted:
+			return
+		case in.callee(b) != "":
+			p.visit(&instance{module: p.module(in.callee(b)), caller: in, call: b}, depth+1)
+			continue
+		case b.Type == "module" && talosModule.MatchString(b.text("source")):
+			p.readModule(b, given)
+		case b.Type == "resource" && b.label(0) == "talos_machine":
+			p.inPlace, p.lagging = true, false
+			p.take(given("image"))
+			if drain := given("drain_on_upgrade"); len(drain) == 1 && drain[0].text == "false" {
+				p.Plan.Drain.Enabled = new(false)
+			}
+		case b.label(0) == "talos_image_factory_urls":
+			p.take(slices.Concat(given("talos_version"), given("schematic_id")))
+		case b.Type == "resource" && b.label(0) == "omni_cluster":
+			p.Plan.Roller, p.inPlace = policy.Omni, true
+			p.take(given("talos_version"))
+		case b.label(0) == "talos_image_factory_schematic":
+			p.takeImage(given("schematic"), in)
+		case b.label(0) == "talos_image_factory_extensions_versions":
+			p.takeImage(given("filters"), in)
+		case b.Type != "resource" && b.Type != "data" && b.Type != "locals" && b.Type != "module":
+			continue
+		}
+		for _, l := range given("kubernetes_version") {
+			if text, kubernetes := versionIn(l.text); kubernetes && (strings.HasPrefix(b.label(0), "talos_") || talosModule.MatchString(b.text("source"))) {
+				p.Plan.Kubernetes, p.kubernetes = text, l.at
+			}
+		}
+		if name := given("cluster_name"); len(name) == 1 {
+			p.signs.Names = sortedSet(append(p.signs.Names, name[0].text))
+		}
+		p.findImages(b, at)
+	}
+}
+
+// readModule reads the call of a module from outside the repository.
+func (p *terraformPin) readModule(b block, given func(string) []leaf) {
+	p.inPlace = true
+	pinned := false
+	for _, attribute := range attributesOf(b.Body) {
+		switch name := attribute.Name; {
+		case imageInput.MatchString(name):
+			p.takeImage(given(name), nil)
+		case strings.Contains(name, "talos") && strings.Contains(name, "version") && !containsAny(name, "ccm", "backup", "talosctl", "config"),
+			name == "image", name == "talos_image":
+			pinned = p.take(given(name)) || pinned
+		}
+	}
+	if !pinned {
+		p.sources = append(p.sources, b.text("source")+" "+b.text("version"))
+		at := b.Body.Attributes["source"]
+		if version := b.Body.Attributes["version"]; version != nil {
+			at = version
+		}
+		p.moduleAt = policy.Source{File: b.file.path, Line: at.SrcRange.Start.Line, Key: at.Name}
+	}
+}
+
+// findImages looks through a block for the installer images and disk images of Talos.
+func (p *terraformPin) findImages(b block, at place) {
+	consider := func(name string, e hclsyntax.Expression) {
+		if name == "ignore_changes" && b.Type == "resource" && keepsDisks.MatchString(b.file.source(e)) {
+			p.kept = true
+		}
+		if !imageKey.MatchString(name) {
+			return
+		}
+		at.key = name
+		leaves, whole := p.leaves(e, at), b.file.source(e)
+		for _, l := range leaves {
+			whole += l.text
+		}
+		if isImage := talosImage.MatchString(whole); isImage && (!strings.Contains(whole, "talosctl") || strings.Contains(whole, " upgrade ")) {
+			p.take(leaves)
+			p.inPlace = p.inPlace || strings.Contains(whole, " upgrade ")
+		} else if !strings.Contains(whole, "talos_image_factory_urls") {
+			return
+		}
+		p.fromDisk = p.fromDisk || diskImage.MatchString(whole)
+	}
+	var walk func(body *hclsyntax.Body)
+	walk = func(body *hclsyntax.Body) {
+		for _, attribute := range attributesOf(body) {
+			if _, isObject := attribute.Expr.(*hclsyntax.ObjectConsExpr); !isObject {
+				consider(attribute.Name, attribute.Expr)
+			}
+			_ = hclsyntax.VisitAll(attribute.Expr, func(node hclsyntax.Node) hcl.Diagnostics { // which reports only what it is handed
+				p.steps++
+				if object, ok := node.(*hclsyntax.ObjectConsExpr); ok {
+					for _, item := range object.Items {
+						consider(keyOf(item), item.ValueExpr)
+					}
+				}
+				return nil
+			})
+		}
+		for _, inner := range body.Blocks {
+			walk(inner.Body)
+		}
+	}
+	walk(b.Body)
+}
+
+// take notes the versions, schematic IDs and switches among an image's literals, and reports whether there is a version.
+func (p *terraformPin) take(leaves []leaf) (pinned bool) {
+	for _, l := range leaves {
+		if l.choice {
+			if l.text == "true" && switchKey.MatchString(l.at.Key[strings.LastIndex(l.at.Key, ".")+1:]) {
+				p.choices = append(p.choices, l.at.Key)
+			}
+			continue
+		}
+		if text, kubernetes := versionIn(l.text); text != "" && !kubernetes {
+			p.addVersion(text, l.at)
+			pinned, p.files[l.at.File] = true, true
+		}
+		if id := schematicIDPattern.FindString(l.text); id != "" {
+			p.image, p.imageAt, p.files[l.at.File] = append(p.image, id), l.at, true
+		}
+	}
+	return pinned
+}
+
+// takeImage notes what goes into the image. A literal that names a file stands for its content.
+func (p *terraformPin) takeImage(leaves []leaf, in *instance) {
+	for _, l := range leaves {
+		var words []string
+		for line := range strings.Lines(l.text) {
+			words = slices.AppendSeq(words, strings.FieldsSeq(uncommented(line)))
+		}
+		text, at := strings.Join(words, " "), l.at
+		for in := in; in != nil && yamlPath.MatchString(text); in = in.caller {
+			if f := p.in.open(path.Join(in.dir, text)); f != nil {
+				text, at, p.ownImage = schematicIn(f), policy.Source{File: f.path}, true
+			}
+		}
+		if !l.choice && strings.Trim(text, "/") != "" {
+			p.image, p.imageAt, p.files[l.at.File] = append(p.image, text), at, true
+		}
+	}
+}
+
+var (
+	// otherSoftware is in the keys of versions that are surely not Talos's.
+	otherSoftware = regexp.MustCompile(`(?i)^terraform\.|helm_release|cilium|chart|cert.?manager|flux|argo|gateway|longhorn|provider`)
+	switchKey     = regexp.MustCompile(`(?i)updat|upgrad|secure.?boot`)
+)
+
+// terraformFingerprint is the values in one file that could end up in an image, whatever the other files do with them.
+func terraformFingerprint(f *file) string {
+	if !terraformPath.MatchString(f.path) {
+		return ""
+	}
+	var text strings.Builder
+	var walk func(v value)
+	walk = func(v value) {
+		for _, child := range v.fields {
+			walk(child)
+		}
+		for _, item := range v.items() {
+			walk(item)
+		}
+		switch version, kubernetes := versionIn(v.text()); {
+		case v.text() == "" || otherSoftware.MatchString(v.key) || strings.HasSuffix(v.key, ".description"):
+		case kubernetes:
+			fmt.Fprintln(&text, v.key, minorOf(version))
+		case version != "", imageInput.MatchString(v.key), switchKey.MatchString(v.key), containsAny(v.key, "talos_image_factory"),
+			strings.Contains(v.text(), "siderolabs/"), talosImage.MatchString(v.text()), schematicIDPattern.MatchString(v.text()),
+			strings.HasPrefix(v.key, "module.") && containsAny(v.key, ".source", ".version") && talosModule.MatchString(f.text):
+			fmt.Fprintln(&text, v.key, v.text())
+		}
+	}
+	for _, doc := range f.documents() {
+		walk(doc)
+	}
+	return text.String()
+}
