@@ -8,9 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/draingate/draingate/internal/manifest"
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/fix"
 	"github.com/draingate/draingate/policy/readiness"
 )
 
@@ -24,11 +26,18 @@ type check struct {
 	wait    time.Duration
 	strict  bool
 
+	manifests manifests
+	// conclude, if set, takes the place of printing the verdict.
+	conclude func(policy.Assessment, report.Audience) error
+
 	checkout checkout
+	// snapshot is the latest that was read, if any, and roll the one chosen by it.
+	snapshot *cluster.Snapshot
+	roll     policy.Roll
 }
 
 func checkCommand() *cobra.Command {
-	c := &check{cmd: &cobra.Command{
+	return newCheck(&cobra.Command{
 		Use:   "check",
 		Short: "Simulate the roll and say whether it will finish",
 		Long: `Simulate a rolling drain of every node, operators included, and say whether it
@@ -45,7 +54,13 @@ Exit codes:
   draingate check --from cluster.json --repo . --output json
   draingate check --repo . --since origin/main --wait 10m`,
 		Args: cobra.NoArgs,
-	}}
+	}).cmd
+}
+
+// newCheck gives a command the flags of check, and has it judge the roll.
+func newCheck(cmd *cobra.Command) *check {
+	c := &check{cmd: cmd}
+	c.manifests.addTo(cmd)
 	c.cluster.addTo(c.cmd)
 	c.plan.addTo(c.cmd)
 	c.cmd.Flags().DurationVar(&c.wait, "wait", 0, "keep looking this long while the verdict is wait or the cluster does not answer")
@@ -56,104 +71,135 @@ Exit codes:
 		c.runner = detectActions(*realNames)
 		return c.run()
 	}
-	return c.cmd
+	return c
 }
 
 func (c *check) run() error {
 	if err := c.open(); err != nil {
 		return err
 	}
-	roll, in, as, err := c.judge()
+	as, err := c.judge()
 	if err != nil {
 		return err
 	}
-	audience := c.runner.audience(in.Snapshot)
+	audience := c.runner.audience(c.snapshot)
+	if c.conclude != nil {
+		return c.conclude(as, audience)
+	}
+	if *c.output == "markdown" || c.runner.running { // it is bound for a pull request, where nobody can run `fix`
+		if as.Fix, err = manifest.Offer(c.cmd.Context(), c.manifests.judged); err != nil {
+			return err
+		}
+	}
 	markdown := func(limit int) string { return audience.Assessment(as, limit) }
 	text := func(t report.Terminal) error { return t.Assessment(as) }
-	if !roll.Rolls && len(as.Findings) == 0 {
+	if !c.roll.Rolls && len(as.Findings) == 0 {
 		line := policy.Say("Nothing to roll: no change since %s restarts a node of this cluster.", policy.Quote(c.plan.since))
+		if len(as.NotChecked) > 0 {
+			line += policy.Say(" Not checked: %s.", policy.List(as.NotChecked))
+		}
 		markdown = func(int) string { return report.Icon(policy.Ready) + " " + audience.Markdown(line) }
 		text = func(t report.Terminal) error { return t.Print(report.Signed(policy.Ready, audience.Plain(line))) }
 	}
 	return cmp.Or(c.print(audience, as, markdown, text), exitFor(as.Verdict, c.strict))
 }
 
-// open reads the flags and the checkout.
+// open reads the flags, the manifests and the checkout.
 func (c *check) open() (err error) {
 	if c.wait < 0 {
 		return errors.New("--wait must not be negative")
 	}
-	if c.checkout, err = c.plan.read(c.cmd); err != nil {
+	if err := c.manifests.read(c.cmd, c.cluster.from); err != nil {
 		return err
 	}
-	settings := c.checkout.reader.Policy
-	if !c.cmd.Flags().Changed("strict") {
-		c.strict = settings.Strict
+	if c.checkout, err = c.plan.open(c.cmd); err != nil {
+		return err
 	}
-	if c.plan.dir != "" && len(c.checkout.Pins) == 0 && len(c.checkout.Candidates[0].Findings) == 0 && settings.Roller == "" {
+	reader := c.checkout.reader
+	if c.manifests.judged.Reader = reader; !c.cmd.Flags().Changed("strict") {
+		c.strict = reader.Policy.Strict
+	}
+	if c.plan.dir != "" && len(c.checkout.Pins) == 0 && len(c.checkout.Candidates[0].Findings) == 0 && reader.Policy.Roller == "" {
 		say(c.cmd, c.runner, policy.Say("no pin was found in %s, so it gives no roller, version or timeouts", policy.Quote(c.plan.dir)))
 	}
-	return nil
+	if c.plan.since == "" {
+		return nil
+	}
+	return c.manifests.compare(c.cmd.Context(), reader, c.checkout.base, c.checkout.changed)
 }
 
-// judge chooses the roll and assesses it, again and again for as long as waiting may help and is allowed.
-func (c *check) judge() (roll policy.Roll, in policy.Inputs, as policy.Assessment, err error) {
+// look reads some kinds of the cluster, and chooses the roll by its nodes.
+func (c *check) look(kinds []*cluster.Kind, checks []cluster.Check) (err error) {
+	if c.snapshot, err = c.cluster.read(c.cmd, kinds, c.runner, checks...); err == nil && c.snapshot.Read(cluster.Nodes.Kind) {
+		c.roll = c.plan.choose(c.checkout, c.snapshot)
+	}
+	return err
+}
+
+// judge assesses the roll, again and again for as long as waiting may help and is allowed.
+func (c *check) judge() (as policy.Assessment, err error) {
 	// What rolls nothing passes even with the cluster down, and takes no more of it than the nodes.
-	if roll = c.plan.choose(c.checkout, nil); !roll.Rolls && policy.DependsOnNodes(c.checkout.Candidates, c.checkout.changed) {
+	if c.roll = c.plan.choose(c.checkout, nil); !c.roll.Rolls && policy.DependsOnNodes(c.checkout.Candidates, c.checkout.changed) {
 		var checks []cluster.Check
 		if c.cluster.from == "-" { // which is read only once
 			checks = c.checkout.checks()
 		}
-		if in.Snapshot, err = c.cluster.read(c.cmd, []*cluster.Kind{cluster.Nodes.Kind}, c.runner, checks...); err != nil {
-			return roll, in, as, err
+		if err := c.look([]*cluster.Kind{cluster.Nodes.Kind}, checks); err != nil {
+			return as, err
 		}
-		roll = c.plan.choose(c.checkout, in.Snapshot)
 	}
 	deadline := time.Now().Add(c.wait)
 	var said policy.Text
-	for pause := time.Second; roll.Rolls; pause = min(2*pause, 10*time.Second) {
-		snapshot, err := c.cluster.read(c.cmd, readiness.Kinds(), c.runner, c.checkout.checks()...)
-		if err != nil {
-			return roll, in, as, err
-		}
-		if snapshot.Read(cluster.Nodes.Kind) {
-			roll = c.plan.choose(c.checkout, snapshot)
-		}
-		if in = c.inputs(roll, snapshot); !roll.Rolls {
+	for pause := time.Second; c.roll.Rolls; pause = min(2*pause, 10*time.Second) {
+		if err := c.look(readiness.Kinds(), c.checkout.checks()); err != nil {
+			return as, err
+		} else if !c.roll.Rolls {
 			break
 		}
+		does := fix.Rolls
+		if c.roll.Resumed {
+			does = fix.Resumes
+		}
+		if as, err = c.manifests.assess(c.checkout.inputs(c.roll, c.snapshot), does); err != nil {
+			return as, err
+		}
 		if said == "" {
-			for _, reason := range roll.Reasons {
+			for _, reason := range c.roll.Reasons {
 				say(c.cmd, c.runner, reason)
 			}
 		}
-		as = readiness.Assess(in)
 		// A missing right does not come by waiting, but an API server that is just back refuses for a moment.
 		passing := func(f cluster.Failure) bool { return f != cluster.Forbidden || said != "" }
-		mayClear := as.Verdict == policy.Wait || as.Verdict == policy.Unknown && failed(snapshot, passing)
+		mayClear := as.Verdict == policy.Wait || as.Verdict == policy.Unknown && failed(c.snapshot, passing)
 		left := time.Until(deadline)
 		if !mayClear || left <= 0 || c.cluster.from == "-" {
-			return roll, in, as, nil
+			return as, nil
 		}
 		if why := as.Findings[0].Message; why != said {
 			said = why
-			fmt.Fprintf(c.cmd.ErrOrStderr(), "Waiting up to %s: %s\n", policy.Span(left), c.runner.audience(snapshot).Plain(why))
+			fmt.Fprintf(c.cmd.ErrOrStderr(), "Waiting up to %s: %s\n", policy.Span(left), c.runner.audience(c.snapshot).Plain(why))
 		}
 		time.Sleep(min(pause, left))
 	}
-
-	as = policy.Assessment{Verdict: policy.Worst(roll.Findings), Findings: roll.Findings, Roller: roll.Plan.Roller, Target: roll.Plan.Target}
-	if in.Snapshot != nil && !in.Snapshot.Read(cluster.Nodes.Kind) {
-		as.NotChecked = []policy.Text{"whether the deploy rolls nodes that are behind the pin"}
-	}
-	return roll, c.inputs(roll, in.Snapshot), as, nil
+	return c.judgeIdle()
 }
 
-func (c *check) inputs(roll policy.Roll, snapshot *cluster.Snapshot) policy.Inputs {
-	settings := c.checkout.reader.Policy
-	in := roll.Inputs(snapshot, settings.Exceptions())
-	in.Prerequisites = settings.Checks()
-	return in
+// judgeIdle judges a change that rolls nothing, by its files alone and by what its manifests do to later rolls.
+func (c *check) judgeIdle() (as policy.Assessment, err error) {
+	if c.snapshot != nil && !c.snapshot.Read(cluster.Nodes.Kind) {
+		as.NotChecked = []policy.Text{"whether the deploy rolls nodes that are behind the pin"}
+	}
+	as.Findings = c.roll.Findings
+	if len(as.Findings) == 0 && c.manifests.changed() {
+		if snapshot, err := c.cluster.read(c.cmd, readiness.Kinds(), c.runner); err == nil { // with no cluster, it passes
+			c.snapshot = snapshot
+			if as, err = c.manifests.assess(c.checkout.inputs(c.roll, snapshot), fix.NoRoll); err != nil {
+				return as, err
+			}
+		}
+	}
+	as.Verdict, as.Roller, as.Target = policy.Worst(as.Findings), c.roll.Plan.Roller, c.roll.Plan.Target
+	return as, nil
 }
 
 // print writes the result in the chosen format and, under Actions, on the run's page.

@@ -48,6 +48,13 @@ type checkout struct {
 	changed []string
 }
 
+// inputs is what the checkout gives a verdict on one of its rolls.
+func (c checkout) inputs(roll policy.Roll, snapshot *cluster.Snapshot) policy.Inputs {
+	in := roll.Inputs(snapshot, c.reader.Policy.Exceptions())
+	in.Prerequisites = c.reader.Policy.Checks()
+	return in
+}
+
 // checks are those of the policy file and of every pin, since which pin counts is known only from the cluster.
 func (c checkout) checks() []cluster.Check {
 	checks := policy.Checks(c.reader.Policy.Checks())
@@ -57,7 +64,14 @@ func (c checkout) checks() []cluster.Check {
 	return checks
 }
 
-func (p *planFlags) read(cmd *cobra.Command) (c checkout, err error) {
+// read goes once explain has moved to open and choose.
+func (p *planFlags) read(cmd *cobra.Command) (repo.Survey, config.Policy, error) {
+	c, err := p.open(cmd)
+	roll := p.choose(c, nil)
+	return repo.Survey{Plan: roll.Plan, Findings: roll.Findings, Exceptions: c.Exceptions}, c.reader.Policy, err
+}
+
+func (p *planFlags) open(cmd *cobra.Command) (c checkout, err error) {
 	target, isVersion := repo.ParseVersion(p.target)
 	switch {
 	case p.target != "" && !isVersion:
