@@ -79,7 +79,7 @@ type SelfClearing struct {
 // Accepted turns a finding into a note.
 type Accepted struct {
 	Rule    policy.Rule `json:"rule" jsonschema:"The finding's rule."`
-	Object  string      `json:"object,omitempty" jsonschema:"The finding's object, as namespace/name or name; * matches any part of either. Unset, every object; a stall is then accepted only with expires."`
+	Object  string      `json:"object,omitempty" jsonschema:"The finding's object, as namespace/name or name; * matches any part of either. Unset, every object."`
 	Reason  string      `json:"reason" jsonschema:"Why it is acceptable."`
 	Expires time.Time   `json:"expires,omitzero" jsonschema:"When the acceptance lapses. A date means its start, in UTC."`
 }

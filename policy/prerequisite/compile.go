@@ -16,13 +16,10 @@ import (
 	"github.com/draingate/draingate/policy/cluster"
 )
 
-// Limits, each far above real use: testing an object's conditions costs about 40.
+// Limits, each far above real use.
 const (
 	MaxChecks = 100
 	MaxLength = 8 << 10
-
-	costPerObject = 100_000
-	costPerCheck  = 5_000_000
 )
 
 // Mistake is what is wrong with one key of a check, whatever the cluster holds.
@@ -64,7 +61,9 @@ func Validate(c cluster.Check) *Mistake {
 	case selectorErr != nil:
 		return invalid("labelSelector", "is not valid: "+selectorErr.Error())
 	}
-	if _, err := compile(c.Expr); err != nil {
+	if _, err := compile(c.Expr); errors.Is(err, errTooComplex) {
+		return &Mistake{"expr", err.Error(), cluster.TooCostly}
+	} else if err != nil {
 		return invalid("expr", "does not compile: "+err.Error())
 	}
 	if !strings.Contains(c.APIVersion, "/") && strings.TrimSuffix(strings.ToLower(c.Kind), "s") == "secret" {
@@ -75,7 +74,7 @@ func Validate(c cluster.Check) *Mistake {
 
 // environment has no extensions, since tuppr's has none: what does not compile there must not here.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(cel.Variable("object", cel.DynType), cel.Variable("status", cel.DynType), cel.RegexProgramSizeLimit(10_000))
+	return cel.NewEnv(cel.Variable("object", cel.DynType), cel.Variable("status", cel.DynType), cel.RegexProgramSizeLimit(largestRegex))
 })
 
 // program is an expression, ready to run.
@@ -110,14 +109,23 @@ func newProgram(expr string) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(expr)
-	if issues.Err() != nil {
+	ast, issues := env.Parse(expr)
+	if issues.Err() == nil {
+		if tooComplex(ast.NativeRep()) {
+			return nil, errTooComplex
+		}
+		ast, issues = env.Check(ast)
+	}
+	if err := issues.Err(); isLargeRegex(err) {
+		return nil, errTooComplex
+	} else if err != nil {
 		return nil, fmt.Errorf("%.200s", strings.TrimSuffix(issues.Errors()[0].Message, " (in container '')"))
 	}
 	if result := ast.OutputType(); !result.IsAssignableType(cel.BoolType) {
 		return nil, fmt.Errorf("it gives %s, not true or false", result)
 	}
-	whole, wholeErr := env.Program(ast, cel.CostLimit(costPerObject))
-	partial, partialErr := env.Program(ast, cel.CostLimit(costPerObject), cel.EvalOptions(cel.OptPartialEval, cel.OptTrackState))
+	bySize, limit := cel.CostTracking(costBySize{}), cel.CostLimit(costPerObject)
+	whole, wholeErr := env.Program(ast, bySize, limit)
+	partial, partialErr := env.Program(ast, bySize, limit, cel.EvalOptions(cel.OptPartialEval, cel.OptTrackState))
 	return &program{ast, whole, partial}, errors.Join(wholeErr, partialErr)
 }

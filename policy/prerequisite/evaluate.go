@@ -68,7 +68,7 @@ func (e *Evaluation) Add(raw []byte) error {
 	value, details, err := e.program.whole.Eval(variables)
 	e.spend(details)
 	switch _, cancelled := errors.AsType[interpreter.EvalCancelledError](err); {
-	case cancelled, e.cost > costPerCheck:
+	case cancelled, isLargeRegex(err), e.cost > costPerCheck:
 		e.result.Failure = cluster.TooCostly
 	case errors.Is(err, errWithheld):
 		e.result.Failure = cluster.Withheld

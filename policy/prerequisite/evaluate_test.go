@@ -2,6 +2,7 @@ package prerequisite_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -97,14 +98,27 @@ func TestNarrowing(t *testing.T) {
 	}
 }
 
-func TestTheCostOfAllObjectsIsBounded(t *testing.T) {
-	object := fmt.Sprintf(`{"metadata": {"name": "a"}, "spec": {"text": %q}}`, strings.Repeat("a", 2000))
-	check := cluster.Check{Expr: `object.spec.text.contains(object.spec.text)`}
-	many := make([]string, 200)
-	for i := range many {
-		many[i] = object
+// CEL's own limit lets each of these run for seconds or hours, or take gigabytes.
+func TestCostIsBoundedWhateverTheTypes(t *testing.T) {
+	times := strings.Repeat
+	object := fmt.Sprintf(`{"metadata": {"name": "a"}, "spec": {"text": %q, "list": [%s0]}}`, times("a", 50_000), times("1,", 5000))
+	for _, expr := range []string{
+		"[1]" + times(".map(x, {x: x})", 30) + ".size() > 0",
+		times("[", 200) + times("]", 200) + ".size() > 0",
+		"[object.metadata.name]" + times(".map(x, x + x)", 30) + ".size() > 0",
+		"[object.spec.list]" + times(".map(x, x + x)", 30) + ".all(l, 5 in l)",
+		"[[" + times("object,", 300) + "]].all(a, [" + times("a,", 300) + "] == [" + times("a,", 300) + "])",
+		"object.spec.list.all(x, object.spec == object.spec)",
+		"object.spec.list.all(x, !object.spec.text.matches('(a?){50}b'))",
+		"object.spec.text.matches('(a?){999}b')",
+		"object.spec.text.matches('(a?){999}' + object.metadata.name)",
+	} {
+		if got := evaluate(t, cluster.Check{Expr: expr}, object); got != "too costly" {
+			t.Errorf("%.80s: got %q", expr, got)
+		}
 	}
-	if one, all := evaluate(t, check, object), evaluate(t, check, many...); one != "" || all != "too costly" {
+	check := cluster.Check{Expr: `object.spec.text + 'b' != ''`}
+	if one, all := evaluate(t, check, object), evaluate(t, check, slices.Repeat([]string{object}, 200)...); one != "" || all != "too costly" {
 		t.Errorf("one object gives %q, and many %q", one, all)
 	}
 }
