@@ -59,40 +59,52 @@ func (p Past) Recording() bool {
 
 // Ask answers from the watches or, if those have yet to start, from a fresh read.
 func (m *Monitor) Ask(ctx context.Context, q Question) (Answer, error) {
-	version, snapshot := m.changes(), m.Source.Snapshot()
-	for _, list := range snapshot.Lists {
+	read, err := m.read(ctx, false)
+	if err != nil {
+		return Answer{}, err
+	}
+	for _, list := range read.snapshot.Lists {
 		if list.Failure == cluster.NotSynced {
 			return m.AskFresh(ctx, q)
 		}
 	}
-	return m.answer(ctx, q, reading{snapshot, version, false})
+	return m.answer(ctx, q, read)
 }
 
 // AskFresh reads the cluster anew, since a stalled watch looks like a quiet cluster.
 func (m *Monitor) AskFresh(ctx context.Context, q Question) (Answer, error) {
-	version := m.changes()
-	return m.answer(ctx, q, reading{m.Source.Fresh(ctx), version, true})
+	return m.ask(ctx, q, true)
 }
 
-// reading is a snapshot, with how many of the cluster's changes it surely includes.
+func (m *Monitor) ask(ctx context.Context, q Question, fresh bool) (Answer, error) {
+	read, err := m.read(ctx, fresh)
+	if err != nil {
+		return Answer{}, err
+	}
+	return m.answer(ctx, q, read)
+}
+
+// reading is a snapshot and the history, with how many of the cluster's changes it surely includes.
 type reading struct {
 	snapshot *cluster.Snapshot
+	past     Past
 	version  int
 	fresh    bool
 }
 
-func (m *Monitor) watched() reading {
-	version := m.changes()
-	return reading{m.Source.Snapshot(), version, false}
+func (m *Monitor) read(ctx context.Context, fresh bool) (r reading, err error) {
+	if r.version, r.fresh = m.changes(), fresh; fresh {
+		r.snapshot = m.Source.Fresh(ctx)
+	} else {
+		r.snapshot = m.Source.Snapshot()
+	}
+	r.past, err = m.past(ctx)
+	return r, err
 }
 
 // answer is the one place where the server gathers the inputs of a verdict.
-func (m *Monitor) answer(ctx context.Context, q Question, read reading) (Answer, error) {
-	a := Answer{question: q, version: read.version}
-	var err error
-	if a.Past, err = m.past(ctx); err != nil {
-		return a, err
-	}
+func (m *Monitor) answer(ctx context.Context, q Question, read reading) (a Answer, err error) {
+	a = Answer{Past: read.past, question: q, version: read.version}
 	a.Inputs = policy.Inputs{
 		Snapshot: read.snapshot, Plan: q.Plan, Findings: q.Findings,
 		Exceptions: q.Policy.Exceptions(), Prerequisites: q.Policy.Checks(), Experience: recorder.Experience(a.Attempts, a.Rolls),

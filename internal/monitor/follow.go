@@ -11,8 +11,12 @@ import (
 	"github.com/draingate/draingate/policy/watch"
 )
 
-// askEvery catches what changes with time alone, such as an exception that expires.
-const askEvery = 30 * time.Second
+const (
+	// askEvery catches what changes with time alone, such as an exception that expires.
+	askEvery = 30 * time.Second
+	// longestFollow ends the following of a key that another replica has since finished with.
+	longestFollow = time.Hour
+)
 
 // followers live in the memory of the replica that last ran each key. A sweep sets them again when that one goes.
 type followers struct {
@@ -26,18 +30,19 @@ type followers struct {
 
 // follower is a key that shows an answer. Once it is listed, only askAgain touches it.
 type follower struct {
-	key      queue.Key
-	question Question
-	shown    watch.Shown
-	version  int
-	asked    time.Time
+	key          queue.Key
+	question     Question
+	shown        watch.Shown
+	version      int
+	began, asked time.Time
 }
 
 // Follow wakes a key once, when the same question gets another answer. So a busy cluster costs no GitHub calls.
 func (m *Monitor) Follow(key queue.Key, shown Answer) {
+	f := &follower{key, shown.question, watch.Shown{Summary: shown.summary()}, shown.version, m.Now(), m.Now()}
 	m.followers.mu.Lock()
 	defer m.followers.mu.Unlock()
-	m.followers.byKey[key.String()] = &follower{key, shown.question, watch.Shown{Summary: shown.summary()}, shown.version, m.Now()}
+	m.followers.byKey[key.String()] = f
 }
 
 // Forget undoes Follow.
@@ -55,14 +60,17 @@ func (m *Monitor) askAgain(ctx context.Context) error {
 	if len(due) == 0 {
 		return nil
 	}
-	read := m.watched()
+	read, err := m.read(ctx, false)
+	if err != nil {
+		return err
+	}
 	for _, f := range due {
 		answer, err := m.answer(ctx, f.question, read)
 		if err != nil {
 			return err
 		}
 		var outdated bool
-		if f.shown, outdated = f.shown.Compare(answer.summary(), now); outdated {
+		if f.shown, outdated = f.shown.Compare(answer.summary(), now); outdated || now.Sub(f.began) > longestFollow {
 			if err := m.Queue.Add(ctx, f.key); err != nil {
 				return err
 			}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/robfig/cron/v3"
+
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/fix"
@@ -82,7 +84,7 @@ func (p *paced[T]) get(now func() time.Time, load func() (T, error)) (T, error) 
 // Status goes by the watches, even before they have started.
 func (m *Monitor) Status(ctx context.Context) (Status, error) {
 	return m.status.get(m.Now, func() (Status, error) {
-		return m.statusBy(ctx, func(ctx context.Context, q Question) (Answer, error) { return m.answer(ctx, q, m.watched()) })
+		return m.statusBy(ctx, func(ctx context.Context, q Question) (Answer, error) { return m.ask(ctx, q, false) })
 	})
 }
 
@@ -113,6 +115,20 @@ func (m *Monitor) statusBy(ctx context.Context, ask func(context.Context, Questi
 		NodesOutOfService: a.Recording() || len(gate.SummarizeNodes(a.Snapshot).OutOfService()) > 0,
 	})
 	return Status{a, gate.Ruling{Decision: decision, Assessment: a.Assessment, Hold: a.Hold, Notices: notices}, q.Policy.Strict, pulls}, err
+}
+
+// CatchUpOnProbes asks for one probe if any fell due while no replica led, which River does not remember.
+func (m *Monitor) CatchUpOnProbes(ctx context.Context, schedule cron.Schedule) error {
+	const onItsWay = time.Minute
+	probes, err := m.Store.Probes(ctx, m.Cluster.Name, 1)
+	last := m.Installed
+	if len(probes) > 0 {
+		last = probes[0].At
+	}
+	if err != nil || m.Now().Sub(schedule.Next(last)) < onItsWay {
+		return err
+	}
+	return m.Queue.Add(ctx, queue.Key{Kind: queue.Probe, Cluster: m.Cluster.Name})
 }
 
 // Probe adds the status to the cluster's history. Telling people is other work, so that retrying that adds no probe.

@@ -57,6 +57,9 @@ func New(s *store.Store, now func() time.Time, log *slog.Logger) (*Queue, error)
 	workers := river.NewWorkers()
 	river.AddWorker(workers, q.worker)
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, j *river.Job[Reminder]) error {
+		if early := j.Args.At.Sub(now()); early > 0 { // another replica's clock set it
+			return river.JobSnooze(early)
+		}
 		return q.Add(ctx, j.Args.Keys...)
 	}))
 	var err error

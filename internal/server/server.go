@@ -102,6 +102,12 @@ func (s *Server) Reconcile(ctx context.Context, key queue.Key) error {
 			return m.Probe(ctx)
 		}
 		return nil // the operator has since taken it off the list
+	case queue.Sweep:
+		if cluster, _, listed := s.Settings.Find(key.Repository); listed {
+			if err := s.Monitors[cluster.Name].CatchUpOnProbes(ctx, s.Settings.Probes.Schedule); err != nil {
+				return err
+			}
+		}
 	}
 	return s.reconciler.Reconcile(ctx, key)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 var functions = template.FuncMap{
-	"text": text, "sentence": sentence, "when": report.When, "span": policy.Span, "count": policy.Count, "names": policy.Names,
+	"text": text, "sentence": sentence, "when": report.When, "span": policy.Span, "count": policy.Count,
 	"printable": report.Printable, "statement": report.Audience{}.Statement, "fix": fixOf,
 	"row":     func(site string, p watch.Prediction) predictionRow { return predictionRow{p, site} },
 	"percent": func(share float64) string { return fmt.Sprintf("%.2f%%", share) },

@@ -70,3 +70,15 @@ func TestFlappingAParkedBumpAndARollCauseNoAlert(t *testing.T) {
 		t.Error(issue.Body())
 	}
 }
+
+func TestProbesThatWereMissedCountAsOne(t *testing.T) {
+	w := newWorld(t)
+	w.Stop()
+	w.Hub.Advance(2 * time.Hour)
+	w.Start()
+	w.Wait(time.Minute)
+	w.Sweep()
+	if probes, err := w.Server.Store.Probes(t.Context(), ClusterName, 0); err != nil || len(probes) != 1 {
+		t.Errorf("%d probes, %v", len(probes), err)
+	}
+}
