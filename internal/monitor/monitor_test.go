@@ -124,6 +124,9 @@ func TestABrokenSimulationIsUnknownAndStopsNothing(t *testing.T) {
 			r := newRig(t)
 			r.check(r.Queue.Start(t.Context(), func(context.Context, queue.Key) error { return nil }))
 			defer r.Queue.Stop(context.WithoutCancel(t.Context())) //nolint:errcheck // the test is over
+			for !r.Queue.Leading() {
+				time.Sleep(10 * time.Millisecond)
+			}
 			r.simulator.limit = 200 * time.Millisecond
 			r.simulator.assess = func(in policy.Inputs) policy.Assessment {
 				if in.Plan.Parallel == 1 {

@@ -26,8 +26,9 @@ var tapes = store.State[recorder.Tape]{Kind: "tape"}
 
 // recording is the recorder's place in the loop.
 type recording struct {
-	// version and looked are as of its last look.
+	// version, leading and looked are as of its last look.
 	version int
+	leading bool
 	looked  time.Time
 	// tape is nil unless this replica has watched without a break since it was stored.
 	tape   *recorder.Tape
@@ -35,16 +36,16 @@ type recording struct {
 }
 
 func (m *Monitor) record(ctx context.Context) error {
-	r, version := &m.recording, m.changes()
-	if !m.Queue.Leading() {
+	r, version, leading := &m.recording, m.changes(), m.Queue.Leading()
+	if !leading {
 		r.tape = nil // another replica is recording
 	}
-	if version == r.version && m.Now().Sub(r.looked) < recordEvery {
+	if version == r.version && leading == r.leading && m.Now().Sub(r.looked) < recordEvery {
 		return nil
 	}
 	snapshot := m.Source.Snapshot()
-	r.version, r.looked = version, m.Now()
-	if m.noteUnread(snapshot); !m.Queue.Leading() {
+	r.version, r.leading, r.looked = version, leading, m.Now()
+	if m.noteUnread(snapshot); !leading {
 		return nil
 	}
 	return m.recordSnapshot(ctx, snapshot)

@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
@@ -14,6 +15,11 @@ import (
 func (w *World) tick() {
 	w.t.Helper()
 	ctx, now := context.Background(), w.Hub.Now()
+	for deadline := time.Now().Add(time.Minute); !w.Server.Queue.Leading(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) { // on PostgreSQL, River's election takes a moment
+			w.t.Fatalf("the only replica does not lead")
+		}
+	}
 	for _, m := range w.Server.Monitors {
 		w.check(m.Step(ctx))
 	}
