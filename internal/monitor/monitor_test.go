@@ -10,10 +10,10 @@ import (
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/store"
-	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/readiness"
+	"github.com/draingate/draingate/test/fakecluster"
 	"github.com/draingate/draingate/test/testdb"
 )
 
@@ -21,7 +21,7 @@ import (
 type rig struct {
 	*Monitor
 	t           *testing.T
-	source      *k8s.Recorded
+	source      *fakecluster.Recorded
 	now         time.Time
 	verdict     policy.Verdict
 	simulations atomic.Int32
@@ -35,7 +35,7 @@ func (r *rig) check(err error) {
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{t: t, now: time.Date(2026, 9, 1, 9, 0, 0, 0, time.UTC), verdict: policy.Ready, source: k8s.NewRecorded(oneNode(false))}
+	r := &rig{t: t, now: time.Date(2026, 9, 1, 9, 0, 0, 0, time.UTC), verdict: policy.Ready, source: fakecluster.NewRecorded(oneNode(false))}
 	db, err := store.Open(t.Context(), testdb.Address(t))
 	r.check(err)
 	t.Cleanup(func() { db.Close() })

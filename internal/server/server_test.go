@@ -16,6 +16,7 @@ import (
 	"github.com/draingate/draingate/internal/server"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/k8s"
+	"github.com/draingate/draingate/test/fakecluster"
 	"github.com/draingate/draingate/test/fakegithub"
 	"github.com/draingate/draingate/test/scenario"
 	"github.com/draingate/draingate/test/testdb"
@@ -31,7 +32,7 @@ func newServer(t *testing.T, hub *fakegithub.Hub, listen string) *server.Server 
 	github := hub.Options()
 	settings.App = config.App{ID: github.AppID, PrivateKey: string(github.PrivateKey), WebhookSecret: fakegithub.Secret, APIURL: github.APIURL}
 	s, err := server.New(t.Context(), server.Options{
-		Settings: settings, Clusters: map[string]k8s.Source{"default": k8s.NewRecorded(scenario.Shop())}, Now: time.Now, Log: slog.New(slog.DiscardHandler),
+		Settings: settings, Clusters: map[string]k8s.Source{"default": fakecluster.NewRecorded(scenario.Shop())}, Now: time.Now, Log: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)

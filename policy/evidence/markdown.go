@@ -62,12 +62,6 @@ func Criteria(body string) []policy.Text {
 	return items
 }
 
-// Unticked returns the wording of a pull request's open task boxes.
-func Unticked(body string) []policy.Text {
-	_, empty := taskBoxes(body)
-	return empty
-}
-
 // wording is a block's words, with its code spans and no other markup.
 func wording(block ast.Node, source []byte) policy.Text {
 	if block == nil {

@@ -34,7 +34,7 @@ func TestUnticked(t *testing.T) {
 		"### Release Notes", "", "<details>", "", "### v1.13.9", "- [ ] upstream's", "", "</details>", "",
 		"### Configuration", "", " - [ ] <!-- rebase-check -->Tick to rebase", "- [ ] tell the team",
 	}, "\n")
-	if got, want := plain(Unticked(body)), "bump the `iso`|and its checksum|tell the team"; got != want {
+	if got, want := plain(Checklist{}.Next(body, "", false).Unticked), "bump the `iso`|and its checksum|tell the team"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
