@@ -15,6 +15,7 @@ import (
 	"github.com/draingate/draingate/internal/doctor"
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/test/fakecluster"
 	"github.com/draingate/draingate/test/fakegithub"
 )
 
@@ -54,7 +55,7 @@ func examine(t *testing.T, harm func(*patient)) (doctor.Report, *fakegithub.Hub)
 	hub.SetApp(p.app)
 
 	return doctor.Examine(t.Context(), p.settings, func(config.Cluster) (k8s.Source, error) {
-		return k8s.NewRecorded(&cluster.Snapshot{Lists: map[*cluster.Kind]cluster.List{
+		return fakecluster.NewRecorded(&cluster.Snapshot{Lists: map[*cluster.Kind]cluster.List{
 			cluster.Nodes.Kind: {}, cluster.Pods.Kind: {Failure: p.pods}, cluster.Autoscalers.Kind: {Failure: p.autoscalers},
 		}}), p.connect
 	}), hub
