@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/operator/longhorn"
 )
 
@@ -118,9 +119,9 @@ func slowDrainFinding(slow []slowDrain) policy.Finding {
 
 func (s slowDrain) describe() policy.Text {
 	pod, expected, limit := s.slowest, policy.Span(s.Expected.Duration()), policy.Span(s.Limit.Duration())
-	subject := policy.Say("%s %s", policy.Name(s.Kind), policy.Name(s.Object))
-	if plainKinds[s.Kind] {
-		subject = policy.Say("%s %s", s.Kind, policy.Name(s.Object))
+	subject := policy.Name(s.Object)
+	if s.Kind == cluster.Deployments.Name || s.Kind == cluster.StatefulSets.Name { // a custom kind is outside text
+		subject = policy.Text(s.Kind) + " " + subject
 	}
 	var what policy.Text
 	switch {
@@ -141,9 +142,6 @@ func (s slowDrain) describe() policy.Text {
 	}
 	return policy.Say("%s. The drain of %s times out after %s, and the roller then %s.", what, policy.Name(s.Node), limit, s.turn.Behaviour.OnExpiry)
 }
-
-// plainKinds tell nothing of a cluster. Any other kind is outside text.
-var plainKinds = map[string]bool{"Deployment": true, "StatefulSet": true, "ReplicaSet": true, "Job": true, "Pod": true, "Cluster": true}
 
 // measuredDrains holds the usual length of this cluster's drains against the timeout, whatever makes them that long.
 func (r *roll) measuredDrains() []policy.Finding {

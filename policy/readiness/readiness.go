@@ -128,6 +128,3 @@ func judge(f policy.Finding, in policy.Inputs) policy.Finding {
 	}
 	return f
 }
-
-// Behind names the nodes that the plan covers and that do not run its target.
-func Behind(s *cluster.Snapshot, plan policy.Plan) []string { return plan.Behind(s) }

@@ -94,58 +94,6 @@ func (c *controller) peerStarting(volumes []*volume) *sim.Cause {
 	return nil
 }
 
-// strandedOn explains replicas that nothing will relieve. Volumes with the same reason share a finding.
-func (c *controller) strandedOn(h *host, volumes []*volume) (causes []*sim.Cause) {
-	reason := func(v *volume) (policy.Text, policy.Text) {
-		drainPolicy := c.settings["node-drain-policy"]
-		switch {
-		case v.healthyReplicas() == 0:
-			return "it holds a replica of %s, whose replicas have all failed", "Salvage or restore the volume."
-		case v.Spec.DataLocality == "strict-local":
-			return "it holds the only replica of %s, which `strict-local` keeps from having another", "Move the data to a volume with two or more replicas."
-		case drainPolicy == evictAll && v.covered(h):
-			return "Longhorn's drain policy moves every replica off the node, and that of %s has nowhere to go", "Add a storage node, or room on one that holds no replica of the volume."
-		case v.short() && c.cannotRebuild(v) != "":
-			return "it holds the only healthy replica of %s, and " + c.cannotRebuild(v), c.rebuildRemedy(v)
-		case v.healthyReplicas() > 1:
-			return "it holds the only usable replica of %s: the others are on this node too, or on one that is cordoned or down",
-				"Bring the other replicas' nodes back into service, or add a replica on another node."
-		case drainPolicy == evictIfLast:
-			return "it holds the only replica of %s, and Longhorn cannot move that elsewhere", c.rebuildRemedy(v)
-		}
-		return "it holds the only replica of %s, which Longhorn will not give up", "Give the volume a second replica, and attach it until that is built."
-	}
-	for len(volumes) > 0 {
-		text, remedy := reason(volumes[0])
-		var alike, others []*volume
-		for _, v := range volumes {
-			if its, _ := reason(v); its == text {
-				alike = append(alike, v)
-			} else {
-				others = append(others, v)
-			}
-		}
-		volumes, causes = others, append(causes, &sim.Cause{
-			Rule: LastReplica, Severity: policy.Blocked, Kind: alike[0].kind(), Object: alike[0].label(), Text: policy.Say(string(text), named(alike)), Remedy: remedy,
-			Fingerprint: policy.Digest(text, alike[0].Spec.NumberOfReplicas), Edits: c.secondReplicas(alike),
-		})
-	}
-	return causes
-}
-
-// secondReplicas gives a second replica to each volume that is meant to have one, and may have more.
-func (c *controller) secondReplicas(volumes []*volume) (edits []policy.Edit) {
-	for _, v := range volumes {
-		if v.Spec.NumberOfReplicas == 1 && v.Spec.DataLocality != "strict-local" {
-			edits = append(edits, policy.PatchSpec(Volumes.Kind, &v.Meta, "numberOfReplicas", 2, "A second replica serves the volume while the first one's node restarts."))
-			if !c.rebuildsNow(v) {
-				edits = append(edits, policy.PatchSpec(Volumes.Kind, &v.Meta, "offlineRebuilding", "enabled", "Longhorn then builds it while the volume is detached."))
-			}
-		}
-	}
-	return edits
-}
-
 // wantsToMove reports whether Longhorn tries to take the replica off its cordoned node: by its
 // drain policy, or to keep the data beside a pod that has gone elsewhere.
 func (c *controller) wantsToMove(r *replica) bool {
