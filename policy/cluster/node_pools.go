@@ -27,10 +27,11 @@ func (p NodePool) Has(n *Node) bool {
 
 // AddsNodes reports whether the container is a node autoscaler.
 func (c *Container) AddsNodes() bool {
-	return strings.Contains(c.Image, "cluster-autoscaler") &&
-		(c.Runs("cluster-autoscaler") || c.Runs("cluster-autoscaler-amd64") || c.Runs("cluster-autoscaler-arm64")) ||
-		strings.Contains(c.Image, "karpenter") && !c.Runs("karpenter/webhook")
+	return (strings.Contains(c.Image, "cluster-autoscaler") || strings.Contains(c.Image, "karpenter")) && // far cheaper than the expression
+		autoscalerImage.MatchString(c.Image)
 }
+
+var autoscalerImage = regexp.MustCompile(`(^|/)(cluster-autoscaler(-amd64|-arm64)?|karpenter(/controller|-provider-\w+)?)(:|$)`)
 
 // A pool is "min:max:name", or "min:max:type:region:name".
 var poolFlag = regexp.MustCompile(`(?:^|\s)(--nodes|--max-nodes-total)[= ]["']?(\d[\w:./-]*)`)

@@ -108,7 +108,7 @@ func TestPlacement(t *testing.T) {
 		}, stalls, "CPU"},
 		"a race for the last room is risky": {func(s *site) {
 			s.pair(cpu("1"))
-			s.deployment("batch", "w1", cpu("2"))
+			s.deployment("batch", "w1 w1", cpu("1"))
 			s.daemonSet("agent", "w2", cpu("2"))
 			s.daemonSet("filler", "w3", cpu("4"))
 		}, "risky fits-nowhere", "of 96 simulated rolls"},

@@ -39,8 +39,8 @@ type Budget struct {
 	// unscalable counts the pods whose controller has no size; custom, those whose size only the status tells.
 	unscalable, custom int
 
-	// evicted counts the pods that have spent it in the current drain, waveSize at a time.
-	evicted, waveSize int
+	// Of its pods that the current drain has listed, some have been evicted, waveSize at a time.
+	listed, evicted, waveSize int
 }
 
 func (w *World) addBudgets() {
@@ -56,6 +56,7 @@ func (w *World) addBudgets() {
 }
 
 func (b *Budget) reset() {
+	b.listed, b.evicted = 0, 0
 	b.Pods, b.Off, b.unobserved = b.selected, false, b.Status.ObservedGeneration < b.Generation
 }
 

@@ -9,12 +9,10 @@ import (
 // chance is how one playout settles what a real roll leaves open.
 type chance struct {
 	*rand.Rand
-	// unlucky has pods with a budget come last for the room that there is, and nodes roll in reverse where the roller has no order.
+	// unlucky has the pods that a drain waits for come last for what room there is, and reverses a roll that has no fixed order.
 	unlucky bool
-	// scheduleBetweenEvictions places a replacement before the next eviction is tried.
-	scheduleBetweenEvictions bool
-	// drainBeforeSettling starts a drain before waiting pods have noticed the last uncordon.
-	drainBeforeSettling bool
+	// inArrivalOrder has the scheduler keep up with new pods, so that priority puts none ahead.
+	inArrivalOrder bool
 	// suboptimalPlacement has the scheduler stray a little from its best choice.
 	suboptimalPlacement bool
 	// failuresRecur has a crashing pod's replacement crash too, though others of its template run.
@@ -27,9 +25,7 @@ type chance struct {
 func chanceOf(playout int) chance {
 	c := chance{Rand: rand.New(rand.NewPCG(uint64(playout), 0)), unlucky: playout == 1, ordinary: playout > 1}
 	c.failuresRecur, c.suboptimalPlacement = playout%4 == 1, playout%3 == 2
-	if c.ordinary {
-		c.scheduleBetweenEvictions, c.drainBeforeSettling = c.IntN(2) == 0, c.IntN(3) == 0
-	}
+	c.inArrivalOrder = c.ordinary && c.IntN(2) == 0
 	return c
 }
 
@@ -37,11 +33,25 @@ func shuffle[T any](c chance, items []T) {
 	c.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 }
 
-// arrange puts pods that race each other in an order.
+// arrange puts pods in the order in which they reach the scheduler. A Deployment
+// replaces a pod at once, and so before any controller that waits for the old pod to stop.
 func (w *World) arrange(pods []*Pod) {
-	if shuffle(w.chance, pods); w.chance.unlucky {
-		slices.SortStableFunc(pods, func(a, b *Pod) int { return cmp.Compare(min(1, len(a.budgets)), min(1, len(b.budgets))) })
+	lateness := func(p *Pod) (late int) {
+		if p.owner.keepsIdentity {
+			late = 2
+		}
+		if w.chance.unlucky && slices.ContainsFunc(p.budgets, func(b *Budget) bool { return b.listed > b.evicted }) {
+			late++
+		}
+		return late
 	}
+	shuffle(w.chance, pods)
+	slices.SortStableFunc(pods, func(a, b *Pod) int {
+		if w.chance.inArrivalOrder {
+			return lateness(a) - lateness(b)
+		}
+		return cmp.Or(cmp.Compare(w.precedence(b), w.precedence(a)), lateness(a)-lateness(b))
+	})
 }
 
 // Pick returns one of several things between which a controller is free to choose.

@@ -43,18 +43,21 @@ func (w *World) list(n *Node) (listed []*Pod) {
 func (w *World) drain(listed []*Pod) {
 	for _, p := range listed {
 		for _, b := range p.budgets {
-			b.evicted = 0
+			b.listed, b.evicted = 0, 0
+		}
+	}
+	for _, p := range listed {
+		for _, b := range p.budgets {
+			b.listed++
 		}
 	}
 	for w.step(len(listed)) {
 		progress := false
-		w.arrange(listed)
+		shuffle(w.chance, listed)
 		for _, p := range listed {
 			if p.listed && w.evictable(p) {
 				w.evict(p)
-				if progress = true; w.chance.scheduleBetweenEvictions {
-					w.createAndSchedule()
-				}
+				progress = true
 			}
 		}
 		progress = w.settle() || progress

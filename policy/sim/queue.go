@@ -83,7 +83,6 @@ func (w *World) createAndSchedule() (changed bool) {
 		return false
 	}
 	w.arrange(active)
-	slices.SortStableFunc(active, func(a, b *Pod) int { return cmp.Compare(w.precedence(b), w.precedence(a)) })
 	offerAbove := func(precedence int64) {
 		for ; len(benches) > 0 && int64(benches[0].precedence) > precedence; benches = benches[1:] {
 			for i, n := range freed {
@@ -94,10 +93,14 @@ func (w *World) createAndSchedule() (changed bool) {
 		}
 	}
 	seniority := int64(w.chance.IntN(2)) // whether, among equals, those that have waited go first
-	for _, p := range active {
+	for i, p := range active {
 		offerAbove(int64(w.precedence(p)) - seniority)
 		p.queued = false
-		changed = w.attempt(p) || changed
+		if changed = w.attempt(p) || changed; w.chance.suboptimalPlacement && len(s.freed) > s.offered {
+			// Victims take time to stop, so the rest of the queue has no first call on the room that they leave.
+			s.active = append(s.active, active[i+1:]...)
+			break
+		}
 	}
 	offerAbove(math.MinInt64)
 	return changed

@@ -43,12 +43,9 @@ func (w *World) roll() {
 		for len(w.Draining) > 0 {
 			w.restart(w.Draining[0])
 		}
-		if !w.chance.drainBeforeSettling {
-			w.settle()
-		}
+		w.settle() // the scheduler notices an uncordon before the next drain has listed its pods
 		batches, rest = rest[0].Batch+1, rest[size:]
 	}
-	w.settle()
 	w.reportLosses()
 	if w.duration = w.Clock; len(w.turns) > 0 {
 		w.duration += time.Duration(w.turns[len(w.turns)-1].Batch+1-batches) * turnTime

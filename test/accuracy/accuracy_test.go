@@ -40,7 +40,7 @@ func TestJudge(t *testing.T) {
 	right := func(n int) []trial {
 		return slices.Repeat([]trial{rolled(policy.Ready, 0, "f"), rolled(policy.Blocked, 1, "s")}, n)
 	}
-	risky := func(n int) []trial { return slices.Repeat([]trial{rolled(policy.Risky, 0.2, "fsfff")}, n) }
+	risky := func(n int) []trial { return slices.Repeat([]trial{rolled(policy.Risky, 0.2, "fffff")}, n) }
 	for name, c := range map[string]struct {
 		trials []trial
 		want   string
@@ -52,6 +52,7 @@ func TestJudge(t *testing.T) {
 		"finishing called blocked":  {[]trial{rolled(policy.Blocked, 0.6, "sffsf")}, "called blocked"},
 		"finishing called wait":     {[]trial{rolled(policy.Wait, 1, "fff")}, "called wait"},
 		"finishing called unknown":  {[]trial{rolled(policy.Unknown, 0, "fff")}, "called unknown"},
+		"risky, and borne out":      {slices.Repeat([]trial{rolled(policy.Risky, 0.2, "fsfff")}, 3), ""},
 		"one risky in a small run":  {slices.Concat(right(2), risky(1)), ""},
 		"two risky in a small run":  {slices.Concat(right(2), risky(2)), "2 of the 4 rolls that finish"},
 		"5% risky in a large run":   {slices.Concat(right(76), risky(4)), ""},
@@ -72,6 +73,7 @@ func TestWhichRollsAreRepeated(t *testing.T) {
 		{rolled(policy.Ready, 0, "s"), true}, {rolled(policy.Ready, 0, "sff"), true},
 		{rolled(policy.Ready, 0, "sfff"), false}, {rolled(policy.Blocked, 1, "fff"), false},
 		{rolled(policy.Risky, 0.1, "ffff"), true}, {rolled(policy.Blocked, 0.7, "sssss"), false},
+		{rolled(policy.Risky, 0.4, "sssff"), true}, {rolled(policy.Risky, 0.4, "sssffff"), true}, {rolled(policy.Risky, 0.4, "sssssssssssssss"), false},
 	} {
 		if c.needsAnotherRoll(5) != c.again {
 			t.Errorf("%s: another roll is %t", c.trial, !c.again)

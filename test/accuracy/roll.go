@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/draingate/draingate/test/testcluster"
@@ -136,9 +137,9 @@ func lastRefusal(ctx context.Context, c *testcluster.Cluster, pods []corev1.Pod)
 		refusal = c.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").MaxRetries(0).
 			Body(&policyv1.Eviction{
 				ObjectMeta:    metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace},
-				DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}},
+				DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}, Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 			}).Do(ctx).Error()
-		if refusal == nil {
+		if refusal == nil || apierrors.IsNotFound(refusal) || apierrors.IsConflict(refusal) { // the drain has just taken it
 			return nil
 		}
 	}

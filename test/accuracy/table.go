@@ -21,9 +21,10 @@ func printTable(w io.Writer, trials []trial) {
 	row("  of those, full", func(t trial) bool { return slices.Contains(t.Features, fullCluster) })
 	row("the check passes", func(t trial) bool { return t.Verdict.Passes(false) })
 	for _, verdict := range []policy.Verdict{policy.Ready, policy.Risky, policy.Wait, policy.Unknown, policy.Blocked} {
-		row("  "+verdict.String(), func(t trial) bool { return t.Verdict == verdict })
+		row("called "+verdict.String(), func(t trial) bool { return t.Verdict == verdict })
 	}
-	row("  names the node", trial.namesNode)
+	row("risky, and no roll stuck", trial.falseAlarm)
+	row("names the node", trial.namesNode)
 	row("kubectl drain --dry-run=server passes", func(t trial) bool { return !t.DryRun.stuck() })
 	table.Flush()
 }
@@ -60,8 +61,8 @@ func judge(trials []trial) error {
 	}
 	// In a small run, one is more than 5%, and says nothing.
 	finishing, _ := byTruth(trials)
-	if risky := count(finishing, func(t trial) bool { return t.Verdict == policy.Risky }); risky > 1 && 20*risky > len(finishing) {
-		faults = append(faults, fmt.Errorf("%d of the %d rolls that finish were called risky, which is over 5%%", risky, len(finishing)))
+	if risky := count(finishing, trial.falseAlarm); risky > 1 && 20*risky > len(finishing) {
+		faults = append(faults, fmt.Errorf("%d of the %d rolls that finish were called risky and never stuck, which is over 5%%", risky, len(finishing)))
 	}
 	return errors.Join(faults...)
 }

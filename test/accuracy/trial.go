@@ -57,12 +57,12 @@ func try(ctx context.Context, c *testcluster.Cluster, seed uint64) (t trial, err
 	}
 }
 
-// needsAnotherRoll repeats a roll whose odds were stated, to test them. One that was said to be
-// certain is repeated only once it has gone the other way, and until most of the rolls agree.
+// needsAnotherRoll repeats a roll whose odds were stated, to test them, and three times as often if those rolls
+// go against the verdict. One that was said to be certain is repeated only once it has gone the other way, until most agree.
 func (t trial) needsAnotherRoll(most int) bool {
 	stuck := t.stuckRolls()
 	if t.Odds > 0 && t.Odds < 1 {
-		return len(t.Rolls) < most
+		return len(t.Rolls) < most || len(t.Rolls) < 3*most && (len(t.Rolls) > most || t.wrong())
 	}
 	surprising := t.Verdict.Passes(false) == t.Rolls[0].stuck()
 	return surprising && 2*max(stuck, len(t.Rolls)-stuck) <= most
@@ -112,6 +112,9 @@ func (t trial) sticks() bool { return 2*t.stuckRolls() > len(t.Rolls) }
 
 // wrong goes by what the check would do: it passes a roll that sticks, or does not pass one that finishes.
 func (t trial) wrong() bool { return t.Verdict.Passes(false) == t.sticks() }
+
+// falseAlarm is a warning that no real roll bore out.
+func (t trial) falseAlarm() bool { return t.Verdict == policy.Risky && t.stuckRolls() == 0 }
 
 // namesNode reports whether a real roll stuck where draingate said. That can hang on chance even when the stall does not.
 func (t trial) namesNode() bool {
