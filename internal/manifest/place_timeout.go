@@ -3,7 +3,6 @@ package manifest
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +12,8 @@ import (
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/internal/yamlfile"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/fix"
+	"github.com/draingate/draingate/policy/operator/tuppr"
 )
 
 // placeTimeout writes a timeout where the roller reads it, with the reason above it.
@@ -23,24 +24,27 @@ func (e *editor) placeTimeout(ctx context.Context, edit *policy.Edit) error {
 	}
 	// Each survey reads the files as they have been edited so far.
 	var failure error
-	current := func() (setting policy.Setting, pin policy.Source) {
+	current := func() (plan policy.Plan, at, pin policy.Source) {
 		survey, err := e.reader.Survey(ctx, e.rev)
 		failure = err
 		for _, c := range survey.Candidates {
-			if s := *edit.Timeout.In(&c.Plan); s.Source.File == given.File && c.Plan.Roller == e.in.Plan.Roller &&
-				(pin.File == "" || distance(s.Source, given) < distance(setting.Source, given)) {
-				setting, pin = s, c.Source
+			if s := edit.Timeout.In(&c.Plan).Source; s.File == given.File && c.Plan.Roller == e.in.Plan.Roller &&
+				(at.File == "" || distance(s, given) < distance(at, given)) {
+				plan, at, pin = c.Plan, s, c.Source
 			}
 		}
-		return setting, pin
+		return plan, at, pin
 	}
-	setting, pin := current()
-	if _, err := e.source.Read(ctx, []repo.File{{Rev: e.rev, Path: given.File}}); err != nil || setting.Source.File == "" {
+	plan, at, pin := current()
+	if _, err := e.source.Read(ctx, []repo.File{{Rev: e.rev, Path: given.File}}); err != nil || at.File == "" {
 		return failure
 	}
 
-	at, value := setting.Source, edit.Timeout.Format(e.in.Plan, edit.Value.Duration())
-	holds := func() bool { now, _ := current(); return now.Set && now.Value >= edit.Value.Duration() }
+	value, check := edit.Timeout.Format(plan, edit.Value.Duration()), fix.HealthCheck(plan, *edit)
+	holds := func() bool {
+		now, _, _ := current()
+		return edit.Timeout.In(&now).Value >= edit.Value.Duration() || check != nil && tuppr.WaitsFor(now, tuppr.Longhorn, nil)
+	}
 	// What is written in the repository names nothing in the cluster, since the repository may be public.
 	reason := strings.ReplaceAll(edit.Reason.Render(func(string) string { return "it" }, func(quote string) string { return quote }), "`", "")
 	for _, comment := range []string{reason, ""} { // in a folded script, a comment would swallow the command
@@ -56,8 +60,8 @@ func (e *editor) placeTimeout(ctx context.Context, edit *policy.Edit) error {
 			if pin.File == at.File { // next to the version, GitHub lets a bump's review suggest it
 				a.after = pin.Key[strings.LastIndexByte(pin.Key, '.')+1:]
 			}
-			if strings.HasSuffix(at.Key, "healthChecks") {
-				a.path, a.value = append(a.path, "-"), append(slices.Clone(longhornCheck), "timeout", value)
+			if check != nil {
+				a.path, a.value = append(a.path, "-"), check
 			}
 			return assign(d, text, a)
 		}
@@ -69,11 +73,6 @@ func (e *editor) placeTimeout(ctx context.Context, edit *policy.Edit) error {
 }
 
 func distance(a, b policy.Source) int { return max(a.Line-b.Line, b.Line-a.Line) }
-
-// longhornCheck is the health check that has tuppr wait for Longhorn. A detached volume's robustness is unknown.
-var longhornCheck = []string{
-	"apiVersion", "longhorn.io/v1beta2", "kind", "Volume", "expr", `status.robustness in ["healthy", "unknown"]`,
-}
 
 // pathTo splits a source's dotted key. Through a list, it takes the item that holds the source's line.
 func pathTo(n *yaml.Node, at policy.Source) (path []string) {

@@ -112,16 +112,8 @@ func Mend(in policy.Inputs, manifests []Manifest, roll Roll, as policy.Assessmen
 
 // nextRoll is a roll of every node, as the next upgrade will be.
 func nextRoll(in policy.Inputs) policy.Inputs {
-	in.Plan, in.Findings, in.Prerequisites = everyNode(in.Plan), nil, nil
+	in.Plan, in.Findings, in.Prerequisites = in.Plan.EveryNode(), nil, nil
 	return in
-}
-
-func everyNode(plan policy.Plan) policy.Plan {
-	plan.Target, plan.Changes, plan.Image, plan.Others = "", nil, policy.Image{}, slices.Clone(plan.Others)
-	for i, other := range plan.Others {
-		plan.Others[i] = everyNode(other)
-	}
-	return plan
 }
 
 // With returns the inputs with the manifests applied to the cluster.

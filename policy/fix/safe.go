@@ -81,7 +81,7 @@ func lengthen(plan *policy.Plan, edit policy.Edit) error {
 	case policy.NodeDeadline:
 		current, settable = roller.NodeDeadline, roller.NodeDeadline > 0
 	case policy.StorageWait:
-		settable = roller.StorageWaitKey != ""
+		settable = roller.StorageWaitKey != "" && (plan.Tuppr == nil || !plan.Tuppr.PreHooks) // with those, it skips its checks
 	}
 	if !settable || d <= current {
 		return fmt.Errorf("the roller takes no longer %s of %s", edit.Timeout, policy.Span(d))

@@ -59,7 +59,7 @@ func (s *search) run(findings []policy.Finding) *policy.Fix {
 	}
 	return &policy.Fix{
 		Before: policy.Worst(start.findings), After: policy.Worst(best.findings),
-		Edits: s.described(combine(best.options)), Remaining: best.findings,
+		Edits: described(s.in, combine(best.options)), Remaining: best.findings,
 	}
 }
 
@@ -251,22 +251,4 @@ func (t trial) needs(i int, start trial) bool {
 	return o.finding.Basis == policy.Certain && o.edits[0].Timeout == "" && !among(t.findings, o.finding) &&
 		!slices.ContainsFunc(t.options[:i], shared) && !slices.ContainsFunc(t.options[i+1:], shared) &&
 		!slices.ContainsFunc(t.findings, func(f policy.Finding) bool { return !among(start.findings, f) })
-}
-
-// described adds what a person needs to make by hand the edits that no file turns out to hold.
-func (s *search) described(edits []policy.Edit) []policy.Edit {
-	plan := s.in.Plan
-	rollers := map[policy.Timeout]string{
-		policy.DrainTimeout: plan.Behaviour().TimeoutKey, policy.StorageWait: plan.Behaviour().StorageWaitKey,
-		policy.NodeDeadline: plan.Behaviour().DeadlineKey,
-	}
-	for i, e := range edits {
-		if e.Timeout != "" {
-			edits[i].Key = cmp.Or(rollers[e.Timeout], e.Timeout.In(&plan).Source.Key, string(e.Timeout))
-			edits[i].Diff = "+" + edits[i].Key + ": " + e.Timeout.Format(plan, e.Value.Duration()) + "\n"
-		} else if s.in.Snapshot.Find(KindOf(e), e.Namespace, e.Name).Metadata().Labels["app.kubernetes.io/managed-by"] == "Helm" {
-			edits[i].Reason += " Helm manages it, so set that in the chart's values too."
-		}
-	}
-	return edits
 }

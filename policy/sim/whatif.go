@@ -18,11 +18,7 @@ func (l *workload) adoptWhatIf() {
 	update := l.pods[i].Update
 	for _, p := range l.pods {
 		if p.missing { // the simulation's own copy
-			if p.Update = (&cluster.Update{New: true, Topology: update.Topology}); update.Spec != nil {
-				volumes := p.Spec.Volumes
-				p.Spec = *update.Spec
-				p.Spec.NodeName, p.Spec.Volumes = "", volumes
-			}
+			p.Update = &cluster.Update{New: true, Spec: update.Spec, Topology: update.Topology}
 		}
 		if p.Update != nil && p.Update.New && p.On == nil {
 			p.state, p.health, p.missing = wanted, fine, l.source != nil
@@ -30,16 +26,16 @@ func (l *workload) adoptWhatIf() {
 	}
 }
 
-// updatedShape is that of a running pod's new template.
+// updatedShape is that of a pod's new template, which a pod that is yet to be created has from the start.
 func (w *World) updatedShape(p *Pod, shapes map[*workload]*shape) *shape {
 	if p.Update == nil || p.Update.Spec == nil {
 		return p.next
 	}
-	return memo(shapes, p.owner, func() *shape {
-		s := w.newShape(p, p.Update.Spec)
-		s.priority = p.Update.Spec.Priority
-		return s
-	})
+	s := memo(shapes, p.owner, func() *shape { return w.newShape(p, p.Update.Spec) })
+	if s.priority = p.Update.Spec.Priority; p.Update.New {
+		p.shape = s
+	}
+	return s
 }
 
 // settleWhatIf binds new volumes where their pods have landed, and rolls out new templates.
