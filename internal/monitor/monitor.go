@@ -79,7 +79,7 @@ func (m *Monitor) Step(ctx context.Context) error { return errors.Join(m.record(
 func (m *Monitor) repeat(ctx context.Context, doing string, rest time.Duration, step func(context.Context) error) {
 	for warned := (time.Time{}); ctx.Err() == nil; {
 		began := time.Now()
-		if err := contain(func() error { return step(ctx) }); err != nil && ctx.Err() == nil && time.Since(warned) > 10*time.Second {
+		if err := Contain(func() error { return step(ctx) }); err != nil && ctx.Err() == nil && time.Since(warned) > 10*time.Second {
 			warned = time.Now()
 			m.Log.WarnContext(ctx, doing, "error", err)
 		}
@@ -90,8 +90,8 @@ func (m *Monitor) repeat(ctx context.Context, doing string, rest time.Duration, 
 	}
 }
 
-// contain turns a panic into an error. Clusters hold things that no test foresaw, and one must not end the server.
-func contain(do func() error) (err error) {
+// Contain turns a panic into an error. Clusters hold things that no test foresaw, and one must not end the server.
+func Contain(do func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())

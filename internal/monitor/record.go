@@ -57,7 +57,7 @@ func (m *Monitor) Flush(ctx context.Context) error {
 		return nil
 	}
 	m.recording.stored = time.Time{}
-	return contain(func() error { return m.recordSnapshot(ctx, m.Source.Snapshot()) })
+	return Contain(func() error { return m.recordSnapshot(ctx, m.Source.Snapshot()) })
 }
 
 func (m *Monitor) recordSnapshot(ctx context.Context, snapshot *cluster.Snapshot) error {

@@ -122,7 +122,7 @@ func guarded[T any](s *simulator, work func() T) (result T, err error) {
 	done := make(chan error, 1)
 	go func() {
 		defer func() { <-s.slots }()
-		done <- contain(func() error { value = work(); return nil })
+		done <- Contain(func() error { value = work(); return nil })
 	}()
 	select {
 	case err := <-done:
