@@ -69,7 +69,7 @@ func TestARiskThatCameTrueBlocksUntilItsInputsChange(t *testing.T) {
 	deploy.Fail()
 	deploy.Recover(gh.Success)
 	w.AdvanceQueue()
-	wantCheck(t, bump.Check(), "failure", "already cost a PR its place")
+	wantCheck(t, bump.Check(), "failure", "already failed an upgrade")
 
 	bump.Push(Files{PinFile: Pin(To, "drainTimeout: 40m")})
 	w.Settle()

@@ -16,6 +16,7 @@ import (
 	"github.com/draingate/draingate/internal/web"
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/fix"
 	"github.com/draingate/draingate/policy/gate"
 	"github.com/draingate/draingate/policy/history"
 	"github.com/draingate/draingate/policy/readiness"
@@ -40,10 +41,13 @@ func assess(t *testing.T, recorded string) policy.Assessment {
 	defer file.Close()
 	snapshot, err := k8s.Decode(file, readiness.Kinds())
 	must(t, err)
-	return readiness.Assess(policy.Inputs{Snapshot: snapshot, Plan: policy.Plan{
+	in := policy.Inputs{Snapshot: snapshot, Plan: policy.Plan{
 		Roller: policy.KSail, Target: "v1.13.9",
-		QueueTimeout: policy.Setting{Value: time.Hour, Set: true, Source: policy.Source{Key: "the merge queue's settings"}},
-	}})
+		QueueTimeout: policy.Setting{Value: 2 * time.Hour, Set: true, Source: policy.Source{Key: "the merge queue's settings"}},
+	}}
+	as := readiness.Assess(in)
+	as.Fix = fix.Search(in, as)
+	return as
 }
 
 // serve shows the incident's cluster with its history, a blocked one with many rolls, and a large one with hostile names.
