@@ -97,10 +97,14 @@ const maxBytes = 65535
 // ticking matches the parts of a text that change with the clock alone.
 var ticking = regexp.MustCompile(`<!--t-->.*?<!--/t-->`)
 
-// sameText forgives what GitHub alters, and what changes with the clock unless that is to be refreshed.
+// Content is a text without its ticking parts, and without the line ends that GitHub may change.
+func Content(text string) string { return asStored(ticking.ReplaceAllString(text, "")) }
+
+func asStored(text string) string { return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")) }
+
+// sameText forgives what changes with the clock, unless that is to be refreshed.
 func sameText(a, b string, refresh bool) bool {
-	plain := func(text string) string { return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")) }
-	return plain(a) == plain(b) || !refresh && plain(ticking.ReplaceAllString(a, "")) == plain(ticking.ReplaceAllString(b, ""))
+	return asStored(a) == asStored(b) || !refresh && Content(a) == Content(b)
 }
 
 // Marker opens every comment and issue that the App writes.

@@ -73,8 +73,6 @@ type Diff struct {
 	MergeBase string
 	// Files is sorted. A rename is there under both names.
 	Files []string
-	// Written are those that GitHub says the commit adds or alters, so it must have them.
-	Written []string
 	// Partial is set when more files differ than GitHub will list.
 	Partial bool
 }
@@ -95,7 +93,6 @@ func (r *Repo) Compare(ctx context.Context, base, head string) (Diff, error) {
 	for _, file := range got.Files {
 		diff.Files = append(diff.Files, file.GetFilename(), cmp.Or(file.GetPreviousFilename(), file.GetFilename()))
 		if file.GetStatus() != "removed" {
-			diff.Written = append(diff.Written, file.GetFilename())
 			r.app.cache.put(blobKey{r.name, repo.File{Rev: head, Path: file.GetFilename()}}, file.GetSHA(), 0)
 		}
 	}

@@ -112,12 +112,6 @@ func (r *Repo) OpenPulls(ctx context.Context) ([]Pull, error) {
 	return convert(pulls, pullJSON.value), failed(err, "listing the open pull requests of %s", r.name)
 }
 
-// OpenPullsFrom lists the open pull requests from one of the repository's own branches.
-func (r *Repo) OpenPullsFrom(ctx context.Context, branch string) ([]Pull, error) {
-	pulls, err := list[pullJSON](ctx, r, r.path("pulls"), url.Values{"state": {"open"}, "head": {r.owner + ":" + branch}})
-	return convert(pulls, pullJSON.value), failed(err, "listing the pull requests from %s in %s", branch, r.name)
-}
-
 // BodyEditor is who last edited a pull request's description, with no "[bot]" suffix. It is empty if nobody has.
 func (r *Repo) BodyEditor(ctx context.Context, number int) (login string, bot bool, err error) {
 	var query struct {

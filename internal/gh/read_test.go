@@ -20,7 +20,7 @@ func TestAPullIsComparedFromItsMergeBase(t *testing.T) {
 
 	pull := must(w.client.Pull(t.Context(), pr.Number))
 	equal(t, "fork, private, merge commit", []any{pull.Fork, pull.Repository.Private, pull.MergeCommit}, []any{true, true, ""})
-	equal(t, "diff", must(w.client.Compare(t.Context(), pull.BaseBranch, pull.Head)), gh.Diff{Base: tip, MergeBase: parted, Files: []string{"new.yaml", "old.yaml"}, Written: []string{"new.yaml"}})
+	equal(t, "diff", must(w.client.Compare(t.Context(), pull.BaseBranch, pull.Head)), gh.Diff{Base: tip, MergeBase: parted, Files: []string{"new.yaml", "old.yaml"}})
 	equal(t, "a branch of the repository", must(w.client.Pull(t.Context(), w.repo.Open("Bump", nil).Number)).Fork, false)
 }
 
@@ -274,10 +274,6 @@ func TestBranchesAndTheirCommits(t *testing.T) {
 	equal(t, "branches", must(w.client.Branches(ctx)), []gh.Branch{{Name: "main", Head: second}, {Name: "renovate/app", Head: head}})
 	equal(t, "parents", []string{must(w.client.Parent(ctx, head)), must(w.client.Parent(ctx, first))}, []string{second, ""})
 	equal(t, "the file's commits", must(w.client.FileCommits(ctx, head, "policy.yml", 5)), []string{second, first})
-	w.repo.Open("Other", nil)
-	equal(t, "with no pull request", len(must(w.client.OpenPullsFrom(ctx, "renovate/app"))), 0)
-	pr := w.repo.OpenFromBranch("Update", "renovate/app")
-	equal(t, "with one", must(w.client.OpenPullsFrom(ctx, "renovate/app"))[0].Number, pr.Number)
 }
 
 func TestForcePushesAndEditsAreTold(t *testing.T) {

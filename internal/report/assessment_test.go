@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/draingate/draingate/internal/gh"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/history"
 )
@@ -258,7 +259,8 @@ func TestTimeAloneIsNoChange(t *testing.T) {
 	render := func(as policy.Assessment) string { return Private(nil).Assessment(as, MaxBytes) }
 	later := assessmentOf("")
 	later.ObservedAt = noon.Add(time.Hour)
-	if before, after := render(assessmentOf("")), render(later); before == after || !Same(before, after) || Same(before, render(healthy())) {
+	if before, after := render(assessmentOf("")), render(later); before == after ||
+		gh.Content(before) != gh.Content(after) || gh.Content(before) == gh.Content(render(healthy())) {
 		t.Error("only a change of content may count")
 	}
 }

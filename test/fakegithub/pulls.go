@@ -205,9 +205,7 @@ func getPull(r *request) reply {
 }
 
 func listPulls(r *request) reply {
-	issues := r.listed(where(r.repo.issues, func(i *Issue) bool {
-		return i.pull != nil && (r.param("head") == "" || !i.pull.fork && r.is("head", r.repo.owner()+":"+i.pull.branch))
-	}))
+	issues := r.listed(where(r.repo.issues, func(i *Issue) bool { return i.pull != nil }))
 	return ok(page(r, issues, func(i *Issue) object { return i.pull.listedJSON() }))
 }
 

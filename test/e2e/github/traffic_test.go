@@ -188,7 +188,6 @@ func useBranchesAndDeploys(t *testing.T, platform *fakegithub.Repo, client *gh.R
 	top.Push(files{"b": "2"})
 	must(client.Pull(ctx, top.Number))
 	must(client.Branches(ctx))
-	must(client.OpenPullsFrom(ctx, "renovate/app"))
 
 	platform.ProtectEnvironment("prod")
 	must(client.Environments(ctx))
