@@ -1,0 +1,105 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/test/testcluster"
+)
+
+// mending is a fix that was called proved, and what came of really applying it.
+type mending struct {
+	Edits []policy.Edit `json:"edits"`
+	Truth outcome       `json:"truth"`
+	// Weakened are the budgets that the disruption controller then had keep fewer pods.
+	Weakened []string `json:"weakened,omitempty"`
+}
+
+// mend asks for a fix to a blocked cluster, applies it to the very state that was judged, and really rolls. It returns nil if there is none.
+func (s *scenario) mend(ctx context.Context, c *testcluster.Cluster, snapshot []byte) (*mending, error) {
+	edits, err := provedEdits(ctx, snapshot)
+	if err != nil || edits == nil {
+		return nil, err
+	}
+	if err := c.Restore(ctx); err != nil {
+		return nil, err
+	}
+	m := &mending{Edits: edits}
+	before, err := keptPods(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range m.Edits {
+		if _, err := c.Kubectl(ctx, "patch", e.Kind+"/"+e.Name, "--namespace", e.Namespace, "--type=merge", "-p", string(e.Patch)); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.SettleFor(ctx, 3*time.Second); err != nil { // a rollout pauses between its steps
+		return nil, err
+	}
+	after, err := keptPods(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	for name, kept := range before {
+		if now, stays := after[name]; !stays || now < kept {
+			m.Weakened = append(m.Weakened, name)
+		}
+	}
+	m.Truth, err = s.roll(ctx, c)
+	return m, err
+}
+
+// provedEdits are those of a fix that takes a cluster from blocked to passing.
+func provedEdits(ctx context.Context, snapshot []byte) ([]policy.Edit, error) {
+	answer, err := draingate(ctx, snapshot, "fix", "--from", "-", "--output", "json")
+	var fix policy.Fix
+	if decodeErr := json.Unmarshal(answer, &fix); decodeErr != nil { // most answers come with an exit code
+		return nil, errors.Join(err, decodeErr)
+	}
+	if fix.Before != policy.Blocked || !fix.After.Passes(false) {
+		return nil, nil
+	}
+	return slices.DeleteFunc(fix.Edits, func(e policy.Edit) bool { return e.Kind == "" }), nil // these drains have no timeout
+}
+
+// keptPods is how many healthy pods each budget keeps. One that states no number lets none go.
+func keptPods(ctx context.Context, c *testcluster.Cluster) (map[string]int32, error) {
+	budgets, err := c.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	kept := map[string]int32{}
+	for _, b := range budgets.Items {
+		name := b.Namespace + "/" + b.Name
+		if kept[name] = b.Status.DesiredHealthy; b.Spec.MinAvailable == nil && b.Spec.MaxUnavailable == nil {
+			kept[name] = b.Status.CurrentHealthy
+		}
+	}
+	return kept, nil
+}
+
+// fault says how a fix broke its word, or is empty.
+func (m *mending) fault() string {
+	switch {
+	case m == nil:
+		return ""
+	case m.Truth.stuck():
+		return "with its fix, it stuck on " + m.Truth.Node
+	case len(m.Weakened) > 0:
+		return fmt.Sprint("its fix weakened ", m.Weakened)
+	}
+	return ""
+}
+
+func (m *mending) String() string {
+	return cmp.Or(m.fault(), "with "+policy.Count(len(m.Edits), "edit")+" it drained")
+}
