@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/draingate/draingate/internal/deploylog"
+	"github.com/draingate/draingate/internal/manifest"
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -46,6 +47,9 @@ that is closed now, and proposes a fix. Without them it reads no cluster.`,
 	e.cmd.Flags().Lookup("kubeconfig").Usage = "kubeconfig `FILE`"
 	e.cmd.Flags().Lookup("context").Usage = "kubeconfig context `NAME`"
 	e.plan.addTo(e.cmd)
+	for _, unused := range []string{"prometheus", "since"} {
+		e.cmd.Flags().Lookup(unused).Hidden = true
+	}
 	e.output = outputFlag(e.cmd, "markdown")
 	realNames := realNamesFlag(e.cmd)
 	e.cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -108,7 +112,7 @@ func (e *explain) joins(log string) (named bool, err error) {
 }
 
 func (e *explain) join(d history.Diagnosis) (*culprit.Report, *cluster.Snapshot, error) {
-	roll, _, err := e.plan.read(e.cmd)
+	checkout, err := e.plan.open(e.cmd)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -116,14 +120,16 @@ func (e *explain) join(d history.Diagnosis) (*culprit.Report, *cluster.Snapshot,
 	if err != nil {
 		return nil, nil, err
 	}
-	in := roll.Inputs(snapshot)
+	in := checkout.inputs(e.plan.choose(checkout, snapshot), snapshot)
+	in.Prerequisites = nil // they say nothing of why a drain failed
 	if !in.Plan.DrainTimeout.Set && d.TimeoutSeconds > 0 {
 		in.Plan.DrainTimeout = policy.Setting{Value: time.Duration(d.TimeoutSeconds) * time.Second, Set: true}
 	}
 	as := readiness.Assess(in)
 	now := culprit.Find(d, snapshot, as)
 	if len(now.Findings) > 0 {
-		now.Fix = fix.Search(in, as)
+		request := manifest.Request{Reader: checkout.reader, Inputs: in, Assessment: as, Roll: fix.Rolls}
+		now.Fix, _, err = manifest.Mend(e.cmd.Context(), request)
 	}
-	return &now, snapshot, nil
+	return &now, snapshot, err
 }
