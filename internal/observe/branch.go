@@ -50,8 +50,6 @@ func (o *Observer) Branch(ctx context.Context, r Repo, name string) (*Seen, erro
 	if c, err = o.orUnread(ctx, r, s, c, err); err != nil {
 		return nil, err
 	}
-	if s.Change, s.Rules = c.facts(); !c.roll.Rolls {
-		return s, nil
-	}
-	return s, o.ask(ctx, r, s, c.question(r), s.Rerun)
+	s.Change, s.Rules = c.facts()
+	return s, o.judgeHead(ctx, r, s, c, s.Rerun)
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/gh"
-	"github.com/draingate/draingate/internal/monitor"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/policy"
@@ -107,10 +106,6 @@ func (o *Observer) unreadCommit(ctx context.Context, r Repo) (commit, error) {
 	c := commit{roll: doubtful(policy.Roll{}, refused("the files that this changes", "contents: read"))}
 	c.branch.Policy, _ = config.ParsePolicy(pinned.Policy) // the defaults, should a later release refuse it
 	return c, err
-}
-
-func (c commit) question(r Repo) monitor.Question {
-	return monitor.Question{Repository: r.Name, Policy: c.branch.Policy, Plan: c.roll.Plan, Findings: c.roll.Findings}
 }
 
 func (c commit) facts() (gate.Change, gate.Rules) {

@@ -85,7 +85,7 @@ func (o *Observer) readWaiting(ctx context.Context, r Repo, d *SeenDeploy, repos
 		c.roll.Reasons = []policy.Text{"some nodes are behind the pin"}
 	}
 	d.Change, d.Rules = c.facts()
-	return o.ask(ctx, r, d.Seen, c.question(r), true)
+	return o.judgeNow(ctx, r, d.Seen, c)
 }
 
 func readWaitingJobs(ctx context.Context, r Repo, d *SeenDeploy, deploy policy.Deploy) error {

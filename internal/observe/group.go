@@ -64,8 +64,7 @@ func (o *Observer) Group(ctx context.Context, r Repo, key queue.Key) (*Seen, err
 	}
 	switch step := s.Step(s.Was); {
 	case step == gate.NeedsCluster:
-		// A stalled watch looks like a quiet cluster, and this answer stands.
-		if err := errors.Join(readEditor(ctx, r, s, s.Group.PullState), o.ask(ctx, r, s, c.question(r), true)); err != nil {
+		if err := errors.Join(readEditor(ctx, r, s, s.Group.PullState), o.judgeNow(ctx, r, s, c)); err != nil {
 			return nil, err
 		}
 	case step != gate.Left || s.Was.Ruling.State != gate.Open:

@@ -48,13 +48,13 @@ func (o *Observer) Pull(ctx context.Context, r Repo, number int) (*Seen, error) 
 	}
 
 	asked := len(s.Conversation.Commands) > 0
-	if !pull.Open || !c.roll.Rolls || s.UnapprovedFork(s.Was) && !asked {
+	if !pull.Open || s.UnapprovedFork(s.Was) && !asked {
 		return s, nil
 	}
 	if err := readEditor(ctx, r, s, s.Was); err != nil {
 		return nil, err
 	}
-	return s, o.ask(ctx, r, s, c.question(r), asked || s.Rerun)
+	return s, o.judgeHead(ctx, r, s, c, asked || s.Rerun)
 }
 
 // readPull also says when to read again, if GitHub does not show what its latest webhook did.

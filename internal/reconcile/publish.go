@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -88,6 +89,13 @@ func (r *Reconciler) publishComment(ctx context.Context, repo observe.Repo, seen
 		if wrote, err = repo.GitHub.ReplaceComment(ctx, seen.Pull, have, draft); wrote {
 			err = r.Queue.AddAt(ctx, r.Now().Add(2*time.Second), key)
 		}
+	}
+	for _, s := range c.Suggestions {
+		_, failed := repo.GitHub.Suggest(ctx, seen.Pull, gh.Suggestion{
+			Key: s.Key, Commit: seen.Head, Path: s.File, StartLine: s.StartLine, Line: s.Line,
+			Body: seen.Audience.Markdown(s.Reason), Replacement: s.Text,
+		})
+		err = cmp.Or(err, failed)
 	}
 	return r.unlessRefused(ctx, err)
 }

@@ -102,6 +102,9 @@ func (a Audience) ruling(r gate.Ruling, news string, limit int) string {
 		lead, details = a.AssessmentLead(r.Assessment), a.AssessmentDetails
 	case gate.Held:
 		lead, details = a.hold(r), a.AssessmentFolded
+		if proved := r.Assessment.Fix; proved != nil {
+			lead, r.Assessment.Fix = Blocks(lead, a.Fix(*proved)), nil
+		}
 	case gate.Overridden, gate.Unticked, gate.LastAttemptUnread:
 		details = a.AssessmentFolded
 	}

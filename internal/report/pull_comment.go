@@ -58,7 +58,7 @@ func (a Audience) news(p gate.Comment) string {
 	switch last := lastOf(p.Attempts); {
 	case p.Roll.Result == history.RollRunning || p.Roll.AfterMerge:
 		return a.Markdown(Progress(p.Roll))
-	case last.Evicted() && p.Ruling.Reason != gate.Held:
+	case len(p.Attempts) > 0 && last.Evicted() && p.Ruling.Reason != gate.Held:
 		return joinSome(" ", fmt.Sprintf("Attempt %d: %s", last.Number, a.outcome(last)), a.Markdown(sentence(aheadOfPin(p))))
 	}
 	return ""

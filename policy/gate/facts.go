@@ -192,6 +192,8 @@ type Comment struct {
 	Pinned string
 	// Recovering is set while the recovery job has yet to succeed.
 	Recovering bool
+	// Suggestions are the proved fix as changes to the head, each to be posted once.
+	Suggestions []policy.Suggestion
 	// EditOnly adds no comment where there is none. Refresh rewrites it even if only its time differs.
 	EditOnly, Refresh bool
 }

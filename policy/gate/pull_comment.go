@@ -23,6 +23,9 @@ func (f Facts) comment(s State, attempts []history.Attempt, asked bool, out *Out
 	c.Refresh = asked || f.Rerun
 	due := (s.Open && news || c.Roll.AfterMerge) && c.Ruling.Reason != Fork
 	c.EditOnly, s.Commented = !due, s.Commented || due
+	if proved := s.Ruling.Assessment.Fix; proved != nil && due && !f.Queue.Queued && s.Ruling.Reason != Overridden {
+		c.Suggestions = proved.Suggestions
+	}
 
 	stage := fmt.Sprint(c.Ruling.Decision, c.Merged, len(attempts), last(attempts).Outcome)
 	next := f.Conversation.Edited.Add(progressEvery)

@@ -1,10 +1,12 @@
 package scenario
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,6 +22,23 @@ import (
 type Cluster struct {
 	*k8s.Recorded
 	t T
+	// live is what a fresh read finds while the watches are stalled.
+	live atomic.Pointer[cluster.Snapshot]
+}
+
+// Stall changes the cluster without its watches noticing, now or later.
+func (c *Cluster) Stall(change func(*Cluster)) {
+	unseen := &Cluster{Recorded: k8s.NewRecorded(c.Fresh(context.Background())), t: c.t}
+	change(unseen)
+	c.live.Store(unseen.Snapshot())
+}
+
+// Fresh implements k8s.Source.
+func (c *Cluster) Fresh(ctx context.Context) *cluster.Snapshot {
+	if live := c.live.Load(); live != nil {
+		return live
+	}
+	return c.Recorded.Fresh(ctx)
 }
 
 // Workers are Shop's nodes, in roll order.
@@ -119,6 +138,15 @@ func (c *Cluster) Cordon(node string, cordoned bool) {
 // Move puts a pod on another node, as an eviction and a replacement of the same name would.
 func (c *Cluster) Move(pod, node string) {
 	Edit(c, cluster.Pods, pod, func(p *cluster.Pod) { p.Spec.NodeName, p.UID = node, p.UID+"+" })
+}
+
+// Replace has a new pod of the same name start, or become Ready.
+func (c *Cluster) Replace(pod string, ready bool) {
+	Edit(c, cluster.Pods, pod, func(p *cluster.Pod) {
+		if p.Status.Conditions = (cluster.Conditions{{Type: "Ready", Status: "True"}}); !ready {
+			p.UID, p.Created, p.Status.Conditions[0].Status = p.UID+"+", c.Now(), "False"
+		}
+	})
 }
 
 // Reboot brings a node back on a Talos version.

@@ -22,7 +22,7 @@ func TestABumpIsBlockedRepairedAndMerged(t *testing.T) {
 	w.Cluster.Require(2)
 	w.Settle()
 	wantCheck(t, bump.Check(), "success", "Ready")
-	wantNoText(t, verdictComment(t, bump), "Blocked")
+	wantNoText(t, verdictComment(t, bump), "Blocked", "Attempt")
 
 	group := w.Enqueue(bump)
 	wantCheck(t, group.Check(), "success", "Ready")

@@ -266,6 +266,7 @@ func TestAnUnreadableLedgerOpensNoGate(t *testing.T) {
 	})
 	w.Launch()
 	w.Until("the pass is withdrawn", func() bool { return bump.Check().State() == "in_progress" })
+	wantCheck(t, bump.Check(), "in_progress", "has not read how the last attempt ended")
 	bump.Say(fakegithub.Writer, "/drain-check override the log is lost")
 	w.Until("the override works", func() bool { return bump.Check().State() == "success" })
 }

@@ -127,3 +127,10 @@ func wantNoWrites(t *testing.T, w *World, do func()) {
 		t.Fatalf("wrote %s:\n%s", write, write.Body)
 	}
 }
+
+// dropping is a Deliver that loses one kind of webhook.
+func dropping(w *World, event string) func([]fakegithub.Webhook) {
+	return func(webhooks []fakegithub.Webhook) {
+		w.Hub.Send(slices.DeleteFunc(webhooks, func(webhook fakegithub.Webhook) bool { return webhook.Event == event })...)
+	}
+}
