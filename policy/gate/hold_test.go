@@ -139,3 +139,56 @@ func TestANewNodeChangesALackOfRoom(t *testing.T) {
 		t.Error("a new node did not lift the hold")
 	}
 }
+
+func TestWhatCountsAsARepair(t *testing.T) {
+	pod := func(s *cluster.Snapshot) *cluster.Pod { return cluster.Pods.In(s)[0] }
+	waiting := func(reason string) func(*cluster.Snapshot) {
+		return func(s *cluster.Snapshot) {
+			pod(s).Status.Containers = make([]cluster.ContainerStatus, 1)
+			pod(s).Status.Containers[0].State.Waiting.Reason = reason
+		}
+	}
+	node := func(name, ready string) func(*cluster.Snapshot) {
+		return func(s *cluster.Snapshot) {
+			n := new(cluster.Node)
+			n.Name, n.Status.Conditions = name, cluster.Conditions{{Type: "Ready", Status: ready}}
+			pod(s).Spec.NodeName, s.Lists[cluster.Nodes.Kind] = "host", cluster.List{Objects: []cluster.Object{n}}
+		}
+	}
+	ready := func(s *cluster.Snapshot) {
+		pod(s).Status.Conditions = cluster.Conditions{{Type: "Ready", Status: "True"}}
+	}
+	edited := func(s *cluster.Snapshot) { cluster.StatefulSets.In(s)[0].Generation++ }
+	tooFew := func(s *cluster.Snapshot) {
+		status := &cluster.Budgets.In(s)[0].Status
+		status.ExpectedPods, status.CurrentHealthy = 2, 2
+	}
+	asItWas := func(*cluster.Snapshot) {}
+	for name, c := range map[string]struct {
+		finding   policy.Verdict
+		then, now func(*cluster.Snapshot)
+		lifts     bool
+	}{
+		"a registry is back":                 {then: waiting("ImagePullBackOff"), now: ready, lifts: true},
+		"it is still down":                   {then: waiting("ImagePullBackOff"), now: waiting("ErrImagePull")},
+		"a slow pod has started":             {then: waiting("ContainerCreating"), now: ready},
+		"the pod's node is repaired":         {then: node("host", "False"), now: node("host", "True"), lifts: true},
+		"an unrelated node is":               {then: node("other", "False"), now: node("other", "True")},
+		"the nodes cannot be read":           {then: node("host", "False"), now: asItWas},
+		"a new image, for no known cause":    {then: asItWas, now: edited},
+		"after a cause that cleared anyway":  {finding: policy.Wait, then: asItWas, now: edited},
+		"after one that the edit cleared":    {finding: policy.Blocked, then: asItWas, now: edited, lifts: true},
+		"more pods where there were too few": {then: tooFew, now: edited, lifts: true},
+	} {
+		failure := FailedDrain{Stayed: []history.Stayer{{Pod: "db/pg-0"}}}
+		if c.finding != policy.Unknown {
+			failure.Findings = []policy.Finding{{Rule: "any", Severity: c.finding, Pods: []string{"db/pg-0"}}}
+		}
+		then, now := database(nil), database(nil)
+		c.then(then)
+		c.now(now)
+		if hold := failure.Hold(failure.Blockers(then), Now{Snapshot: now, Assessment: policy.Assessment{Verdict: policy.Ready}}); hold.Stands() == c.lifts {
+			t.Errorf("%s: %+v", name, hold.Conditions)
+		}
+	}
+}

@@ -115,7 +115,7 @@ func TestHostileInput(t *testing.T) {
 		b := s.serve()
 		fork := s.repo.OpenFromFork("Bump", files{scenario.PinFile: scenario.Pin(scenario.To)})
 		fork.Say(fakegithub.Reader, "/drain-check override I am sure")
-		s.wantCheck(fork, "in_progress", "Waiting for a writer")
+		s.wantCheck(fork, "in_progress", "Waiting for someone")
 		fork.Say(fakegithub.Writer, "/drain-check")
 		s.wantCheck(fork, "failure")
 		b.idle()
