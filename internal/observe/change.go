@@ -89,10 +89,7 @@ func (o *Observer) readCommit(ctx context.Context, r Repo, repository gh.Reposit
 
 // resumes is the roll of the nodes that are behind the pin, if a change's deploy would drain them. An outage does not make it go away.
 func resumes(pinned store.DefaultBranch, changed []string, s *cluster.Snapshot) policy.Roll {
-	deploys := func(c policy.Candidate) bool {
-		return c.Resumes && !slices.ContainsFunc(c.Filters, func(f policy.PathFilter) bool { return !f.Admits(changed) })
-	}
-	if s.Read(cluster.Nodes.Kind) || !pinned.Behind || !slices.ContainsFunc(pinned.Candidates, deploys) {
+	if s.Read(cluster.Nodes.Kind) || !pinned.Behind || !policy.DependsOnNodes(pinned.Candidates, changed) {
 		return policy.RollOfChange(pinned.Candidates, changed, s)
 	}
 	roll := policy.StandingRoll(pinned.Candidates, s)

@@ -11,6 +11,7 @@ import (
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/internal/store"
+	"github.com/draingate/draingate/policy/cluster"
 )
 
 // sweep finds the work that no webhook announced, since GitHub never sends one twice.
@@ -32,6 +33,10 @@ func (r *Reconciler) sweep(ctx context.Context, repo observe.Repo) error {
 	settings, err := r.Refresh(ctx, repo, repository)
 	if err != nil {
 		unfinished = errors.Join(unfinished, err, r.NoteProblem(ctx, repo, err))
+	}
+	// Whose pin is whose, and which nodes are behind it, can be told only once the watches have started.
+	if repo.Monitor.Snapshot().Lists[cluster.Nodes.Kind].Failure == cluster.NotSynced {
+		unfinished = errors.Join(unfinished, r.Queue.AddAt(ctx, now.Began.Add(10*time.Second), repo.Key(queue.Sweep, 0)))
 	}
 	now.Settings, now.RealNames = cmp.Or(settings, last.Settings), !r.Audience(repo, repository).Aliased()
 	wentPublic := last.RealNames && !now.RealNames

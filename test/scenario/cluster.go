@@ -13,14 +13,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/readiness"
+	"github.com/draingate/draingate/test/fakecluster"
 )
 
 // Cluster is a recorded cluster. No controller runs in it: it changes only as a story edits it.
 type Cluster struct {
-	*k8s.Recorded
+	*fakecluster.Recorded
 	t T
 	// live is what a fresh read finds while the watches are stalled.
 	live atomic.Pointer[cluster.Snapshot]
@@ -28,7 +28,7 @@ type Cluster struct {
 
 // Stall changes the cluster without its watches noticing, now or later.
 func (c *Cluster) Stall(change func(*Cluster)) {
-	unseen := &Cluster{Recorded: k8s.NewRecorded(c.Fresh(context.Background())), t: c.t}
+	unseen := &Cluster{Recorded: fakecluster.NewRecorded(c.Fresh(context.Background())), t: c.t}
 	change(unseen)
 	c.live.Store(unseen.Snapshot())
 }

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/gh"
@@ -118,11 +117,8 @@ var markup = regexp.MustCompile(`(?s)<details>.*|<!--.*?-->|</?\w+>`)
 func wantShort(t *testing.T, comment string) {
 	t.Helper()
 	above := markup.ReplaceAllString(comment, "")
-	if words := len(regexp.MustCompile(`\S*\w\S*`).FindAllString(above, -1)); words > 120 || testing.Verbose() {
-		t.Logf("%d words:\n%s", words, above)
-		if words > 120 {
-			t.Fail()
-		}
+	if words := len(regexp.MustCompile(`\S*\w\S*`).FindAllString(above, -1)); words > 115 {
+		t.Errorf("%d words:\n%s", words, above)
 	}
 }
 
@@ -144,43 +140,14 @@ func TestACommentIsShortAlsoWhenHeld(t *testing.T) {
 }
 
 func TestARebasedPullRequestThatRollsNothingCostsThreeCalls(t *testing.T) {
-	for name, change := range map[string]Files{"words": {"notes.md": "words\n"}, "an image": {"k8s/web.yaml": deployment("v2")}} {
-		t.Run(name, func(t *testing.T) {
-			files := Platform()
-			files[config.PolicyPath], files["k8s/web.yaml"] = "strict: true\n", deployment("v1")
-			w := unstarted(t, Options{Files: files}).Start()
-			pull := w.Repo.Open("Edit", change)
-			w.Settle()
-			w.Repo.Push("Move on", Files{"README.md": "more\n"})
-			w.Settle()
-			w.Hub.ForgetCalls()
-			pull.Rebase()
-			w.Wait(time.Minute)
-			wantCheck(t, pull.Check(), "success", "No nodes roll")
-			if calls := w.Hub.Calls(); len(calls) > 3 {
-				t.Errorf("%d calls: %v", len(calls), calls)
-			}
-		})
+	if calls := newWorld(t).CallsForARebase(); len(calls) > 3 {
+		t.Errorf("%d calls: %v", len(calls), calls)
 	}
-}
-
-func deployment(tag string) string {
-	return "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: api, namespace: shop}\n" +
-		"spec: {template: {spec: {containers: [{name: api, image: 'api:" + tag + "'}]}}}\n"
 }
 
 func TestPodsThatComeAndGoCostAnOpenBumpSixCallsAMinute(t *testing.T) {
 	const minutes = 10
-	w := unstarted(t, Options{Configure: func(s *config.Server) { s.Debounce = config.DefaultServer().Debounce }}).Start()
-	bump := w.Bump(To)
-	w.Hub.ForgetCalls()
-	for i := range minutes * 30 {
-		w.Cluster.Replace(fmt.Sprint("shop/web-", i/2%3), i%2 == 1)
-		w.Wait(2 * time.Second)
+	if calls := unstarted(t, Options{Configure: DefaultDebounce}).Start().CallsUnderChurn(minutes); len(calls) > 6*minutes {
+		t.Errorf("%d calls in %d minutes: %v", len(calls), minutes, calls)
 	}
-	if calls := len(w.Hub.Calls()); calls > 6*minutes {
-		t.Errorf("%d calls in %d minutes: %v", calls, minutes, w.Hub.Calls())
-	}
-	w.Wait(5 * time.Second)
-	wantCheck(t, bump.Check(), "success")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/history"
+	"github.com/draingate/draingate/test/fakecluster"
 	"github.com/draingate/draingate/test/fakegithub"
 )
 
@@ -94,7 +95,7 @@ func New(t T, o Options) *World {
 		if i > 0 || snapshot == nil {
 			snapshot = Shop()
 		}
-		c := &Cluster{Recorded: k8s.NewRecorded(snapshot), t: t}
+		c := &Cluster{Recorded: fakecluster.NewRecorded(snapshot), t: t}
 		c.Now = w.Hub.Now
 		w.Clusters[listed.Name], w.options.Clusters[listed.Name], w.Cluster = c, c, cmp.Or(w.Cluster, c)
 	}

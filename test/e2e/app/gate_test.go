@@ -3,9 +3,11 @@
 package app_test
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -92,6 +94,38 @@ func TestTheGate(t *testing.T) {
 		if runs := s.repo.Checks(bump.Head()); len(runs) != 1 {
 			t.Errorf("%d check runs, want 1", len(runs))
 		}
+	})
+
+	t.Run("a waiting deploy gets its answer after kill -9", func(t *testing.T) {
+		s := newStage(t, shop)
+		s.repo.ProtectEnvironment("production")
+		b := s.serve()
+		bump := s.bump()
+		s.wantCheck(bump, "success")
+		group := s.enqueue(bump)
+		s.wantCheck(group, "success")
+		b.idle()
+
+		s.hub.Inject(func(fakegithub.Call) fakegithub.Fault { return fakegithub.Hang })
+		job := group.Run(scenario.DeployJob).Job(scenario.DeployJob).Request("production")
+		s.eventually(func() string { return lacks(fmt.Sprint(s.hub.Calls()), "pending_deployments") })
+		b.kill()
+		s.hub.Inject(nil)
+		b.start()
+		s.eventually(func() string { return lacks(job.Review().State, "approved") })
+	})
+
+	t.Run("a group is not passed on what a hung API server last said", func(t *testing.T) {
+		s := newStage(t, shop)
+		s.serve()
+		bump := s.bump()
+		s.wantCheck(bump, "success")
+		thaw := sync.OnceFunc(shop.FreezeAPIServer())
+		defer thaw()
+		group := s.enqueue(bump)
+		s.wantCheck(group, "in_progress", "Unknown")
+		thaw()
+		s.wantCheck(group, "success")
 	})
 
 	t.Run("it starts and takes webhooks while GitHub is down", func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/yuin/goldmark"
@@ -105,6 +106,23 @@ func TestHostileInput(t *testing.T) {
 		s.wantCheck(s.repo.Open("Pin", files{scenario.PinFile: bomb + scenario.Pin(scenario.To, "extensions: *a11")}), "in_progress", scenario.PinFile, "alias")
 		s.wantCheck(s.repo.Open("Policy", files{config.PolicyPath: bomb + "pins: *a11\n"}), "neutral", "policy file", "alias")
 		s.wantCheck(s.unrelated("notes.md"), "success")
+	})
+
+	t.Run("a fork's hundred padded pins get their check within 1 GiB", func(t *testing.T) {
+		s := newStage(t, shop)
+		b := s.serve()
+		padded := files{}
+		for i := range 100 {
+			padded[fmt.Sprintf("clusters/%d/ksail.yaml", i)] = scenario.Pin(scenario.To) + fmt.Sprintf("padding: [%d%s]\n", i, strings.Repeat(",1", 190_000))
+		}
+		s.wantCheck(s.repo.OpenFromFork("Pins", padded), "in_progress", "from a fork")
+		process := b.process
+		must(t, b.end(syscall.SIGTERM))
+		if kibibytes := process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; kibibytes > 1<<20 {
+			t.Errorf("it took %d MiB", kibibytes>>10)
+		} else {
+			t.Logf("it took %d MiB", kibibytes>>10)
+		}
 	})
 
 	t.Run("a fork and a public repository learn no names", func(t *testing.T) {
