@@ -179,3 +179,14 @@ func readChecks(ctx context.Context, r Repo, target string, a history.Attempt, g
 func satisfies(check gh.CheckRun, required gh.RequiredCheck) bool {
 	return check.Name == required.Name && (required.AppID == 0 || check.AppID == 0 || check.AppID == required.AppID)
 }
+
+func queueOf(queued gh.QueueHistory) gate.Queue {
+	q := gate.Queue{Queued: queued.Entry != nil, ForcePushed: queued.ForcePushedAt}
+	if q.Queued {
+		q.Group, q.Parent = queued.Entry.Head, queued.Entry.Base
+	}
+	for _, e := range queued.Events {
+		q.Moves = append(q.Moves, history.Move{At: e.At, Added: !e.Removed, Reason: string(e.Reason), By: e.Actor, Head: e.Group})
+	}
+	return q
+}

@@ -53,7 +53,7 @@ func TestTheGate(t *testing.T) {
 		b.idle()
 		for _, change := range []files{
 			{"second.md": "words\n"},
-			{"apps/web.yaml": web, "apps/api.yaml": web},
+			{"apps/web.yaml": "kind: Service\n", "apps/api.yaml": "kind: ConfigMap\n"},
 			{scenario.PinFile: "# a comment\n" + scenario.Pin(scenario.From)},
 		} {
 			s.hub.ForgetCalls()
