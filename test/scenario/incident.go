@@ -38,7 +38,7 @@ type StorageDeploy struct{ *Deploy }
 
 // vacate drains a node of its workloads, whose volumes follow them, and returns the function that ends the drain.
 // The story then puts the pods back where they were, which spares it a scheduler.
-func (d StorageDeploy) vacate(node string) (uncordon func()) {
+func (d StorageDeploy) vacate(node string, staying ...string) (uncordon func()) {
 	c, turn := d.w.Cluster, slices.Index(IncidentNodes, node)
 	before := c.Snapshot().Lists
 	d.say("  [%d/%d] Upgrading %s (%s)...", turn+1, len(IncidentNodes), address(turn), role(node))
@@ -48,7 +48,7 @@ func (d StorageDeploy) vacate(node string) (uncordon func()) {
 	d.w.Wait(15 * time.Second)
 	next := Workers[(turn+1)%len(Workers)]
 	for _, pod := range cluster.Pods.In(c.Snapshot()) {
-		if pod.Spec.NodeName == node && pod.Namespace != "longhorn-system" {
+		if pod.Spec.NodeName == node && pod.Namespace != "longhorn-system" && !slices.Contains(staying, pod.Ref()) {
 			c.Move(pod.Ref(), next)
 		}
 	}

@@ -19,7 +19,6 @@ import (
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/gh"
-	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/policy/history"
 	"github.com/draingate/draingate/test/fakegithub"
@@ -47,7 +46,7 @@ func incident(t *testing.T, w *World) ending {
 	w.say(bump, "/drain-check history")
 	wantCheck(t, bump.Check(), "failure", "Held")
 	var end ending
-	end.Comments = append(end.Comments, report.Content(verdictComment(t, bump)))
+	end.Comments = append(end.Comments, gh.Content(verdictComment(t, bump)))
 
 	w.Cluster.Require(2)
 	w.Settle()
@@ -63,12 +62,12 @@ func incident(t *testing.T, w *World) ending {
 	wantOutcomes(t, w, bump, history.DeployFailed, history.Merged)
 	end.Ledger = append(w.Attempts(bump), w.Attempts(docs)...)
 	for _, check := range []fakegithub.CheckRun{bump.Check(), groups[0].Check(), groups[1].Check()} {
-		end.Checks = append(end.Checks, check.State(), report.Content(check.Summary))
+		end.Checks = append(end.Checks, check.State(), gh.Content(check.Summary))
 	}
 	end.Checks = append(end.Checks, docs.Check().State())
 	for _, comment := range append(bump.BotComments(), docs.BotComments()...) {
 		_, body, _ := strings.Cut(comment.Body(), "\n") // a reply's marker has an ID
-		end.Comments = append(end.Comments, report.Content(body))
+		end.Comments = append(end.Comments, gh.Content(body))
 	}
 	return end
 }
