@@ -1,11 +1,8 @@
 package main
 
 import (
-	"context"
-
 	"github.com/spf13/cobra"
 
-	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -15,7 +12,7 @@ import (
 
 func snapshotCommand() *cobra.Command {
 	var source clusterFlags
-	var dir string
+	var plan planFlags
 	cmd := &cobra.Command{
 		Use:   "snapshot",
 		Short: "Write the cluster to a file for check --from",
@@ -31,11 +28,11 @@ Exits 4 if a kind or a prerequisite could not be read; the snapshot then records
   draingate snapshot --from dump.yaml > safe.json    strip a kubectl dump`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			own, checks, err := checksIn(cmd.Context(), dir)
+			checkout, err := plan.open(cmd)
 			if err != nil {
 				return err
 			}
-			snapshot, err := source.read(cmd, readiness.Kinds(), actions{}, checks...)
+			snapshot, err := source.read(cmd, readiness.Kinds(), actions{}, checkout.checks()...)
 			if err != nil {
 				return err
 			}
@@ -43,7 +40,7 @@ Exits 4 if a kind or a prerequisite could not be read; the snapshot then records
 				return err
 			}
 			incomplete := failed(snapshot, func(cluster.Failure) bool { return true })
-			findings, _ := prerequisite.Judge(policy.Inputs{Snapshot: snapshot, Prerequisites: own})
+			findings, _ := prerequisite.Judge(policy.Inputs{Snapshot: snapshot, Prerequisites: checkout.reader.Policy.Checks()})
 			for _, f := range findings {
 				if f.Severity == policy.Unknown && snapshot.Read(cluster.Nodes.Kind) {
 					incomplete = true
@@ -57,24 +54,7 @@ Exits 4 if a kind or a prerequisite could not be read; the snapshot then records
 		},
 	}
 	source.addTo(cmd)
-	cmd.Flags().StringVar(&dir, "repo", "", "record the results of the prerequisites and health checks of the checkout in `DIR`")
+	cmd.Flags().StringVar(&plan.dir, "repo", "", "record the results of the prerequisites and health checks of the checkout in `DIR`")
 	outputFlag(cmd)
 	return cmd
-}
-
-// checksIn returns a checkout's prerequisites, and their checks with those of every pin.
-func checksIn(ctx context.Context, dir string) ([]policy.Prerequisite, []cluster.Check, error) {
-	if dir == "" {
-		return nil, nil, nil
-	}
-	reader, err := openCheckout(ctx, dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	survey, err := reader.Survey(ctx, repo.WorkTree)
-	checks := policy.Checks(reader.Policy.Checks())
-	for _, pin := range survey.Pins {
-		checks = append(checks, pin.Plan.Checks()...)
-	}
-	return reader.Policy.Checks(), checks, err
 }

@@ -1,6 +1,7 @@
 package prerequisite
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/draingate/draingate/policy"
@@ -52,24 +53,12 @@ func OutcomeOf(p policy.Prerequisite, noun policy.Text, s *cluster.Snapshot) Out
 	} else if p.PromQL != "" {
 		o.Failure = cluster.NoPrometheus
 	}
-	switch {
-	case strings.TrimSpace(p.Description) != "":
-		o.Title = policy.Say("%s %s", noun, excerpt(p.Description))
-	case p.PromQL != "":
-		o.Title = policy.Say("%s %s", noun, excerpt(p.PromQL))
-	default:
-		o.Title = policy.Say("%s %s", noun, excerpt(p.Expr))
+	title := strings.Join(strings.Fields(cmp.Or(strings.TrimSpace(p.Description), p.PromQL, p.Expr)), " ")
+	if letters := []rune(title); len(letters) > 100 {
+		title = string(letters[:99]) + "…"
 	}
+	o.Title = policy.Say("%s “%s”", noun, policy.Quote(title))
 	return o
-}
-
-func excerpt(text string) policy.Text {
-	if line := []rune(strings.Join(strings.Fields(text), " ")); len(line) > 100 {
-		text = string(line[:99]) + "…"
-	} else {
-		text = string(line)
-	}
-	return policy.Quote(text)
 }
 
 // Finding places a message at the prerequisite's line. It has an object only when one
