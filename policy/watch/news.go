@@ -22,10 +22,10 @@ func Summarize(a policy.Assessment, hold *gate.Hold, s *cluster.Snapshot) Summar
 	var lasting []string
 	for _, f := range a.Findings {
 		id := policy.Digest(f.Rule, f.Kind, f.Object, f.Severity)
-		switch f.Severity {
-		case policy.Wait:
+		switch {
+		case f.Severity == policy.Wait && f.Source.File == "": // one with a line is a prerequisite, which is always news
 			sum.waits = append(sum.waits, id)
-		case policy.Blocked:
+		case f.Severity == policy.Blocked:
 			lasting = append(lasting, id+f.Fingerprint+f.Node)
 		default:
 			lasting = append(lasting, id+f.Fingerprint)
