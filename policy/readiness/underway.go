@@ -22,10 +22,14 @@ const usualTurn = 10 * time.Minute
 // service. The other findings are then the cluster's own, and not what any healthy drain causes.
 func duringUpgrade(in policy.Inputs) policy.Inputs {
 	s := in.Snapshot
+	if !slices.ContainsFunc(cluster.Nodes.In(s), func(node *cluster.Node) bool { return node.Spec.Unschedulable }) {
+		return in
+	}
+	seen := movementIn(s, cmp.Or(in.Plan.DrainLimit(), usualTurn))
 	var draining, restarting []string
 	var nodes []cluster.Object
 	for _, node := range cluster.Nodes.In(s) {
-		switch turnOf(node, s, cmp.Or(in.Plan.DrainLimit(), usualTurn)) {
+		switch seen.stageOf(node) {
 		case isDraining:
 			draining, node = append(draining, node.Name), backInService(node)
 		case isRestarting:
@@ -70,55 +74,64 @@ const (
 	isRestarting
 )
 
-// turnOf wants more than a cordon, which a person may have made: it must be recent, and pods must be leaving or the node restarting.
-func turnOf(node *cluster.Node, s *cluster.Snapshot, drainLimit time.Duration) turnStage {
+// movement is what the pods show of a drain.
+type movement struct {
+	now        time.Time
+	drainLimit time.Duration
+	// occupied nodes have pods that a drain removes, and emptying ones have some that are stopping in good time.
+	occupied, emptying map[string]bool
+	replacements       []replacement
+}
+
+// replacement is when a pod that is not ready yet was made, and when its workload was.
+type replacement struct{ pod, workload time.Time }
+
+func movementIn(s *cluster.Snapshot, drainLimit time.Duration) movement {
+	m := movement{now: s.At, drainLimit: drainLimit, occupied: map[string]bool{}, emptying: map[string]bool{}}
+	newest := map[string]time.Time{} // by the owner's UID
+	for _, pod := range cluster.Pods.In(s) {
+		if pod.Stays() || pod.Finished() {
+			continue
+		}
+		m.occupied[pod.Spec.NodeName] = true
+		if pod.Terminating() && s.At.Before(pod.Deadline) && s.At.Sub(pod.DeletionAsked()) < drainLimit {
+			m.emptying[pod.Spec.NodeName] = true
+		}
+		if owner := pod.Controller().UID; !pod.Ready() && pod.Created.After(newest[owner]) {
+			newest[owner] = pod.Created
+		}
+	}
+	for _, w := range slices.Concat(cluster.ReplicaSets.In(s), cluster.StatefulSets.In(s)) {
+		if made, starting := newest[w.UID]; starting && !w.Created.IsZero() {
+			m.replacements = append(m.replacements, replacement{made, w.Created})
+		}
+	}
+	return m
+}
+
+// stageOf wants more than a cordon, which a person may have made: it must be recent, and pods must be leaving or the node restarting.
+func (m movement) stageOf(node *cluster.Node) turnStage {
 	if !node.Spec.Unschedulable {
 		return noTurn
 	}
-	var cordoned time.Time // zero where the taint has not been added, or has no time
+	cordoned, dated := m.now.Add(-time.Minute), false // the taint that dates it comes a moment after the cordon
 	for _, taint := range node.Spec.Taints {
 		if taint.Key == corev1.TaintNodeUnschedulable && taint.TimeAdded != nil {
-			cordoned = taint.TimeAdded.Time
+			cordoned, dated = taint.TimeAdded.Time, true
 		}
 	}
-	if !cordoned.IsZero() && s.At.Sub(cordoned) > drainLimit+usualTurn {
-		return noTurn
-	}
-	var left, leaving int
-	for _, pod := range cluster.Pods.In(s) {
-		if pod.Spec.NodeName == node.Name && !pod.Stays() && !pod.Finished() {
-			if left++; pod.Terminating() && s.At.Before(pod.Deadline) && s.At.Sub(pod.DeletionAsked()) < drainLimit {
-				leaving++
-			}
-		}
-	}
-	down := node.Status.Conditions.Get("Ready").Changed
-	switch {
-	case !node.Ready():
-		if !cordoned.IsZero() && left == 0 && down.After(cordoned) && s.At.Sub(down) < usualTurn {
+	if !node.Ready() {
+		down := node.Status.Conditions.Get("Ready").Changed
+		if dated && !m.occupied[node.Name] && down.After(cordoned) && down.Sub(cordoned) < m.drainLimit+usualTurn && m.now.Sub(down) < usualTurn {
 			return isRestarting
 		}
-	case cordoned.IsZero():
-		if leaving > 0 || replacing(s, s.At.Add(-time.Minute)) {
-			return isDraining
-		}
-	case s.At.Sub(cordoned) < drainLimit && (leaving > 0 || replacing(s, cordoned)):
+		return noTurn
+	}
+	replacing := func(made replacement) bool { return made.workload.Before(cordoned) && !made.pod.Before(cordoned) }
+	if (!dated || m.now.Sub(cordoned) < m.drainLimit) && (m.emptying[node.Name] || slices.ContainsFunc(m.replacements, replacing)) {
 		return isDraining
 	}
 	return noTurn
-}
-
-// replacing reports whether a workload from before a moment has made a pod since, which is not ready yet.
-func replacing(s *cluster.Snapshot, since time.Time) bool {
-	owners := map[string]bool{}
-	for _, pod := range cluster.Pods.In(s) {
-		if !pod.Created.Before(since) && !pod.Ready() && !pod.Finished() && !pod.Stays() {
-			owners[pod.Controller().UID] = true
-		}
-	}
-	return slices.ContainsFunc(slices.Concat(cluster.ReplicaSets.In(s), cluster.StatefulSets.In(s)), func(w *cluster.Workload) bool {
-		return owners[w.UID] && !w.Created.IsZero() && w.Created.Before(since)
-	})
 }
 
 // schedulableAgain drops the scheduler's refusals, which date from when a node was missing.
