@@ -47,9 +47,6 @@ that is closed now, and proposes a fix. Without them it reads no cluster.`,
 	e.cmd.Flags().Lookup("kubeconfig").Usage = "kubeconfig `FILE`"
 	e.cmd.Flags().Lookup("context").Usage = "kubeconfig context `NAME`"
 	e.plan.addTo(e.cmd)
-	for _, unused := range []string{"prometheus", "since"} {
-		e.cmd.Flags().Lookup(unused).Hidden = true
-	}
 	e.output = outputFlag(e.cmd, "markdown")
 	realNames := realNamesFlag(e.cmd)
 	e.cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -116,12 +113,11 @@ func (e *explain) join(d history.Diagnosis) (*culprit.Report, *cluster.Snapshot,
 	if err != nil {
 		return nil, nil, err
 	}
-	snapshot, err := e.cluster.read(e.cmd, readiness.Kinds(), e.runner)
+	snapshot, err := e.cluster.read(e.cmd, readiness.Kinds(), e.runner, checkout.checks()...)
 	if err != nil {
 		return nil, nil, err
 	}
 	in := checkout.inputs(e.plan.choose(checkout, snapshot), snapshot)
-	in.Prerequisites = nil // they say nothing of why a drain failed
 	if !in.Plan.DrainTimeout.Set && d.TimeoutSeconds > 0 {
 		in.Plan.DrainTimeout = policy.Setting{Value: time.Duration(d.TimeoutSeconds) * time.Second, Set: true}
 	}

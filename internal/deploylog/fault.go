@@ -136,7 +136,7 @@ func (s *said) failsDrain() bool {
 func (r *roll) rankOf(l *line, s *said) rank {
 	level := level(l.text)
 	switch {
-	case s.meanings == 0 && level != 'E' && !l.annotated && len(r.tracked) == 0: // as most lines are
+	case s.meanings == 0 && level != 'E' && !l.annotated && !mayBeTracker(l.text) && l.text != "timeout": // as most lines are
 		return noError
 	case s.has(survived), level == 'W':
 		return noError
@@ -150,7 +150,7 @@ func (r *roll) rankOf(l *line, s *said) rank {
 		return noError
 	case s.has(passesOnExit) && !l.recalled:
 		return exitCode
-	case level == 'E', s.has(isError), l.annotated, !s.has(tracked, restarting, unready, drainBegins, drainEnds, turnSucceeds) && r.trackedIn(l.text) != "":
+	case level == 'E', s.has(isError), l.annotated, s.steps == 0 && r.trackedIn(l.text) != "":
 		return plainError
 	case s.has(soundsWrong, timesOut, losesContact, interrupted) && !s.has(tracked, restarting, unready), l.text == "timeout":
 		return maybeError
@@ -158,13 +158,16 @@ func (r *roll) rankOf(l *line, s *said) rank {
 	return noError
 }
 
+func mayBeTracker(text string) bool { return text[0] == '"' || text[0] == '*' }
+
 // trackedIn is the node of a line of talosctl's tracker, which prints either a known state or the node's error.
 func (r *roll) trackedIn(text string) string {
-	if len(r.tracked) == 0 || text[0] != '"' && text[0] != '*' {
+	if !mayBeTracker(text) {
 		return ""
 	}
 	node, _, _ := holeAfter(strings.TrimPrefix(text, "* "), "{node}")
-	if _, is := r.tracked[node]; !is {
+	_, listed, _ := strings.Cut(strings.TrimSuffix(r.watched, "]"), "[")
+	if _, is := r.tracked[node]; !is && !slices.Contains(strings.Fields(listed), node) {
 		return ""
 	}
 	return node
@@ -187,12 +190,10 @@ func (r *roll) readError(l *line, s *said, rank rank) {
 			found.Node = r.drains[len(r.drains)-1].Node
 		}
 	}
-	if state, is := r.tracked[found.Node]; is && state != tracked && s.cause == nil && (s.problem == nil || found.Problem == history.Unreachable) {
-		if s.has(timesOut) || l.text == "timeout" {
-			found.Cause, found.Problem, found.rank = history.CauseNodeNotReady, "", knownError
-		} else if s.problem != nil {
-			return // as it must be for a while
-		}
+	state, is := r.tracked[found.Node]
+	noAnswer := found.Problem == history.Unreachable || found.Problem == "" && (s.has(timesOut) || l.text == "timeout")
+	if is && state != tracked && s.cause == nil && noAnswer {
+		found.Cause, found.Problem, found.rank = history.CauseNodeNotReady, "", knownError
 	}
 	if rank == finalError && r.implicitEnd && s.cause != nil {
 		r.endAll(l, true) // KSail got past the drain, or the error would be the drain's

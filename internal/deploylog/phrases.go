@@ -9,6 +9,7 @@ const (
 	// How a roll goes on.
 	turnBegins    meaning = iota // work has begun that must end in a sign of success
 	talosctlRuns                 // the same, if the command restarts a node
+	watchesNodes                 // the same, for the nodes that talosctl lists
 	tracked                      // talosctl watches the node, until its post check passes
 	restarting                   // the same, and the node has gone down
 	unready                      // the same, and it is up again but not ready
@@ -100,9 +101,10 @@ var phrases = []phrase{
 	// talosctl.
 	{means: talosctlRuns, forms: []string{"talosctl "}},
 	{means: turnBegins, forms: []string{
-		"watching nodes: [‹{node}]›", "{node}: pulled image ", "{node}: upgrade completed", "{node}: cordoning node",
+		"{node}: pulled image ", "{node}: upgrade completed", "{node}: cordoning node",
 		"{node}: waiting for node to become Ready",
 	}},
+	{means: watchesNodes, forms: []string{"watching nodes: [‹{node}]›"}},
 	{means: tracked, forms: []string{
 		"{node}: waiting for actor ID", "{node}: actor ID: ", "{node}: phase: ", "{node}: task: ", "{node}: sequence: ", "{node}: stage: ",
 		"{node}: service: ",
@@ -124,6 +126,7 @@ var phrases = []phrase{
 	// Talos's own log.
 	{means: fromTalos, forms: []string{"‹{node}: ›[talos] ", "‹{node}: ›user: warning: ", "{node}: kern: "}},
 	{means: namesNode, forms: []string{"{node}: machined "}},
+	{means: survived, forms: []string{`"component": "controller-runtime"`}},
 	{means: turnBegins, forms: []string{"upgrade request received", "upgrade sequence: {name} phase(s)"}},
 	{means: drainBegins, forms: []string{"task cordonAndDrainNode (1/1): starting"}},
 	{means: drainEnds, forms: []string{"task cordonAndDrainNode (1/1): done"}},
@@ -175,7 +178,7 @@ var phrases = []phrase{
 
 	// Rancher and RKE.
 	{means: turnBegins, forms: []string{"Processing controlplane host {node}", "[workerplane] Processing host {node}"}},
-	{means: drainFails, forms: []string{"handler machine-drain", "error draining machine", "error draining node [{node}]", "nodeDrain: [{node}]"}},
+	{means: drainFails, forms: []string{"handler machine-drain", "error draining machine {node}", "error draining node [{node}]", "nodeDrain: [{node}]"}},
 	{means: rollSucceeds, forms: []string{"Finished building Kubernetes cluster successfully"}},
 
 	// Terraform and OpenTofu.

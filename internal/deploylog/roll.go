@@ -31,6 +31,8 @@ type stepState struct {
 	open map[string]int
 	// tracked holds the last state of each node that talosctl is watching.
 	tracked map[string]meaning
+	// watched is talosctl's list of them, as it printed it.
+	watched string
 	// node and address name the node whose turn it is.
 	node, address string
 	// began is set once the step has begun some work on a node.
@@ -93,6 +95,8 @@ func (r *roll) read(l *line) {
 		r.readError(l, &s, rank)
 	case isPod && isName(pending):
 		r.readPending(pending)
+	case strings.HasSuffix(view(r.lastWords), "pending nodes to be drained:") && isName(l.text) && r.busyNode() == "":
+		r.node = keep(l.text)
 	}
 	if !progressed && rank < knownError {
 		progressed = r.readKSail(l)
@@ -131,6 +135,10 @@ func (r *roll) readProgress(l *line, m *match, s *said) bool {
 		r.beginTurn(node)
 	case turnBegins:
 		r.beginTurn(node)
+	case watchesNodes:
+		if r.beginTurn(node); r.watched != l.text[m.start:] {
+			r.watched = keep(l.text[m.start:])
+		}
 	case tracked, restarting, unready:
 		r.track(node, m.means)
 	case cordoned, stillCordoned:
