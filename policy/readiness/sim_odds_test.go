@@ -168,6 +168,16 @@ func TestOdds(t *testing.T) {
 	})
 }
 
+func TestAControllerInOnePartIsNotMissedInAnother(t *testing.T) {
+	s := newSite(t)
+	s.Plan.Roller = policy.Tuppr
+	s.deployment("tuppr", "w1", "{}", labels("app.kubernetes.io/name: tuppr"))
+	s.addPool(2, 3)
+	if a := s.assess(); a.Verdict != policy.Ready || strings.Contains(fmt.Sprint(a.NotChecked), "no pod of it") {
+		t.Error(describe(a), a.NotChecked)
+	}
+}
+
 func TestAFindingOfTheSimulationIsData(t *testing.T) {
 	s := newSite(t)
 	s.deployment("api", "w3", "{}")

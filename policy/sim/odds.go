@@ -3,82 +3,9 @@ package sim
 import (
 	"math"
 	"slices"
-	"time"
 
 	"github.com/draingate/draingate/policy"
 )
-
-// outcome is what one playout of a part showed.
-type outcome struct {
-	// played are in step with the part's turns.
-	played []*Turn
-	// reports are in the order in which they came up.
-	reports  []*report
-	byKey    map[Key]*report
-	duration time.Duration
-	// worst is the severity of its worst stall, if stalled.
-	worst   policy.Verdict
-	stalled bool
-	// strained is set when a pod found no free room, or its health had to be guessed.
-	strained bool
-	// leftToChance is unset when nothing could hold a pod, wherever it lands.
-	leftToChance bool
-	gaveUp       bool
-}
-
-// report is a cause as one playout met it.
-type report struct {
-	*Cause
-	key Key
-	// nodes are those that it bears on, and pods those that it holds on the first.
-	nodes []*Node
-	pods  []string
-	// stalls is set when it holds the roll up, or would if the roller did not reboot the node anyway.
-	stalls, rebooted bool
-}
-
-// Report records that a cause bears on a node, and holds the given pods there.
-func (w *World) Report(n *Node, cause *Cause, held ...*Pod) {
-	if cause.Rule == "" {
-		return
-	}
-	f := cause.finding().Graded()
-	stalls, rebooted := f.Severity > policy.Risky, f.Severity.Stalls() && len(held) > 0 && n != nil && n.turn != nil && n.turn.Behaviour.RebootsAnyway
-	if rebooted {
-		f.Severity = policy.Risky
-	}
-	r := memo(w.byKey, KeyOf(f), func() *report {
-		_, accepted := w.Exceptions.Accepts(f.Rule, f.Object, w.Snapshot.At)
-		r := &report{Cause: cause, key: KeyOf(f), stalls: stalls && !accepted, rebooted: rebooted}
-		if w.reports = append(w.reports, r); r.stalls && (!w.stalled || f.Severity > w.worst) {
-			w.stalled, w.worst = true, f.Severity
-		}
-		return r
-	})
-	if n != nil && (len(r.nodes) == 0 || r.nodes[len(r.nodes)-1] != n) {
-		r.nodes = append(r.nodes, n)
-	}
-	for _, p := range held {
-		if len(r.nodes) > 0 && r.nodes[0] == n && !slices.Contains(r.pods, p.Ref()) {
-			r.pods = append(r.pods, p.Ref())
-		}
-	}
-}
-
-func (c *Cause) finding() policy.Finding {
-	return policy.Finding{
-		Rule: c.Rule, Severity: c.Severity, Basis: c.Basis, Numbers: c.Numbers, Kind: c.Kind, Object: c.Object,
-		Remedy: c.Remedy, Edits: c.Edits, Fingerprint: c.Fingerprint, Source: c.Source,
-	}
-}
-
-// firstStall is the first report that stalls the playout with at least a severity, or nil.
-func (o *outcome) firstStall(severity policy.Verdict) *report {
-	if i := slices.IndexFunc(o.reports, func(r *report) bool { return r.stalls && r.key.Severity >= severity }); i >= 0 {
-		return o.reports[i]
-	}
-	return nil
-}
 
 // stalls counts the playouts that stall with at least a severity.
 func (p *part) stalls(severity policy.Verdict) (playouts int) {
@@ -125,31 +52,29 @@ type odds struct {
 
 func (p *part) odds() odds {
 	o := odds{part: p, likeliest: &p.outcomes[0]}
-	level := slices.IndexFunc(severities, func(s policy.Verdict) bool { return 2*p.stalls(s) >= len(p.outcomes) })
-	expected := level >= 0
-	if !expected {
-		if level = len(severities) - 1; p.stalls(severities[level]) == 0 {
-			return o
-		}
+	// The stall to tell of is the worst that is expected or, failing that, any.
+	severity := policy.Risky
+	expected := slices.IndexFunc(severities, func(s policy.Verdict) bool { return 2*p.stalls(s) >= len(p.outcomes) })
+	if expected >= 0 {
+		severity = severities[expected]
 	}
-	firstNode := func(r *report) *Node { return append(r.nodes[:len(r.nodes):len(r.nodes)], nil)[0] }
-	stallsAt := map[*Node]int{}
+	stallsAt := map[string]int{}
 	for i := range p.outcomes {
-		if r := p.outcomes[i].firstStall(severities[level]); r != nil {
-			stallsAt[firstNode(r)]++
+		if r := p.outcomes[i].firstStall(severity); r != nil {
+			stallsAt[r.node()]++
 		}
 	}
 	for i := range p.outcomes {
-		if r := p.outcomes[i].firstStall(severities[level]); r != nil && (o.leading == nil || stallsAt[firstNode(r)] > stallsAt[firstNode(o.leading)]) {
+		if r := p.outcomes[i].firstStall(severity); r != nil && (o.leading == nil || stallsAt[r.node()] > stallsAt[o.leading.node()]) {
 			o.typical, o.leading = &p.outcomes[i], r
 		}
 	}
-	o.leadingStalls = p.stalls(min(o.leading.key.Severity, severities[level]))
-	if !expected {
-		o.leadingStalls = p.stalls(o.leading.key.Severity)
-	}
-	if o.likeliest = o.typical; !expected {
+	switch {
+	case expected >= 0:
+		o.likeliest, o.leadingStalls = o.typical, p.stalls(severity)
+	case o.leading != nil:
 		o.likeliest = &p.outcomes[slices.IndexFunc(p.outcomes, func(o outcome) bool { return !o.stalled })]
+		o.leadingStalls = p.stalls(o.leading.key.Severity)
 	}
 	return o
 }
@@ -167,10 +92,9 @@ func (o odds) reported() []*report {
 	if o.typical != nil {
 		add(o.typical, func(r *report) bool { return r.stalls })
 	}
-	for i := range len(o.outcomes) / 2 { // what most playouts meet, one of any half of them does
+	for i := range (len(o.outcomes) + 1) / 2 { // what most playouts meet, one of any half of them does
 		add(&o.outcomes[i], func(r *report) bool { return 2*o.met(r.key) > len(o.outcomes) })
 	}
-	add(&o.outcomes[len(o.outcomes)/2], func(r *report) bool { return 2*o.met(r.key) > len(o.outcomes) })
 	return reports
 }
 
@@ -239,10 +163,7 @@ func (w *World) conclude(parts []*part) {
 // finding is the report with its odds. Its severity is still what it would be if it came true.
 func (o odds) finding(r *report) policy.Finding {
 	f := r.finding()
-	f.Severity, f.Pods = r.key.Severity, r.pods
-	if len(r.nodes) > 0 {
-		f.Node = r.nodes[0].Name
-	}
+	f.Severity, f.Node, f.Pods = r.key.Severity, r.node(), r.pods
 	met, playouts := o.met(r.key), len(o.outcomes)
 	stalls := met
 	if r == o.leading {

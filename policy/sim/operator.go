@@ -89,7 +89,8 @@ func (w *World) Need(reason policy.Text, kinds ...*cluster.Kind) bool {
 	if len(absent) == 0 {
 		return true
 	}
-	if f := kindMissing(reason, absent); !slices.ContainsFunc(w.result.Findings, func(other policy.Finding) bool { return KeyOf(other) == KeyOf(f) }) {
+	f := kindMissing(reason, absent)
+	if !slices.ContainsFunc(w.result.Findings, func(other policy.Finding) bool { return KeyOf(other) == KeyOf(f) }) {
 		w.result.Findings = append(w.result.Findings, f)
 	}
 	return false

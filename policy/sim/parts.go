@@ -74,7 +74,8 @@ func (w *World) split() []*part {
 	for _, p := range w.Pods {
 		if p.Modelled || p.Guarded || p.Home != nil || p.Uncreated != nil || p.lookedUp {
 			g.join(g.of(p), g.operators())
-			if p.shape.eligible != nil && p.Home == nil && (p.health == finished || p.reach != w.initial[p.index].reach || p.Finished()) {
+			// One that it restarts, or frees of its volumes, may go further than the snapshot shows.
+			if p.shape.eligible != nil && p.Home == nil && (p.Finished() || p.reach != w.initial[p.index].reach) {
 				for _, n := range p.shape.eligible.nodes {
 					g.join(n.index, g.operators())
 				}
@@ -99,7 +100,7 @@ func (w *World) joinByPlacement(g *groups) {
 		}
 	}
 	joinShape := func(p *Pod, s *shape) {
-		if s.eligible != nil {
+		if s.eligible != nil && s.nodeName == "" && (p.state != bound || p.owner.retries != 0) {
 			if set := w.intersect(s.eligible, p.reach); len(set.nodes) > 0 {
 				if g.join(g.of(p), set.nodes[0].index); !sets[set] {
 					sets[set] = true

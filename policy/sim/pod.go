@@ -157,10 +157,11 @@ func (w *World) addPods() {
 }
 
 func (w *World) expectsPods() bool {
-	workloads := slices.Concat(cluster.ReplicaSets.In(w.Snapshot), cluster.StatefulSets.In(w.Snapshot))
+	s := w.Snapshot
+	workloads := slices.Concat(cluster.ReplicaSets.In(s), cluster.StatefulSets.In(s))
 	return slices.ContainsFunc(workloads, func(l *cluster.Workload) bool { return cluster.Replicas(l.Spec.Replicas) > 0 }) ||
-		slices.ContainsFunc(cluster.Deployments.In(w.Snapshot), func(d *cluster.Deployment) bool { return cluster.Replicas(d.Spec.Replicas) > 0 }) ||
-		slices.ContainsFunc(cluster.Budgets.In(w.Snapshot), func(b *cluster.Budget) bool { return b.Status.ExpectedPods > 0 })
+		slices.ContainsFunc(cluster.Deployments.In(s), func(d *cluster.Deployment) bool { return cluster.Replicas(d.Spec.Replicas) > 0 }) ||
+		slices.ContainsFunc(cluster.Budgets.In(s), func(b *cluster.Budget) bool { return b.Status.ExpectedPods > 0 })
 }
 
 // count adds the pod to, or takes it from, every sum that depends on its state.
@@ -279,7 +280,7 @@ func (w *World) Relabel(p *Pod, key, value string) {
 		b.Pods = slices.DeleteFunc(slices.Clone(b.Pods), func(other *Pod) bool { return other == p })
 	}
 	p.budgets = nil
-	first, _ := slices.BinarySearchFunc(w.Budgets, p.Namespace, func(b *Budget, namespace string) int { return cmp.Compare(b.Namespace, namespace) })
+	first, _ := slices.BinarySearchFunc(w.Budgets, p.Namespace, func(b *Budget, name string) int { return cmp.Compare(b.Namespace, name) })
 	for _, b := range w.Budgets[first:] {
 		if b.Namespace != p.Namespace {
 			break

@@ -192,7 +192,9 @@ func (p *Pod) leaveBench() {
 // watch has the pod tried again when something changes that its affinity or spread can see, if those have refused it.
 func (w *World) watch(p *Pod) {
 	s := &w.scheduler
-	rememberedSkew := slices.ContainsFunc(p.shape.requiredSpread, func(sp *spread) bool { return sp.skewed.nodes != nil || sp.skewed.lasting != nil })
+	rememberedSkew := slices.ContainsFunc(p.shape.requiredSpread, func(sp *spread) bool {
+		return sp.skewed.nodes != nil || sp.skewed.lasting != nil
+	})
 	if p.watching || !p.refusedFromAfar && !rememberedSkew {
 		return
 	}

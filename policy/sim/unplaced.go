@@ -27,11 +27,18 @@ func (w *World) Unplaced(p *Pod) *Cause {
 	case spare != nil:
 		cause.Severity, cause.Clear = policy.Risky, func() { w.join(spare) }
 		return awaitsAutoscaler(cause, pool)
-	case unread != nil && (len(obstacles) == 0 && p.reach == nil || len(obstacles) > 0 && obstacles[0].curable() && obstacles[0].filterFailure != topologySpread):
+	case unread != nil && anotherNodeMayHelp(p, obstacles):
 		cause.Severity = policy.Unknown
 		return poolsUnread(cause, unread)
 	}
 	return cause
+}
+
+func anotherNodeMayHelp(p *Pod, obstacles []obstacle) bool {
+	if len(obstacles) == 0 {
+		return p.reach == nil
+	}
+	return obstacles[0].curable() && obstacles[0].filterFailure != topologySpread
 }
 
 // obstacle is a filter that some nodes fail, with its detail.

@@ -61,7 +61,8 @@ func (w *World) addWebhooks() {
 			service := hook.ClientConfig.Service
 			w.webhooks = append(w.webhooks, &webhook{
 				name: hook.Name, service: service.Namespace + "/" + service.Name, sees: sees, backends: backends,
-				namespaces: selectorOrAll(hook.NamespaceSelector), objects: selectorOrAll(hook.ObjectSelector), conditional: len(hook.MatchConditions) > 0,
+				namespaces: selectorOrAll(hook.NamespaceSelector), objects: selectorOrAll(hook.ObjectSelector),
+				conditional: len(hook.MatchConditions) > 0,
 			})
 		}
 	}
@@ -89,7 +90,7 @@ func (w *World) backends(hook cluster.Webhook) (pods []*Pod, located bool) {
 
 func (r request) matches(rule admissionv1.RuleWithOperations) bool {
 	return (rule.Scope == nil || *rule.Scope == r.scope || *rule.Scope == admissionv1.AllScopes) &&
-		slices.ContainsFunc(rule.Operations, func(o admissionv1.OperationType) bool { return o == r.operation || o == admissionv1.OperationAll }) &&
+		(slices.Contains(rule.Operations, r.operation) || slices.Contains(rule.Operations, admissionv1.OperationAll)) &&
 		slices.ContainsFunc(rule.APIGroups, func(group string) bool { return group == "" || group == "*" }) &&
 		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
 			resource, subresource, _ := strings.Cut(pattern, "/")

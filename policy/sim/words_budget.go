@@ -25,9 +25,12 @@ func neverAllows(b *Budget, desired, whole int) *Cause {
 	var remedy policy.Text
 	switch {
 	case b.Spec.MaxUnavailable != nil:
-		remedy = policy.Say("More replicas alone do not help. Run %d, and set `maxUnavailable: 1`, so that %d still run while one moves.", desired+1, desired)
+		remedy = policy.Say("More replicas alone do not help. Run %d, and set `maxUnavailable: 1`, so that %d still run while one moves.",
+			desired+1, desired)
 	case b.Spec.MinAvailable.Type == intstr.String:
 		remedy = policy.Say("Run %d replicas, and set `minAvailable: %d` in place of the percentage, so that one can move.", desired+1, desired)
+	case desired > whole:
+		remedy = "Its `minAvailable` is above the number of replicas. Check that it is meant, and run one replica more than it requires."
 	default:
 		remedy = policy.Say("Run %d replicas, one more than the budget requires, so that one can move.", desired+1)
 	}
@@ -59,7 +62,8 @@ func podsHaveNoOwner(b *Budget) *Cause {
 }
 
 func podsMissing(b *Budget, desired, whole, size int) *Cause {
-	return b.cause(PodNotReady, policy.Blocked, policy.Say(" needs %d of %s to stay, and only %d exist", desired, policy.Count(whole, "pod"), size),
+	return b.cause(PodNotReady, policy.Blocked,
+		policy.Say(" needs %d of %s to stay, and only %d exist", desired, policy.Count(whole, "pod"), size),
 		"Find out from the workload's events why its other pods are not created, or are not selected.")
 }
 
@@ -70,11 +74,13 @@ func spentOn(b *Budget, desired, whole int, why *Cause) *Cause {
 func statusDiffers(b *Budget, lags bool) *Cause {
 	_, desired := b.targets()
 	cause := b.cause(BudgetStatusDiffers, policy.Unknown,
-		policy.Say(" reports 0 disruptions allowed (%d healthy, %d needed), though draingate counts %d healthy and %d needed. Evictions go by the report",
+		policy.Say(" reports 0 disruptions allowed (%d healthy, %d needed),"+
+			" though draingate counts %d healthy and %d needed. Evictions go by the report",
 			b.Status.CurrentHealthy, b.Status.DesiredHealthy, b.healthy, desired),
 		"Check that kube-controller-manager is running. If it is, report this as a bug in draingate, with a snapshot.")
 	if lags {
-		cause.Severity, cause.Remedy = policy.Wait, "Its pods have just changed, so this should take seconds. If it lasts, look at kube-controller-manager."
+		cause.Severity = policy.Wait
+		cause.Remedy = "Its pods have just changed, so this should take seconds. If it lasts, look at kube-controller-manager."
 	}
 	return cause
 }
@@ -97,7 +103,8 @@ func budgetsOverlap(p *Pod, budgets []*Budget) *Cause {
 }
 
 func selfClearing(b *Budget, declared policy.Exception) *Cause {
-	return b.cause(BudgetSelfClearing, policy.Note, " is closed, and the policy file says that it opens by itself: "+policy.Quote(declared.Reason),
+	return b.cause(BudgetSelfClearing, policy.Note,
+		" is closed, and the policy file says that it opens by itself: "+policy.Quote(declared.Reason),
 		"Nothing, as long as that holds.")
 }
 
@@ -111,7 +118,8 @@ func operatorUnknown(b *Budget, operator cluster.Owner, closed *Cause) *Cause {
 		Rule: OperatorUnknown, Severity: policy.Unknown, Kind: cluster.Budgets.Name, Object: b.ref, Fingerprint: closed.Fingerprint,
 		Text: policy.Say("%s; the operator behind %s may clear that, but draingate does not know it",
 			closed.Text, policy.Name(operator.Kind+"/"+operator.Name)),
-		Remedy: "If the operator opens this budget when a node is cordoned, declare it self-clearing in the policy file. If not: " + closed.Remedy,
+		Remedy: "If the operator opens this budget when a node is cordoned, declare it self-clearing in the policy file. If not: " +
+			closed.Remedy,
 	}
 }
 

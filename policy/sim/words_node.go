@@ -17,13 +17,15 @@ func nodeNotReady(n *Node, justDown bool) *Cause {
 		"Repair "+name+", or remove it from the cluster.")
 	if justDown {
 		cause.Severity = policy.Wait
-		cause.Remedy = policy.Say("%s went down in the last %s. If it does not come back, repair or remove it.", name, policy.Span(startupAllowance))
+		cause.Remedy = policy.Say("%s went down in the last %s. If it does not come back, repair or remove it.",
+			name, policy.Span(startupAllowance))
 	}
 	return cause
 }
 
 func unreadyAndEmpty(n *Node) *Cause {
-	return n.cause(NodeNotReady, policy.Note, "it is not Ready, but has nothing to evict", "Repair "+policy.Name(n.Name)+", or remove it from the cluster.")
+	return n.cause(NodeNotReady, policy.Note, "it is not Ready, but has nothing to evict",
+		"Repair "+policy.Name(n.Name)+", or remove it from the cluster.")
 }
 
 func cordonedAlready(n *Node) *Cause {
@@ -58,7 +60,8 @@ func fate(n *Node) policy.Text {
 func localDataLost(n *Node, claim *cluster.Claim) *Cause {
 	return &Cause{
 		Rule: LocalDataLost, Severity: policy.Blocked, Kind: cluster.Claims.Name, Object: claim.Ref(),
-		Text:   policy.Say("it is %s, and the data of PersistentVolumeClaim %s is on its own disks, so that data is lost", fate(n), policy.Name(claim.Ref())),
+		Text: policy.Say("it is %s, and the data of PersistentVolumeClaim %s is on its own disks, so that data is lost",
+			fate(n), policy.Name(claim.Ref())),
 		Remedy: "Move the data off the node first. If it can be lost or rebuilt, accept this in the policy file.",
 	}
 }
@@ -149,6 +152,7 @@ func awaitsAutoscaler(cause *Cause, pool *pool) *Cause {
 }
 
 func poolsUnread(cause *Cause, a *autoscaler) *Cause {
-	cause.Text += "; the autoscaler " + policy.Name(a.pods[0].Workload()) + " may add a node, but draingate cannot see a pool of it that the pod fits"
+	cause.Text += "; the autoscaler " + policy.Name(a.pods[0].Workload()) +
+		" may add a node, but draingate cannot see a pool of it that the pod fits"
 	return cause
 }

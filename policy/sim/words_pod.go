@@ -105,7 +105,8 @@ func (h *webhook) cause(text policy.Text) *Cause {
 	return &Cause{
 		Rule: WebhookDown, Severity: policy.Blocked, Kind: cluster.Services.Name, Object: h.service, Fingerprint: policy.Digest(len(h.backends)),
 		Text: text,
-		Remedy: policy.Say("Run %s with two Ready pods on different nodes and a budget, and keep its own namespace out of the webhook's `namespaceSelector`.",
+		Remedy: policy.Say("Run %s with two Ready pods on different nodes and a budget,"+
+			" and keep its own namespace out of the webhook's `namespaceSelector`.",
 			policy.Name(h.service)),
 	}
 }
@@ -148,7 +149,10 @@ func (w *World) skipMatchConditions(hook cluster.Webhook) {
 }
 
 func drainAborts(p *Pod, problem, remedy policy.Text) *Cause {
-	return (&Cause{Rule: DrainAborts, Severity: policy.Blocked, Text: "the drain refuses to start, because " + p.owner.name() + problem, Remedy: remedy}).about(p)
+	return (&Cause{
+		Rule: DrainAborts, Severity: policy.Blocked, Remedy: remedy,
+		Text: "the drain refuses to start, because " + p.owner.name() + problem,
+	}).about(p)
 }
 
 func abortsOnDaemonSet(p *Pod) *Cause {

@@ -161,10 +161,14 @@ func (w *World) begin(part *part, c chance) {
 			w.trustController(p)
 		}
 	}
+	notChecked := w.result.NotChecked
 	for _, operator := range w.operators {
 		if controller := operator.Start(w); controller != nil {
 			w.controllers = append(w.controllers, controller)
 		}
+	}
+	if s.playouts > 1 { // the first saw the whole cluster, and what a part lacks may be in another
+		w.result.NotChecked = notChecked
 	}
 }
 

@@ -2,8 +2,11 @@ package largecluster
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"path"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,22 +21,41 @@ import (
 
 // Load writes the cluster, statuses included, into a control plane that was started with APIOnly.
 func (c Cluster) Load(ctx context.Context, into *testcluster.Cluster) error {
-	// Namespaces come before what they hold, and owners before what they own.
-	waveOf := map[string]int{"Namespace": -1, "ReplicaSet": 1, "Pod": 2}
-	waves := map[int][]*unstructured.Unstructured{}
-	custom := map[string]*cluster.Kind{}
+	var objects []*unstructured.Unstructured
 	c.ManagedFields = false // the API server writes its own
 	if err := c.generate(func(raw jsontext.Value) error {
-		object := &unstructured.Unstructured{}
-		err := object.UnmarshalJSON(raw)
-		waves[waveOf[object.GetKind()]] = append(waves[waveOf[object.GetKind()]], object)
+		objects = append(objects, &unstructured.Unstructured{})
+		return objects[len(objects)-1].UnmarshalJSON(raw)
+	}); err != nil {
+		return err
+	}
+	return LoadObjects(ctx, into, objects)
+}
+
+// LoadObjects is Load for the objects of a dump.
+func LoadObjects(ctx context.Context, into *testcluster.Cluster, objects []*unstructured.Unstructured) error {
+	byUID := map[types.UID]*unstructured.Unstructured{}
+	for _, object := range objects {
+		byUID[object.GetUID()] = object
+	}
+	// Namespaces come before what they hold, and owners before what they own.
+	var waveOf func(*unstructured.Unstructured) int
+	waveOf = func(object *unstructured.Unstructured) int {
+		if kind := object.GetKind(); kind == "Namespace" || kind == "PriorityClass" {
+			return 0
+		} else if owners := object.GetOwnerReferences(); len(owners) > 0 && byUID[owners[0].UID] != nil {
+			return waveOf(byUID[owners[0].UID]) + 1
+		}
+		return 1
+	}
+	waves := map[int][]*unstructured.Unstructured{}
+	custom := map[string]*cluster.Kind{}
+	for _, object := range objects {
+		waves[waveOf(object)] = append(waves[waveOf(object)], object)
 		if isCustom(object) {
 			resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
 			custom[resource.Resource] = &cluster.Kind{Group: resource.Group, Version: resource.Version, Name: object.GetKind(), Resource: resource.Resource}
 		}
-		return err
-	}); err != nil {
-		return err
 	}
 	for _, kind := range custom {
 		if err := into.Install(ctx, kind); err != nil {
@@ -42,7 +64,7 @@ func (c Cluster) Load(ctx context.Context, into *testcluster.Cluster) error {
 	}
 
 	l := &loader{into: into}
-	for wave := -1; wave <= 2; wave++ {
+	for _, wave := range slices.Sorted(maps.Keys(waves)) {
 		writers, ctx := errgroup.WithContext(ctx)
 		writers.SetLimit(8)
 		for _, object := range waves[wave] {
@@ -56,7 +78,8 @@ func (c Cluster) Load(ctx context.Context, into *testcluster.Cluster) error {
 }
 
 func isCustom(object *unstructured.Unstructured) bool {
-	return object.GroupVersionKind().Group == "longhorn.io"
+	group := object.GroupVersionKind().Group
+	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
 }
 
 type loader struct {
@@ -68,7 +91,7 @@ type loader struct {
 func (l *loader) create(ctx context.Context, object *unstructured.Unstructured) error {
 	owners := object.GetOwnerReferences()
 	for i, owner := range owners {
-		uid, _ := l.uids.Load(owner.UID)
+		uid, _ := l.uids.LoadOrStore(owner.UID, owner.UID)
 		owners[i].UID = uid.(types.UID)
 	}
 	madeUp := object.GetUID()
@@ -91,7 +114,7 @@ func (l *loader) create(ctx context.Context, object *unstructured.Unstructured) 
 		return err
 	}
 	l.uids.Store(madeUp, created.GetUID())
-	if isCustom(object) {
+	if isCustom(object) || object.Object["status"] == nil {
 		return nil
 	}
 
