@@ -23,8 +23,6 @@ type Plan struct {
 	Target string
 	// Kubernetes is the version that the repository pins, if it does.
 	Kubernetes string
-	// Change is what the roll changes besides the Talos version.
-	Change Change
 	// Changes are what the roll does to nodes whichever version they run.
 	Changes []NodeChange
 	// Image is what a roller that compares boot images wants the nodes to boot.
@@ -56,16 +54,6 @@ type Plan struct {
 
 	Shutdown NodeShutdown
 }
-
-// Change is a set of reasons, other than the version, for nodes to roll.
-type Change uint8
-
-const (
-	// Reboot restarts every node in place, whatever version it runs.
-	Reboot Change = 1 << iota
-	// NewImage changes the boot image, which also deletes autoscaled nodes.
-	NewImage
-)
 
 // Action is what happens to a node after its drain. A later one outweighs an earlier.
 type Action int

@@ -58,10 +58,6 @@ type Behaviour struct {
 	RecyclesAutoscaled bool
 	// DrainsOnly is set when the roller does not wait for a node to be Ready again.
 	DrainsOnly bool
-	// AfterMerge is set when the roll starts from the default branch, not in the merge queue.
-	AfterMerge bool
-	// InCluster is set when a controller does the roll, so that no merge queue waits for it.
-	InCluster bool
 
 	Drain Drain
 
@@ -168,7 +164,6 @@ func (p Plan) Behaviour() Behaviour {
 		b.TimeoutKey, b.Unset, b.Tries, b.OnExpiry, b.RebootsAnyway = "", 5*time.Minute, 1, "reboots the node anyway", true
 	}
 	b.Start, b.Tries = cmp.Or(p.Start, b.Start), cmp.Or(b.Tries, 1)
-	b.AfterMerge, b.InCluster = b.Start != InQueue, b.Start == ByController
 	return b
 }
 

@@ -64,13 +64,6 @@ func (c checkout) checks() []cluster.Check {
 	return checks
 }
 
-// read goes once explain has moved to open and choose.
-func (p *planFlags) read(cmd *cobra.Command) (repo.Survey, config.Policy, error) {
-	c, err := p.open(cmd)
-	roll := p.choose(c, nil)
-	return repo.Survey{Plan: roll.Plan, Findings: roll.Findings, Exceptions: c.Exceptions}, c.reader.Policy, err
-}
-
 func (p *planFlags) open(cmd *cobra.Command) (c checkout, err error) {
 	target, isVersion := repo.ParseVersion(p.target)
 	switch {

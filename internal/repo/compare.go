@@ -16,14 +16,7 @@ type Roll struct {
 	Survey
 	// AnyCluster is set when the change itself rolls nodes of some cluster in the repository, be that this one or not.
 	AnyCluster bool
-
-	// Reasons and From are of the roll that is chosen with no cluster.
-	Reasons []policy.Text
-	From    string
 }
-
-// Rolls reports whether the change rolls nodes, or may: what cannot be read counts.
-func (r Roll) Rolls() bool { return len(r.Reasons) > 0 }
 
 // Compare says whether going from base to head rolls nodes, by the parsed old
 // and new values. Changed lists the paths that differ, a renamed file under
@@ -77,8 +70,6 @@ func (r Reader) Compare(ctx context.Context, base, head string, changed []string
 
 	roll := Roll{Survey: after.survey(candidates), AnyCluster: after.rollsElsewhere(before)}
 	roll.AnyCluster = roll.AnyCluster || slices.ContainsFunc(candidates, func(c policy.Candidate) bool { return len(c.Reasons) > 0 })
-	chosen := policy.RollOfChange(roll.Candidates, changed, nil)
-	roll.Plan, roll.Deploy, roll.Findings, roll.Reasons, roll.From = chosen.Plan, chosen.Deploy, chosen.Findings, chosen.Reasons, chosen.From
 	return roll, nil
 }
 
@@ -169,7 +160,11 @@ func (t *tree) withBroken(candidates []policy.Candidate, before *tree, old, now 
 		c.Findings, c.From, c.Plan.Changes = now.broken(), owner.Plan.Target, []policy.NodeChange{{}}
 		c.Reasons = []policy.Text{policy.Say("%s cannot be read", policy.Quote(now.path))}
 		// What the remaining files make of the pin means nothing.
-		candidates = append(slices.DeleteFunc(candidates, func(other policy.Candidate) bool { return other.Source == owner.Source }), c)
+		candidates = append(slices.DeleteFunc(candidates, func(other policy.Candidate) bool {
+			return other.Source == owner.Source || other.Source.File != now.path && slices.ContainsFunc(other.Findings, func(f policy.Finding) bool {
+				return f.Source.File == now.path
+			})
+		}), c)
 	}
 	return candidates
 }
@@ -209,12 +204,16 @@ func (t *tree) predecessor(p Pin, after *tree) Pin {
 			best, score = old, likeness
 		}
 	}
-	if best.layout == nil || best.layout == noLayout {
-		// A new pin that only repeats what another file already said starts nothing.
-		for _, old := range t.pins {
-			if old.Layout != p.Layout && old.Plan.Target == p.Plan.Target && p.Plan.Target != "" {
-				return old
-			}
+	if best.layout != nil && best.layout != noLayout {
+		return best
+	}
+	// A new pin starts nothing if it only repeats another roller's, or describes a further cluster, which has no nodes yet.
+	for _, old := range t.pins {
+		repeats := old.Layout != p.Layout && old.Plan.Target == p.Plan.Target && p.Plan.Target != ""
+		further := old.Layout == p.Layout && p.Plan.Behaviour().Start != policy.ByController &&
+			len(p.signs.Names) > 0 && !slices.Equal(old.signs.Names, p.signs.Names)
+		if repeats || further {
+			return p
 		}
 	}
 	return best

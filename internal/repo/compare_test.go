@@ -100,8 +100,8 @@ func TestWhatRolls(t *testing.T) {
 	}
 }
 
-func summary(roll repo.Roll) string {
-	if !roll.Rolls() {
+func summary(roll compared) string {
+	if !roll.Rolls {
 		return ""
 	}
 	if policy.Worst(roll.Findings) == policy.Unknown {
@@ -152,7 +152,7 @@ func TestEverydayChangesRollNothingAndCostOneRead(t *testing.T) {
 		"a declared file's comment": {declared, files{"nodes/a.yaml": "# why\na: '1'"}, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if roll, source := compare(t, c.base, c.edits); roll.Rolls() || source.calls != c.calls {
+			if roll, source := compare(t, c.base, c.edits); roll.Rolls || source.calls != c.calls {
 				t.Errorf("took %d calls, want %d, and rolls for %q", source.calls, c.calls, roll.Reasons)
 			}
 		})
@@ -164,7 +164,7 @@ func TestABumpReadsLittleOfALargeRepository(t *testing.T) {
 	for i := range 5000 {
 		base[fmt.Sprintf("k8s/app-%d/release.yaml", i)] = "a: 1"
 	}
-	if roll, source := compare(t, base, files{prodFile: bump(ksailProd)}); !roll.Rolls() || source.files != 2 {
+	if roll, source := compare(t, base, files{prodFile: bump(ksailProd)}); !roll.Rolls || source.files != 2 {
 		t.Errorf("read %d files, and rolls for %q", source.files, roll.Reasons)
 	}
 }
@@ -218,7 +218,7 @@ func TestOnlyValuesDecide(t *testing.T) {
 			lines = slices.Insert(lines, rapid.IntRange(0, len(lines)).Draw(r, "at"), remark)
 		}
 		text = strings.Join(lines, rapid.SampledFrom([]string{"\n", "\r\n", "  \n"}).Draw(r, "line end"))
-		if roll, _ := compare(t, platform, files{prodFile: text}); roll.Rolls() != bumped || len(roll.Findings) > 0 {
+		if roll, _ := compare(t, platform, files{prodFile: text}); roll.Rolls != bumped || len(roll.Findings) > 0 {
 			r.Fatalf("rolls for %q, with %v", roll.Reasons, roll.Findings)
 		}
 	})
@@ -242,7 +242,7 @@ func FuzzCompare(f *testing.F) {
 		compare(t, base, files{path: text})
 		base[path] = text
 		survey(t, base)
-		if roll, _ := compare(t, base, files{path: text}); roll.Rolls() && policy.Worst(roll.Findings) != policy.Unknown {
+		if roll, _ := compare(t, base, files{path: text}); roll.Rolls && policy.Worst(roll.Findings) != policy.Unknown {
 			t.Errorf("an unchanged file rolls for %q", roll.Reasons)
 		}
 	})

@@ -10,12 +10,6 @@ import (
 	"github.com/draingate/draingate/policy"
 )
 
-// Deploy and Job are policy's.
-type (
-	Deploy = policy.Deploy
-	Job    = policy.Job
-)
-
 // invocation is where a job runs a roller.
 type invocation struct {
 	step    step

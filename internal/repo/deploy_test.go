@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/draingate/draingate/config"
-	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
 )
 
@@ -131,13 +130,13 @@ func TestKubectlTakesItsFlagsFromTheJob(t *testing.T) {
 }
 
 func TestJobsAreKnownByTheNamesGitHubGivesThem(t *testing.T) {
-	deploy := repo.Deploy{Job: repo.Job{Name: "Deploy ${{ matrix.env }}"}, Recovery: repo.Job{Name: "Deploy main again"}}
+	deploy := policy.Deploy{Job: policy.Job{Name: "Deploy ${{ matrix.env }}"}, Recovery: policy.Job{Name: "Deploy main again"}}
 	for name, want := range map[string]bool{"Deploy prod": true, "Deploy prod / inner": true, "Deploy main again": false, "Lint": false, "": false} {
 		if deploy.Is(name) != want {
 			t.Errorf("Is(%q) = %t", name, !want)
 		}
 	}
-	if (repo.Deploy{}).IsRecovery("") || !deploy.IsRecovery("Deploy main again (eu)") {
+	if (policy.Deploy{}).IsRecovery("") || !deploy.IsRecovery("Deploy main again (eu)") {
 		t.Error("the recovery job is told wrongly")
 	}
 }

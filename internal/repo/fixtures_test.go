@@ -9,6 +9,7 @@ import (
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/repo"
+	"github.com/draingate/draingate/policy"
 )
 
 type files = map[string]string
@@ -111,14 +112,20 @@ func reader(t testing.TB, source repo.Source, base files) repo.Reader {
 	return repo.Reader{Source: source, Policy: settings}
 }
 
-func survey(t testing.TB, in files) repo.Survey {
+// surveyed is a survey with the roll that it gives where no cluster is known.
+type surveyed struct {
+	repo.Survey
+	policy.Roll
+}
+
+func survey(t testing.TB, in files) surveyed {
 	t.Helper()
 	r := reader(t, repo.Memory{"main": in}, in)
 	s, err := r.Survey(t.Context(), "main")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return s
+	return surveyed{s, policy.StandingRoll(s.Candidates, nil)}
 }
 
 // deleted stands for a file that a change removes.
@@ -135,14 +142,20 @@ func change(base, edits files) (source *counted, changed []string) {
 	return &counted{Memory: repo.Memory{"base": base, "head": head}}, changed
 }
 
-func compare(t testing.TB, base, edits files) (repo.Roll, *counted) {
+// compared is a comparison with the roll that it gives where no cluster is known.
+type compared struct {
+	policy.Roll
+	found repo.Roll
+}
+
+func compare(t testing.TB, base, edits files) (compared, *counted) {
 	t.Helper()
 	source, changed := change(base, edits)
 	roll, err := reader(t, source, base).Compare(t.Context(), "base", "head", changed)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return roll, source
+	return compared{policy.RollOfChange(roll.Candidates, changed, nil), roll}, source
 }
 
 func bomb() string {

@@ -83,6 +83,28 @@ var (
 	kubeletImage   = regexp.MustCompile(`\bimage["']?\s*:.*/kubelet:(v[\d.]+)`)
 )
 
+var (
+	_ = register(layout{name: "task", roller: policy.Talosctl, rank: 91, telling: []string{"talos"}, path: talosTask, scan: scanTask})
+	// talosTask matches the files from which a person runs talosctl, which may hold the only copy of the image.
+	talosTask = regexp.MustCompile(`(?i)talos.*(justfile|\.just|makefile|taskfile\.ya?ml)$`)
+	taskImage = regexp.MustCompile(`installer\b[^\s"'<]*:(v\d+\.\d+\.\d+[\w.-]*)`)
+)
+
+func scanTask(p *Pin, f *file, _ *reading) bool {
+	for _, image := range f.matches(taskImage, "image") {
+		if text, ok := ParseVersion(image.text()); ok {
+			p.addVersion(text, image.source())
+		}
+	}
+	var ids []string
+	for _, id := range f.matches(installerSchematic.pattern, "image") {
+		ids = append(ids, id.text())
+	}
+	p.rollsOn("the boot image", policy.NodeChange{}, sortedSet(ids)...).differs = replaced
+	p.standing = fallback
+	return p.Plan.Target != ""
+}
+
 // scanMachineConfig reads the text, since these files are often templates.
 func scanMachineConfig(p *Pin, f *file, in *reading) bool {
 	for _, image := range f.matches(installerImage, "image") {

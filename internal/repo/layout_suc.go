@@ -34,7 +34,7 @@ func readUpgradePlan(p *Pin, doc value, in *reading) bool {
 	case !upgradesKubernetes.MatchString(runs) && upgradesTalos.MatchString(runs+spec.get("version").text()+path.Base(doc.file.path)):
 		p.pinVersion(version)
 		p.rollsOn("its channel", policy.NodeChange{}, spec.get("channel").text())
-		p.rollsOn("the boot image", policy.NodeChange{}, schematicIDPattern.FindAllString(runs, MaxPins)...).byHand = true
+		p.rollsOn("the boot image", policy.NodeChange{}, installerSchematic.pattern.FindAllString(runs, MaxPins)...).byHand = true
 	case drain.set():
 		p.Source = version.source()
 		p.rollsOn("the version of a plan that drains", policy.NodeChange{}, version.text()+spec.get("channel").text())

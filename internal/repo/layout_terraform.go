@@ -142,6 +142,8 @@ type terraformPin struct {
 	files map[string]bool
 	// inPlace is set when something upgrades running nodes, fromDisk when machines are made from a disk image, and kept when they outlive it.
 	inPlace, fromDisk, kept bool
+	// installs is set when a machine config names an installer image.
+	installs bool
 }
 
 func (p *terraformPin) finish() bool {
@@ -151,6 +153,8 @@ func (p *terraformPin) finish() bool {
 	change := policy.NodeChange{}
 	if p.fromDisk && !p.inPlace && !p.kept {
 		p.Plan.Mode, change.Action = policy.Rebuild, policy.Replace
+	} else if !p.inPlace && !p.installs {
+		p.standing = fallback // the image only boots new machines
 	}
 	if p.Plan.Target == "" {
 		if p.Source = p.moduleAt; p.File == "" {
@@ -205,11 +209,6 @@ func (p *terraformPin) visit(in *instance, depth int) {
 		case b.Type != "resource" && b.Type != "data" && b.Type != "locals" && b.Type != "module":
 			continue
 		}
-		for _, l := range given("kubernetes_version") {
-			if text, kubernetes := versionIn(l.text); kubernetes && (strings.HasPrefix(b.label(0), "talos_") || talosModule.MatchString(b.text("source"))) {
-				p.Plan.Kubernetes, p.kubernetes = text, l.at
-			}
-		}
 		if name := given("cluster_name"); len(name) == 1 {
 			p.signs.Names = sortedSet(append(p.signs.Names, name[0].text))
 		}
@@ -246,10 +245,16 @@ func (p *terraformPin) findImages(b block, at place) {
 		if name == "ignore_changes" && b.Type == "resource" && keepsDisks.MatchString(b.file.source(e)) {
 			p.kept = true
 		}
+		if at.key = name; name == "kubernetes_version" && (strings.HasPrefix(b.label(0), "talos_") || talosModule.MatchString(b.text("source"))) {
+			for _, l := range p.leaves(e, at) {
+				if text, kubernetes := versionIn(l.text); kubernetes {
+					p.Plan.Kubernetes, p.kubernetes = text, l.at
+				}
+			}
+		}
 		if !imageKey.MatchString(name) {
 			return
 		}
-		at.key = name
 		leaves, whole := p.leaves(e, at), b.file.source(e)
 		for _, l := range leaves {
 			whole += l.text
@@ -260,6 +265,7 @@ func (p *terraformPin) findImages(b block, at place) {
 		} else if !strings.Contains(whole, "talos_image_factory_urls") {
 			return
 		}
+		p.installs = p.installs || strings.Contains(whole, "installer")
 		p.fromDisk = p.fromDisk || diskImage.MatchString(whole)
 	}
 	var walk func(body *hclsyntax.Body)
@@ -298,7 +304,7 @@ func (p *terraformPin) take(leaves []leaf) (pinned bool) {
 			p.addVersion(text, l.at)
 			pinned, p.files[l.at.File] = true, true
 		}
-		if id := schematicIDPattern.FindString(l.text); id != "" {
+		if id := schematicIDPattern.FindString(l.text); id != "" && !strings.Contains(l.text, "sha256:"+id) {
 			p.image, p.imageAt, p.files[l.at.File] = append(p.image, id), l.at, true
 		}
 	}

@@ -17,7 +17,8 @@ func readTuppr(p *Pin, doc value, in *reading) bool {
 		return false
 	}
 	spec := doc.get("spec")
-	p.pinVersion(in.expand(spec.get("talos.version")))
+	// The first releases had the version in three other places.
+	p.pinVersion(in.expand(spec.get("talos.version").or(spec.get("version")).or(spec.get("image.tag")).or(spec.get("target.image.tag"))))
 	p.spec = policy.Digest(spec.canonical(), p.Plan.Target)
 	p.Plan.Parallel = spec.get("parallelism").number()
 	p.selects(spec.get("nodeSelector"))

@@ -125,7 +125,7 @@ func (r Reader) pinsIn(f *file, in *reading) []Pin {
 // brokenPin returns a pin that holds only the finding for a file that looks like a pin's and cannot be parsed.
 func (r Reader) brokenPin(f *file) (Pin, bool) {
 	l := declaredLayout
-	i := slices.IndexFunc(layouts, func(l *layout) bool { return l != machineConfig && l.claims(f) })
+	i := slices.IndexFunc(layouts, func(l *layout) bool { return l != machineConfig && l.path != talosTask && l.claims(f) })
 	if i >= 0 {
 		l = layouts[i]
 	}

@@ -197,7 +197,7 @@ func (p Pin) after(old Pin) (Pin, []policy.Text) {
 	file, from, to := policy.Quote(p.File), policy.Quote(old.Plan.Target), policy.Quote(p.Plan.Target)
 	switch {
 	case p.unreadable():
-	case p.Plan.Target == "" && old.Plan.Target != "":
+	case p.Plan.Target == "" && old.Plan.Target != "" && old.Layout == p.Layout:
 		reasons = append(reasons, policy.Say("%s no longer pins Talos %s", file, from))
 	case fresh < 0 && len(p.versions) == len(old.versions), p.Plan.Target == "":
 	case old.Plan.Target == "":

@@ -7,7 +7,6 @@ import (
 
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/policy"
-	"github.com/draingate/draingate/policy/cluster"
 )
 
 // Reader answers questions about one repository. It reads the same files of a checkout as of GitHub.
@@ -26,12 +25,6 @@ type Survey struct {
 	Ignored []Ignored
 	// Candidates are the pins as policy.RollOfChange and policy.StandingRoll take them. With no pins, one holds what the policy file says.
 	Candidates []policy.Candidate
-	Exceptions policy.Exceptions
-
-	// Plan, Deploy and Findings are of the roll that is chosen with no cluster.
-	Plan     policy.Plan
-	Deploy   Deploy
-	Findings []policy.Finding
 }
 
 // Ignored is a pin that is not this cluster's, and why.
@@ -40,11 +33,6 @@ type Ignored struct {
 	Why policy.Text
 	// elsewhere is set when it is that of another real cluster.
 	elsewhere bool
-}
-
-// Inputs is what the repository gives a verdict on the cluster.
-func (s Survey) Inputs(snapshot *cluster.Snapshot) policy.Inputs {
-	return policy.Inputs{Snapshot: snapshot, Plan: s.Plan, Exceptions: s.Exceptions, Findings: s.Findings}
 }
 
 // Survey reads a revision.
@@ -57,10 +45,7 @@ func (r Reader) Survey(ctx context.Context, rev string) (Survey, error) {
 	for _, p := range slices.Concat(t.pins, t.broken) {
 		candidates = append(candidates, t.candidateOf(p))
 	}
-	s := t.survey(candidates)
-	roll := policy.StandingRoll(s.Candidates, nil)
-	s.Plan, s.Deploy, s.Findings = roll.Plan, roll.Deploy, roll.Findings
-	return s, nil
+	return t.survey(candidates), nil
 }
 
 func (t *tree) survey(candidates []policy.Candidate) Survey {
@@ -70,7 +55,7 @@ func (t *tree) survey(candidates []policy.Candidate) Survey {
 		candidates[i].Findings = slices.Concat(candidates[i].Findings, general)
 	}
 	pins := slices.DeleteFunc(slices.Clone(t.pins), func(p Pin) bool { return p.layout == noLayout })
-	return Survey{Pins: pins, Ignored: t.ignored, Candidates: candidates, Exceptions: t.Policy.Exceptions()}
+	return Survey{Pins: pins, Ignored: t.ignored, Candidates: candidates}
 }
 
 func (t *tree) candidateOf(p Pin) policy.Candidate {

@@ -15,7 +15,7 @@ import (
 )
 
 // describe writes each pin as "file:line version roller drain-limit", then each finding's rule.
-func describe(s repo.Survey) string {
+func describe(s surveyed) string {
 	var parts []string
 	for _, p := range s.Pins {
 		limit := policy.Span(p.Plan.DrainLimit())
@@ -143,10 +143,10 @@ func TestTimeoutKeepsItsPlaceAndItsReason(t *testing.T) {
 func TestPolicyFillsOnlyWhatFilesLeaveOut(t *testing.T) {
 	s := survey(t, files{
 		"ksail.prod.yaml": withTalos("      drainTimeout: 40m"),
-		config.PolicyPath: "roller: tuppr\ntimeouts:\n  drain: 1m\n  queue: 2h\naccept: [{rule: slow-failover, reason: known}]",
+		config.PolicyPath: "roller: tuppr\ntimeouts:\n  drain: 1m\n  queue: 2h",
 	})
 	plan := s.Plan
-	if plan.Roller != policy.KSail || plan.DrainLimit() != 40*time.Minute || plan.QueueTimeout.Value != 2*time.Hour || plan.QueueTimeout.Source.Line != 4 || len(s.Exceptions.Accepted) != 1 {
+	if plan.Roller != policy.KSail || plan.DrainLimit() != 40*time.Minute || plan.QueueTimeout.Value != 2*time.Hour || plan.QueueTimeout.Source.Line != 4 {
 		t.Errorf("got %+v", plan)
 	}
 }
@@ -216,7 +216,7 @@ func TestNodeShutdown(t *testing.T) {
 }
 
 func TestAnUnreadableFileReachesTheVerdict(t *testing.T) {
-	if got := policy.Worst(survey(t, files{"ksail.prod.yaml": "a: ["}).Inputs(nil).Findings); got != policy.Unknown {
+	if got := policy.Worst(survey(t, files{"ksail.prod.yaml": "a: ["}).Findings); got != policy.Unknown {
 		t.Errorf("the findings add up to %s", got)
 	}
 }

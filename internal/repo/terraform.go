@@ -193,6 +193,14 @@ func (t *terraform) follow(e hclsyntax.Expression, keys []string, at place, emit
 	case *hclsyntax.TupleConsExpr:
 		each(rest, e.Exprs...)
 	case *hclsyntax.ObjectConsExpr:
+		if slices.Equal(keys, []string{ownKeys}) {
+			for _, item := range e.Items {
+				if key, ok := item.KeyExpr.(*hclsyntax.ObjectConsKeyExpr); ok {
+					each(nil, key.Wrapped)
+				}
+			}
+			return
+		}
 		for _, item := range e.Items {
 			if key, inner := keyOf(item), at; len(keys) == 0 || keys[0] == key || keys[0] == anyKey || key == anyKey {
 				inner.key += "." + key
@@ -208,11 +216,17 @@ func (t *terraform) follow(e hclsyntax.Expression, keys []string, at place, emit
 			rest = rest[min(1, len(rest)):]
 		}
 		at.bound = &binding{at.bound, e.ValVar, e.CollExpr, at}
-		each(rest, e.ValExpr)
+		if slices.Equal(keys, []string{ownKeys}) && e.KeyExpr != nil {
+			each(nil, e.KeyExpr)
+		} else {
+			each(rest, e.ValExpr)
+		}
 	case *hclsyntax.FunctionCallExpr:
 		if e.Name == "lookup" && len(e.Args) > 1 {
 			each(slices.Concat([]string{indexOf(e.Args[1])}, keys), e.Args[0])
 			each(keys, e.Args[2:]...)
+		} else if e.Name == "split" || e.Name == "regex" { // the parts of a string
+			each(nil, e.Args...)
 		} else { // most functions give back parts of what they are given
 			each(keys, e.Args...)
 		}
@@ -229,6 +243,9 @@ func (t *terraform) follow(e hclsyntax.Expression, keys []string, at place, emit
 		t.lookUp(e.Traversal.RootName(), slices.Concat(keysIn(e.Traversal[1:]), keys), at, emit)
 	}
 }
+
+// ownKeys selects the keys of a map, or the members of a set, as each.key does.
+const ownKeys = "<keys>"
 
 func indexOf(e hclsyntax.Expression) string {
 	if _, isString := e.(*hclsyntax.TemplateExpr); isString {
@@ -273,8 +290,10 @@ func (t *terraform) lookUp(root string, keys []string, at place, emit func(leaf)
 			in(at.instance, value, nil)
 		}
 	case "each":
-		if at.block != nil && at.block.Body.Attributes["for_each"] != nil && name == "value" {
-			keys = slices.Concat([]string{anyKey}, keys)
+		if at.block != nil && at.block.Body.Attributes["for_each"] != nil {
+			if keys = slices.Concat([]string{anyKey}, keys); name == "key" {
+				keys = []string{ownKeys}
+			}
 			in(at.instance, written{at.block.Body.Attributes["for_each"].Expr, at.file}, nil)
 		}
 	case "module":

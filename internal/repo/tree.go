@@ -24,7 +24,7 @@ const (
 
 var (
 	// pinPath matches the files that can hold a pin, or a variable that one uses.
-	pinPath = regexp.MustCompile(yamlPath.String() + `|\.(tf|tfvars|tofu|env)$`)
+	pinPath = regexp.MustCompile(`(?i)\.(ya?ml(\.(j2|jinja2?|tpl|tmpl|tftpl))*|tf|tfvars|tofu|env)$`)
 	// tellingName matches what may bear on a pin of any layout.
 	tellingName = regexp.MustCompile(`(^|/)(cluster|cluster-settings|versions?)\.[^/]*$|^[^/]*$`)
 	// nodePath matches the files that may configure a node's shutdown, and are not YAML.
@@ -35,7 +35,8 @@ var (
 
 // candidate reports whether a file can bear on a pin.
 func (r Reader) candidate(path string) bool {
-	return r.named(path) || pinPath.MatchString(path) && !samplePath.MatchString(path) && !strings.HasPrefix(path, ".github/")
+	mayHold := pinPath.MatchString(path) || strings.Contains(path, "talos") && talosTask.MatchString(path)
+	return r.named(path) || mayHold && !samplePath.MatchString(path) && !strings.HasPrefix(path, ".github/")
 }
 
 func telling(path string) bool {

@@ -39,14 +39,17 @@ func variablesIn(files ...*file) variables {
 			}
 			for name, v := range holder.fields {
 				wanted := talenv || talosVariable.MatchString(name) || kubernetesVariable.MatchString(name)
-				if wanted && v.text() != "" && len(vars[name]) < MaxPins && len(vars) < 10*MaxPins {
-					vars[name] = append(vars[name], v)
+				if wanted && v.text() != "" && len(vars[spelling(name)]) < MaxPins && len(vars) < 10*MaxPins {
+					vars[spelling(name)] = append(vars[spelling(name)], v)
 				}
 			}
 		}
 	}
 	return vars
 }
+
+// spelling is the same for talos_version, talosVersion and TALOS_VERSION, between which task runners pass a value on.
+func spelling(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
 
 // fingerprint leaves out Kubernetes' patch version, which decides nothing on Talos.
 func (vars variables) fingerprint() string {
@@ -73,7 +76,7 @@ func (vars variables) expand(v value) value {
 	if match[2] != "" {
 		best = v.file.scalar(match[2], v.key, v.line)
 	}
-	for _, candidate := range vars[match[1]] {
+	for _, candidate := range vars[spelling(match[1])] {
 		if nearness := sharedFolders(v.file.path, candidate.file.path); nearness > nearest {
 			best, nearest = candidate, nearness
 		}

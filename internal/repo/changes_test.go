@@ -1,0 +1,279 @@
+package repo_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/policy"
+)
+
+const (
+	schematic = "customization:\n  extraKernelArgs: [quiet]\n  systemExtensions:\n    officialExtensions: [siderolabs/a, siderolabs/b]\n"
+	omni      = `kind: Cluster
+name: east
+kubernetes: {version: v1.35.3}
+talos:
+  version: v1.13.8
+systemExtensions: [siderolabs/a]
+---
+kind: ControlPlane
+machines: [c1]
+---
+kind: Workers
+machines: [w1, w2]
+systemExtensions: [siderolabs/b]
+---
+kind: Workers
+name: spare
+machineClass: {name: small, size: 3}
+`
+	controlPlane = `apiVersion: controlplane.cluster.x-k8s.io/v1alpha3
+kind: TalosControlPlane
+metadata: {name: cp}
+spec:
+  version: v1.35.3
+  infrastructureTemplate: {name: cp-1}
+`
+	machineDeployment = `apiVersion: cluster.x-k8s.io/v1beta1
+kind: MachineDeployment
+metadata: {name: pool}
+spec:
+  replicas: 3
+  template:
+    spec: {version: v1.35.3, infrastructureRef: {name: pool-1}, nodeDrainTimeout: 20m}
+`
+	provisioning = `apiVersion: provisioning.cattle.io/v1
+kind: Cluster
+metadata: {name: edge}
+spec:
+  kubernetesVersion: v1.35.3+rke2r1
+  rkeConfig:
+    machinePools: [{name: big, quantity: 3, drainBeforeDelete: true, machineConfigRef: {name: a}}]
+`
+	rke1 = "kubernetes_version: v1.32.1-rancher1-1\nupgrade_strategy: {drain: true}\n"
+	idA  = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
+	idB  = "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"
+)
+
+// changeCase replaces some text in the file at a path, and wants the roller with what it then does.
+type changeCase struct {
+	base           files
+	path, old, now string
+	want           string
+}
+
+func runChanges(t *testing.T, cases map[string]changeCase) {
+	t.Helper()
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			text := c.now
+			if c.old != "" {
+				text = edit(c.base[c.path], c.old, c.now)
+			}
+			roll, _ := compare(t, c.base, files{c.path: text})
+			var got []string
+			if roll.Rolls {
+				got = append(got, strings.TrimSpace(strings.Join([]string{string(roll.Plan.Roller), string(roll.Plan.Mode)}, " ")))
+				if roll.From != roll.Plan.Target {
+					got = append(got, "to "+roll.Plan.Target)
+				}
+				for _, change := range roll.Plan.Changes {
+					got = append(got, describeChange(change))
+				}
+			}
+			for _, f := range roll.Findings {
+				if f.Severity > policy.Note {
+					got = append(got, string(f.Rule))
+				}
+			}
+			if strings.Join(got, ", ") != c.want {
+				t.Errorf("got %q, want %q: %v", strings.Join(got, ", "), c.want, roll.Reasons)
+			}
+		})
+	}
+}
+
+func TestKSailChanges(t *testing.T) {
+	const patch = "talos/cluster/p.yaml"
+	sized := files{prodFile: edit(ksailProd, "    talos:", "    controlPlanes: 3\n    workers: 3\n    talos:"), patch: "machine: {}"}
+	small := files{prodFile: ksailProd}
+	runChanges(t, map[string]changeCase{
+		"fewer workers":         {sized, prodFile, "workers: 3", "workers: 1", "ksail, remove worker after 1 undrained"},
+		"more workers":          {sized, prodFile, "workers: 3", "workers: 4", ""},
+		"fewer control planes":  {sized, prodFile, "controlPlanes: 3", "controlPlanes: 1", "ksail, remove control-plane after 1 undrained"},
+		"three larger servers":  {sized, prodFile, "cx43", "cx43\n      controlPlaneServerType: cx33", "ksail, replace control-plane"},
+		"one larger server":     {small, prodFile, "cx43", "cx43\n      controlPlaneServerType: cx33", "ksail, recreate control-plane"},
+		"a default spelled out": {small, prodFile, "cx43", "cx43\n      location: fsn1\n      controlPlaneServerType: CX23", ""},
+		"another location":      {small, prodFile, "cx43", "cx43\n      location: hel1", "ksail, recreate"},
+		"no CDI":                {small, prodFile, "    talos:", "    cdi: Disabled\n    talos:", "ksail, reboot"},
+		"encrypted data":        {sized, patch, "{}", "{systemDiskEncryption: {ephemeral: {provider: luks2}}}", "ksail, replace"},
+		"a kernel argument":     {sized, patch, "{}", "{install: {extraKernelArgs: [quiet]}}", "ksail, reboot on a new image"},
+		"too new a Kubernetes":  {small, prodFile, "v1.36.3", "v1.37.0", "kubernetes-unsupported"},
+		"a further cluster":     {small, "ksail.lab.yaml", "", edit(bump(ksailProd), "name: prod", "name: lab"), ""},
+	})
+}
+
+func TestKSailWorksOutTheImageFactorysID(t *testing.T) {
+	// The Image Factory gives this ID to iscsi-tools with util-linux-tools.
+	const want = "613e1592b2da41ae5e265e8789429f22e121aab91cb4deb6bc3c0b6262961245"
+	if got := survey(t, files{prodFile: ksailProd}).Plan.Image.Schematic; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestSchematics(t *testing.T) {
+	const jinja = "talos/schematic.yaml.j2"
+	beside := files{"k8s/os.yaml": tuppr, jinja: schematic + "  {% if gpu %}\n  overlay: {name: a}\n  {% endif %}\n"}
+	topf := files{
+		"talos/topf.yaml": "talosVersion: v1.13.8\nschematicId: '@a.yaml'\nnodes: [{host: n1}, {host: n2, schematicId: '@b.yaml'}]",
+		"talos/a.yaml":    schematic, "talos/b.yaml": schematic, "talos/spare.yaml": schematic,
+	}
+	inline := files{"talconfig.yaml": "talosVersion: v1.13.8\nnodes: [{hostname: c, controlPlane: true}, {hostname: w}]\nworker:\n  schematic:\n    " +
+		strings.ReplaceAll(schematic, "\n", "\n    ")}
+	image := files{"k8s/os.yaml": tuppr, "talos/m.yaml": "machine:\n  install: {image: f.example/installer/" + idA + ":v1.13.8}"}
+	runChanges(t, map[string]changeCase{
+		"beside tuppr, by hand":    {beside, jinja, "siderolabs/b", "siderolabs/c", "talosctl, reboot"},
+		"a template's condition":   {beside, jinja, "if gpu", "if not gpu", "talosctl, reboot"},
+		"the order of extensions":  {beside, jinja, "siderolabs/a, siderolabs/b", "siderolabs/b, siderolabs/a", ""},
+		"a comment":                {beside, jinja, "[quiet]", "[quiet] # why", ""},
+		"a further schematic":      {beside, "talos/pi.yaml", "", edit(schematic, "quiet", "loud"), ""},
+		"with no pin":              {files{"s.yaml": schematic}, "s.yaml", "quiet", "loud", "talosctl, reboot"},
+		"topf's, for one node":     {topf, "talos/b.yaml", "quiet", "loud", "talosctl, reboot n2"},
+		"one that topf never uses": {topf, "talos/spare.yaml", "quiet", "loud", ""},
+		"inline, for the workers":  {inline, "talconfig.yaml", "quiet", "loud", "talosctl, reboot w"},
+		"an installer's ID":        {image, "talos/m.yaml", idA, idB, "talosctl, reboot"},
+		"an installer's registry":  {image, "talos/m.yaml", "/installer", "/metal-installer", ""},
+	})
+}
+
+func TestVersionsOutsideARollersFile(t *testing.T) {
+	template := files{
+		"talos/m.yaml.j2":    "machine:\n  install:\n    image: f.example/installer/{{ id }}:{{ ENV.TALOS_VERSION }}",
+		"talos/version.yaml": "talos_version: v1.13.8",
+	}
+	task := files{"talos/justfile": "image := \"f.example/installer/" + idA + ":v1.13.8\"\n"}
+	declare := func(path, key, text string) files {
+		return files{path: text, config.PolicyPath: "roller: talosctl\nrolls: [{path: " + path + ", version: " + key + "}]"}
+	}
+	const bumped = "talosctl, to v1.13.9"
+	runChanges(t, map[string]changeCase{
+		"a template's variable": {template, "talos/version.yaml", "13.8", "13.9", bumped},
+		"a justfile's image":    {task, "talos/justfile", "13.8", "13.9", bumped},
+		"a justfile's ID":       {task, "talos/justfile", idA, idB, "talosctl, reboot"},
+		"declared in env":       {declare("v.env", "OS", "# OS=v1.0.0\nexport OS='v1.13.8'\nB=1"), "v.env", "13.8", "13.9", bumped},
+		"beside that":           {declare("v.env", "OS", "OS=v1.13.8\nB=1"), "v.env", "B=1", "B=2", ""},
+		"declared in an object": {declare("a.tfvars", "os.release", `os = { release = "v1.13.8" }`), "a.tfvars", "13.8", "13.9", bumped},
+		"declared as a default": {declare("a.tf", "os", `variable "os" { default = "v1.13.8" }`), "a.tf", "13.8", "13.9", bumped},
+		"declared in a module":  {declare("a.hcl", "module.k.os", `module "k" { os = "v1.13.8" }`), "a.hcl", "13.8", "13.9", bumped},
+	})
+}
+
+func TestControllerChanges(t *testing.T) {
+	kubernetes := "apiVersion: tuppr.home-operations.com/v1alpha1\nkind: KubernetesUpgrade\nspec: {kubernetes: {version: v1.35.3}}"
+	both := files{"up/t.yaml": tuppr, "up/k.yaml": kubernetes, "talos/n.yaml": "machine: {nodeAnnotations: {}}"}
+	early := files{"t.yaml": edit(tuppr, "  talos:\n    version:", "  image:\n    tag:")}
+	digest := files{"p.yaml": edit(talosPlan, "0.4.4", "0.4.4@sha256:"+idA)}
+	talosctl := files{"p.yaml": edit(talosPlan, "{image: registry.example/tnu:0.4.4}", "{image: 'r.example/talosctl:v1.13.8', args: [upgrade]}")}
+	runChanges(t, map[string]changeCase{
+		"a supported Kubernetes":   {both, "up/k.yaml", "v1.35.3", "v1.36.0", ""},
+		"an unsupported one":       {both, "up/k.yaml", "v1.35.3", "v1.37.0", "kubernetes-unsupported"},
+		"a node's own version":     {both, "talos/n.yaml", "{}", "{tuppr.home-operations.com/version: v1.13.9}", "tuppr, reboot"},
+		"tuppr's first schema":     {early, "t.yaml", "13.8", "13.9", "tuppr, to v1.13.9"},
+		"the digest of an updater": {digest, "p.yaml", idA, idB, ""},
+		"a plan that is talosctl":  {talosctl, "p.yaml", "13.8", "13.9", "system-upgrade-controller via-talosctl, to v1.13.9"},
+	})
+}
+
+func TestOmniChanges(t *testing.T) {
+	base := files{"o.yaml": omni}
+	runChanges(t, map[string]changeCase{
+		"a bump":                    {base, "o.yaml", "13.8", "13.9", "omni, to v1.13.9"},
+		"Kubernetes":                {base, "o.yaml", "35.3", "36.0", ""},
+		"what the sets do not mask": {base, "o.yaml", "siderolabs/a", "siderolabs/c", "omni, reboot control-plane c1, reboot worker"},
+		"a set's extension":         {base, "o.yaml", "siderolabs/b", "siderolabs/c", "omni, reboot worker w1, reboot worker w2"},
+		"one machine's argument":    {base, "o.yaml", "", omni + "---\nkind: Machine\nname: w2\nkernelArgs: [quiet]", "omni, reboot worker w2"},
+		"one more machine":          {base, "o.yaml", "w1, w2", "w1, w2, w3", ""},
+		"one fewer":                 {base, "o.yaml", "w1, w2", "w1", "omni, remove worker w2"},
+		"a smaller class":           {base, "o.yaml", "size: 3", "size: 2", "omni, reboot worker"},
+	})
+}
+
+func TestClusterAPIAndRancherChanges(t *testing.T) {
+	capi := files{"cp.yaml": controlPlane, "md.yaml": machineDeployment}
+	rancher := files{"c.yaml": provisioning}
+	runChanges(t, map[string]changeCase{
+		"a control plane's Kubernetes": {capi, "cp.yaml", "35.3", "35.4", "cluster-api, replace control-plane"},
+		"a pool's template":            {capi, "md.yaml", "pool-1", "pool-2", "cluster-api, replace worker pool"},
+		"a pool's timeout":             {capi, "md.yaml", "20m", "30m", ""},
+		"a larger pool":                {capi, "md.yaml", "replicas: 3", "replicas: 4", ""},
+		"a smaller pool":               {capi, "md.yaml", "replicas: 3", "replicas: 2", "cluster-api, reboot worker pool"},
+		"a new pool":                   {capi, "more.yaml", "", edit(machineDeployment, "name: pool}", "name: more}"), ""},
+		"no pool":                      {capi, "md.yaml", "", deleted, "cluster-api, remove worker pool"},
+		"RKE1's Kubernetes":            {files{"cluster.yml": rke1}, "cluster.yml", "32.1", "32.2", "rancher, reboot"},
+		"RKE2's Kubernetes":            {rancher, "c.yaml", "rke2r1", "rke2r2", "rancher provisioning, reboot"},
+		"RKE2's machines":              {rancher, "c.yaml", "{name: a}", "{name: b}", "rancher provisioning, replace worker edge-big"},
+	})
+}
+
+func TestTerraformChanges(t *testing.T) {
+	const (
+		vars = "infra/os.auto.tfvars"
+		vms  = `variable "image" {}
+variable "nodes" {}
+locals {
+  next = coalesce(var.image.next, var.image.release)
+}
+resource "talos_image_factory_schematic" "os" {
+  schematic = file("${path.module}/schematic.yaml")
+}
+resource "cloud_download" "disk" {
+  for_each = { for name, n in var.nodes : "${n.host}_${n.update ? local.next : var.image.release}" => n }
+  url      = "https://factory.talos.dev/image/x/${split("_", each.key)[1]}/nocloud-amd64.raw.gz"
+}
+data "talos_machine_configuration" "all" {
+  talos_version      = "v1.12.0"
+  kubernetes_version = var.image.kubernetes
+}
+`
+		module = "module \"k\" {\n  source  = \"hcloud-k8s/kubernetes/hcloud\"\n  version = \"3.1.0\"\n}\n"
+	)
+	base := files{
+		"infra/main.tofu":            "module \"os\" {\n  source = \"./nodes\"\n  image = var.os\n  nodes = var.nodes\n}\n",
+		"infra/providers.tofu":       "terraform {\n  required_providers {\n    talos = { source = \"siderolabs/talos\", version = \"1.1.0\" }\n  }\n}\n",
+		"infra/nodes/main.tofu":      vms,
+		"infra/nodes/schematic.yaml": schematic,
+		vars: `os = { release = "v1.13.8", next = "v1.13.8", kubernetes = "v1.35.3", cni = "v1.18.0" }
+nodes = { a = { host = "h1", ram = 8, update = false } }
+`,
+	}
+	machine := files{"m.tf": `resource "talos_machine" "a" { image = "ghcr.io/siderolabs/installer:v1.13.8" }`}
+	stages := files{
+		"m.tf": `resource "talos_machine" "a" { image = "r/installer:v${var.os}" }`, "envs/lab.tfvars": `os = "1.13.7"`, "envs/prod.tfvars": `os = "1.13.8"`,
+	}
+	iso := files{"topf.yaml": talenv, "m.tf": `resource "cloud_download" "a" { url = "https://factory.talos.dev/image/x/v1.13.8/metal-amd64.iso" }`}
+	pinned := files{"k.tf": edit(module, "\n}", "\n  talos_version = \"v1.13.8\"\n}")}
+	const rebuild = "terraform rebuild"
+	runChanges(t, map[string]changeCase{
+		"through an object and a module": {base, vars, `next = "v1.13.8"`, `next = "v1.13.9"`, rebuild + ", to v1.13.9"},
+		"one node's switch":              {base, vars, "update = false", "update = true", rebuild},
+		"the schematic's file":           {base, "infra/nodes/schematic.yaml", "quiet", "loud", rebuild + ", replace"},
+		"a node's memory":                {base, vars, "ram = 8", "ram = 16", ""},
+		"another version in the object":  {base, vars, "v1.18.0", "v1.18.1", ""},
+		"the config's format":            {base, "infra/nodes/main.tofu", "v1.12.0", "v1.13.0", ""},
+		"the provider":                   {base, "infra/providers.tofu", "1.1.0", "1.2.0", ""},
+		"too new a Kubernetes":           {base, vars, "v1.35.3", "v1.37.0", "kubernetes-unsupported"},
+		"a broken file":                  {base, vars, "nodes = {", "nodes = {{", rebuild + ", reboot, file-unreadable"},
+		"a machine, in place":            {machine, "m.tf", "13.8", "13.9", "terraform, to v1.13.9"},
+		"a stage's variables":            {stages, "envs/lab.tfvars", "13.7", "13.9", "terraform, to v1.13.9"},
+		"an ISO for new machines":        {iso, "m.tf", "13.8", "13.9", ""},
+		"a module that pins Talos":       {files{"k.tf": module}, "k.tf", "3.1.0", "3.2.0", "terraform, reboot"},
+		"one that is given the version":  {pinned, "k.tf", "3.1.0", "3.2.0", ""},
+		"that version":                   {pinned, "k.tf", "13.8", "13.9", "terraform, to v1.13.9"},
+		"another module":                 {files{"k.tf": edit(module, "hcloud-k8s", "acme")}, "k.tf", "3.1.0", "3.2.0", ""},
+		"a local that is itself": {
+			machine, "m.tf", "", "locals { a = local.a }\n" + edit(machine["m.tf"], "v1.13.8", "${local.a}"), "terraform, to , file-unreadable",
+		},
+		"endless brackets": {machine, "m.tf", "", "# talos\na = " + strings.Repeat("[", 500_000), "terraform, reboot, file-unreadable"},
+	})
+}
