@@ -64,13 +64,13 @@ func (r Roll) Inputs(s *cluster.Snapshot, exceptions Exceptions) Inputs {
 
 // StandingRoll is the roll that the live cluster's pins describe. The snapshot may be nil.
 func StandingRoll(candidates []Candidate, s *cluster.Snapshot) Roll {
-	own := ofCluster(candidates, s)
+	own := OfCluster(candidates, s)
 	return combine(own, own)
 }
 
 // RollOfChange says whether a change, or its deploy, rolls nodes of the live cluster. The snapshot may be nil.
 func RollOfChange(candidates []Candidate, changed []string, s *cluster.Snapshot) Roll {
-	own := ofCluster(candidates, s)
+	own := OfCluster(candidates, s)
 	var rolling, resumed []Candidate
 	var faults []Finding
 	for _, c := range own {
@@ -186,9 +186,9 @@ func (c Candidate) rivals(other Candidate) bool {
 
 func knowsNodes(s *cluster.Snapshot) bool { return s != nil && s.Read(cluster.Nodes.Kind) }
 
-// ofCluster leaves out the pins that are another cluster's. That takes a sign which
+// OfCluster leaves out the pins that are another cluster's. That takes a sign which
 // speaks against the pin and for another, so that a pin is never dropped on a doubt.
-func ofCluster(candidates []Candidate, s *cluster.Snapshot) []Candidate {
+func OfCluster(candidates []Candidate, s *cluster.Snapshot) []Candidate {
 	if len(candidates) < 2 {
 		return candidates
 	}
