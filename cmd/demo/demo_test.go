@@ -12,7 +12,7 @@ func TestTheStory(t *testing.T) {
 	var out strings.Builder
 	var page []byte
 	err := run(&out, func(handler http.Handler, comments []string) error {
-		wantInReadme(t, comments[0], comments[len(comments)-1])
+		wantInReadme(t, comments[0])
 		ctx, stop := context.WithCancel(t.Context())
 		return serve(ctx, handler, "127.0.0.1:0", func(address string) {
 			go func() {
@@ -29,11 +29,11 @@ func TestTheStory(t *testing.T) {
 	}
 	rest := out.String()
 	for _, want := range []string{
-		"Check on #1: neutral. Risky", "grace-outlives-drain", "rebuild-outpaced",
-		"Check on #1: failure. Held", "could not evict longhorn-system/instance-manager-worker-3", "only healthy replica",
-		"Check on #1: failure. Held",
-		"Check on #1: success. Ready", "Merged on attempt 2",
-		"Check on #2: success", "Evidence: 3 of 4 met",
+		"Check on #1: failure. Blocked", "rebuild-outpaced", "the simulated upgrade finishes", "+      storageHealthTimeout: 40m",
+		"Check on #1: success. Ready", "Merged on attempt 1",
+		"Check on #2: success. Ready", "Check on #2: failure. Held", "+      drainTimeout: ", "waiting for shop/orders-3 to stop",
+		"Merged on attempt 2",
+		"Check on #3: success", "Evidence: ",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {

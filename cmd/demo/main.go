@@ -1,5 +1,5 @@
-// Command demo plays an upgrade that goes wrong, and then right. The bot is the
-// real one; GitHub is the stand-in, the cluster is recorded, and the clock is wound on.
+// Command demo plays a bump that is stopped and fixed before it is queued, and then one that fails in the queue.
+// The bot is the real one; GitHub is the stand-in, the cluster is recorded, and the clock is wound on.
 package main
 
 import (

@@ -38,23 +38,22 @@ func (s screen) check(pull *fakegithub.Pull) {
 	s.print(fmt.Sprintf("Check on #%d: %s. %s", pull.Number, report.Bold.Render(check.State()), check.Title))
 }
 
-// comment shows the bot's first comment, with the named sections folded.
-func (s screen) comment(issue *fakegithub.Issue, folded ...string) {
+// comment shows the bot's first comment, with its folds shut but for those whose summary starts as given.
+func (s screen) comment(issue *fakegithub.Issue, opened ...string) {
 	body := issue.BotComments()[0].Body()
 	*s.shown = append(*s.shown, body)
+	for _, summary := range opened {
+		body = regexp.MustCompile(`(?s)<details><summary>(`+summary+`.*?)</summary>(.*?)</details>`).ReplaceAllString(body, "▾ $1$2")
+	}
 	for _, rule := range plain {
 		body = rule.pattern.ReplaceAllString(body, rule.with)
 	}
 	var blocks []string
-	hidden := false
 	for block := range strings.SplitSeq(strings.TrimSpace(body), "\n\n") {
-		switch heading := strings.TrimLeft(block, "# "); {
+		switch {
+		case block == "":
 		case strings.HasPrefix(block, "#"):
-			if hidden = slices.Contains(folded, heading); hidden {
-				heading = "▸ " + heading
-			}
-			blocks = append(blocks, report.Bold.Render(heading))
-		case hidden:
+			blocks = append(blocks, report.Bold.Render(strings.TrimLeft(block, "# ")))
 		case strings.HasPrefix(block, "|"):
 			blocks = append(blocks, grid(block))
 		default:
@@ -73,7 +72,7 @@ var (
 		with    string
 	}{
 		{regexp.MustCompile(`(?s)<details><summary>(.*?)</summary>.*?</details>`), "▸ $1"},
-		{regexp.MustCompile("(?s)```mermaid.*?```"), "(GitHub draws a timeline here.)"},
+		{regexp.MustCompile("(?s)```\\w+\n(.*?)\n```"), "$1"},
 		{regexp.MustCompile(`\[([^\]]*)\]\([^)]*\)`), "$1"},
 		{regexp.MustCompile("<!--.*?-->|</?sub>|\\*\\*|`"), ""},
 		{regexp.MustCompile(`<br>\n`), "\n"},
@@ -85,7 +84,7 @@ var (
 func paragraph(block string) string {
 	var lines []string
 	for line := range strings.SplitSeq(html.UnescapeString(block), "\n") {
-		text := strings.TrimLeft(line, " ->")
+		text := strings.TrimLeft(line, " +->")
 		bullet := line[:len(line)-len(text)]
 		lines = append(lines, lipgloss.JoinHorizontal(lipgloss.Top, bullet, lipgloss.Wrap(text, width-2-len(bullet), "")))
 	}
