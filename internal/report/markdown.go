@@ -3,11 +3,8 @@ package report
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
-
-	"github.com/draingate/draingate/policy"
 )
 
 // MaxBytes is the most that GitHub takes in a comment, or in a check's summary or text.
@@ -75,27 +72,12 @@ func Link(label, address string) string {
 	return "[" + label + "](" + inDestination.Replace(parsed.String()) + ")"
 }
 
-// RuleURL is where the manual explains a rule.
-func RuleURL(rule policy.Rule) string {
-	return "https://github.com/draingate/draingate/blob/main/docs/rules.md#" + url.PathEscape(string(rule))
-}
-
 // When writes a moment to the minute.
 func When(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 
-// Ticking marks text that changes with the clock alone, for Same to pass over.
+// Ticking marks text that changes with the clock alone, which is no reason to edit a comment.
 // It must not begin a line.
 func Ticking(text string) string { return "<!--t-->" + text + "<!--/t-->" }
-
-var ticking = regexp.MustCompile(`<!--t-->.*?<!--/t-->`)
-
-// Content is a body without its ticking parts, and without the line ends that GitHub may change.
-func Content(body string) string {
-	return strings.TrimSpace(ticking.ReplaceAllString(strings.ReplaceAll(body, "\r\n", "\n"), ""))
-}
-
-// Same reports whether two bodies say the same, so that a quiet cluster causes no edits.
-func Same(a, b string) bool { return Content(a) == Content(b) }
 
 // firstOf renders up to limit items and counts the rest.
 func firstOf[T any](items []T, limit int, render func(T) string) []string {
