@@ -27,12 +27,13 @@ type Draft struct {
 	copied map[*Kind]bool
 	// touched has, by namespace, the pods that change or whose workload does.
 	touched map[string][]*Pod
+	edited  map[*Budget]bool
 }
 
 // With returns the cluster as it would be once the changes are applied and controllers have acted
 // on them, and the changes whose effect it could not work out. The simulation places the new pods.
 func (s *Snapshot) With(changes ...Change) (_ *Snapshot, unmodelled []Change) {
-	d := &Draft{Snapshot: new(*s), live: s, copied: map[*Kind]bool{}, touched: map[string][]*Pod{}}
+	d := &Draft{Snapshot: new(*s), live: s, copied: map[*Kind]bool{}, touched: map[string][]*Pod{}, edited: map[*Budget]bool{}}
 	d.Lists = maps.Clone(s.Lists)
 	var applied []Change
 	for _, c := range changes {
@@ -193,16 +194,18 @@ func (d *Draft) addClaims(namespace string, spec *PodSpec) {
 }
 
 func (d *Draft) touch(object Object) {
-	if pod, ok := object.(*Pod); ok {
-		d.touched[pod.Namespace] = append(d.touched[pod.Namespace], pod)
+	switch o := object.(type) {
+	case *Pod:
+		d.touched[o.Namespace] = append(d.touched[o.Namespace], o)
+	case *Budget:
+		d.edited[o] = true
 	}
 }
 
 // forgetBudgetStatus leaves each budget that has changed, or whose pods have, to the simulation's own arithmetic.
 func (d *Draft) forgetBudgetStatus() {
-	live := Budgets.ByRef(d.live)
 	for _, b := range Budgets.In(d.Snapshot) {
-		if live[b.Ref()] == b && !slices.ContainsFunc(d.touched[b.Namespace], b.Selects) {
+		if !d.edited[b] && !slices.ContainsFunc(d.touched[b.Namespace], b.Selects) {
 			continue
 		}
 		fresh := &Budget{Meta: b.Meta, Spec: b.Spec}

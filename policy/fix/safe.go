@@ -131,6 +131,14 @@ func allowed(s *cluster.Snapshot, edit policy.Edit, change cluster.Change) error
 		if i >= 0 && replicates(s, cluster.Scalable[i], s.Find(cluster.Scalable[i], after.Namespace, spec.Target.Name)) {
 			spec.MinReplicas, spec.MaxReplicas = more(spec.MinReplicas, after.Spec.MinReplicas), max(spec.MaxReplicas, after.Spec.MaxReplicas)
 		}
+	case *cluster.Quota:
+		spec := &safe.(*cluster.Quota).Spec
+		spec.Hard = spec.Hard.DeepCopy()
+		for name, limit := range spec.Hard {
+			if raised := after.Spec.Hard[name]; raised.Cmp(limit) > 0 {
+				spec.Hard[name] = raised
+			}
+		}
 	case *cnpg.Cluster:
 		spec := &safe.(*cnpg.Cluster).Spec
 		spec.Instances = max(spec.Instances, after.Spec.Instances)

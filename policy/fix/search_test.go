@@ -95,6 +95,10 @@ func TestSearch(t *testing.T) {
 			web("w1"), small.Budget("web", "minAvailable: 1"),
 			"{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: shop, name: pods}, spec: {hard: {pods: 1}}}",
 		}, "none"},
+		"a quota is under what runs": {[]any{
+			web("w1 w1 w2"), small.Budget("web", "maxUnavailable: 1"),
+			"{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: shop, name: pods}, spec: {hard: {pods: 9, requests.cpu: 200m}}}",
+		}, "ready ResourceQuota{hard:{requests.cpu:300m}}"},
 		"one of two can be mended": {[]any{
 			web("w1"), small.Budget("web", "minAvailable: 1"),
 			small.Workload{Name: "db", Nodes: "w2", Pod: claimed}, claim, small.Budget("db", "minAvailable: 1"),

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/draingate/draingate/policy"
@@ -137,4 +138,25 @@ func countSpent(pods []*Pod) (n int) {
 		}
 	}
 	return n
+}
+
+// edits raises a quota to what its pods already use. It grants nothing beyond that, not even for a spare replica.
+func (q *quota) edits() []policy.Edit {
+	raised := corev1.ResourceList{}
+	for i, name := range q.names {
+		var used int64
+		for _, p := range q.pods {
+			if !p.missing && !p.Finished() && (p.Update == nil || !p.Update.New) {
+				used += q.usageOf(p.shape)[i]
+			}
+		}
+		if hard := q.Spec.Hard[name]; used > hard.MilliValue() {
+			raised[name] = *resource.NewMilliQuantity(used, hard.Format)
+		}
+	}
+	if len(raised) == 0 {
+		return nil
+	}
+	return []policy.Edit{policy.PatchSpec(cluster.Quotas.Kind, &q.Meta, "hard", raised,
+		policy.Say("Raise ResourceQuota %s to what its pods already use, so that an evicted one can be replaced.", policy.Name(q.Ref())))}
 }
