@@ -14,7 +14,7 @@ import (
 	"github.com/draingate/draingate/docs"
 	_ "github.com/draingate/draingate/internal/repo" // declares rules
 	"github.com/draingate/draingate/policy"
-	_ "github.com/draingate/draingate/policy/readiness" // declares the others
+	_ "github.com/draingate/draingate/policy/fix" // declares the others, with what it imports
 )
 
 func read(t *testing.T, path string) string {

@@ -22,6 +22,7 @@ func commands() []*cobra.Command {
 		historyCommand(),
 		graceful(backupCommand()),
 		checkCommand(),
+		fixCommand(),
 		snapshotCommand(),
 		inspectCommand(),
 		explainCommand(),

@@ -56,7 +56,9 @@ func Kinds() []*cluster.Kind {
 }
 
 // Assess judges a roll as of the moment of the snapshot.
-func Assess(in policy.Inputs) policy.Assessment {
+func Assess(in policy.Inputs) policy.Assessment { return eachPlan(in, assessPlan) }
+
+func assessPlan(in policy.Inputs) policy.Assessment {
 	in.Plan = onThese(in.Snapshot, in.Plan)
 	s, plan := in.Snapshot, in.Plan
 	a := policy.Assessment{ObservedAt: s.At, Roller: cmp.Or(plan.Roller, policy.Kubectl), Target: plan.Target}
