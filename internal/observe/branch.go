@@ -24,10 +24,10 @@ func (o *Observer) Branch(ctx context.Context, r Repo, name string) (*Seen, erro
 	switch closed := len(pulls) > 0 || errors.Is(err, gh.ErrNotFound); {
 	case closed && was.Open:
 		return &Seen{Facts: gate.Facts{Subject: was.Subject, Now: o.Now()}, Was: was}, nil
-	case len(pulls) > 0:
+	case closed:
 		return nil, Skip{}
 	case err != nil:
-		return nil, o.notFound(ctx, r.KeyOf(subject), err)
+		return nil, err
 	}
 
 	repository, err := r.GitHub.Repository(ctx)

@@ -115,7 +115,10 @@ func changeOf(roll policy.Roll) gate.Change {
 	if !roll.Rolls {
 		return gate.Change{Harm: policy.Assessment{Verdict: policy.Worst(roll.Findings), Findings: roll.Findings}}
 	}
-	return gate.Change{Why: roll.Reasons, From: roll.From, Plan: roll.Plan}
+	if roll.Resumed {
+		roll.From = roll.Plan.Target
+	}
+	return gate.Change{Why: roll.Reasons, Resumed: roll.Resumed, From: roll.From, Plan: roll.Plan}
 }
 
 // validatePolicy reads a changed policy file. It cannot fail the check, since what rolls nothing passes.

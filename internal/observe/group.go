@@ -57,7 +57,7 @@ func (o *Observer) Group(ctx context.Context, r Repo, key queue.Key) (*Seen, err
 	if s.Unfinished = readQueue(ctx, r, s, &c); s.Unfinished != nil { // only an earlier stay can call for a hold
 		s.Ledger.Unread = slices.ContainsFunc(s.Ledger.Groups, func(other gate.State) bool { return other.Head != s.Head })
 	}
-	if s.Step(s.Was) != gate.Left && diff.MergeBase != "" && branch.Parent != diff.MergeBase {
+	if s.Step(s.Was) != gate.Left && diff.MergeBase != "" && branch.Parent != diff.MergeBase && branch.Parent != pull.Head {
 		if err := o.readAhead(ctx, r, s, c); err != nil {
 			return nil, err
 		}

@@ -42,9 +42,6 @@ func (r *Reconciler) publishCheck(ctx context.Context, repo observe.Repo, seen *
 	if state.Open && (wrote || err != nil) { // a better claim may have come meanwhile, and a write that failed may have landed
 		err = errors.Join(err, r.wakeStates(ctx, repo, sharing, repo.KeyOf(state.Subject)))
 	}
-	if err == nil && check.Rerun {
-		err = store.Reruns.Delete(ctx, r.Store, repo.Commit(state.Subject))
-	}
 	return err
 }
 

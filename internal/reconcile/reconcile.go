@@ -88,6 +88,11 @@ func (r *Reconciler) apply(ctx context.Context, repo observe.Repo, seen *observe
 	if err := errors.Join(r.wake(ctx, repo, seen, out), r.publishCheck(ctx, repo, seen, out)); err != nil {
 		return err
 	}
+	if seen.Rerun {
+		if err := store.Reruns.Delete(ctx, r.Store, repo.Commit(seen.Subject)); err != nil {
+			return err
+		}
+	}
 	return errors.Join(r.publishComment(ctx, repo, seen, out.Comment), unsent)
 }
 

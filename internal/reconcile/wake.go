@@ -3,7 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"slices"
+	"time"
 
 	"github.com/draingate/draingate/internal/observe"
 	"github.com/draingate/draingate/internal/queue"
@@ -60,17 +60,23 @@ func (r *Reconciler) rerun(ctx context.Context, repo observe.Repo, key queue.Key
 }
 
 // Add queues a webhook's keys, after noting what it announced, by which a read that lags behind it can be told.
-func (r *Reconciler) Add(ctx context.Context, keys ...queue.Key) error {
+func (r *Reconciler) Add(ctx context.Context, keys ...queue.Key) (err error) {
+	// Most pushes are to a branch that has a pull request, or is about to, which then spares the branch its own calls.
+	const branchDelay = 3 * time.Second
+	var now []queue.Key
 	for _, key := range keys {
 		said := store.Announcement{At: r.Now()}
 		if key.Announced != nil {
 			said.Head, said.Updated = key.Announced.Head, key.Announced.Updated
-		} else if !slices.Contains([]queue.Kind{queue.Group, queue.Branch, queue.Deploy}, key.Kind) {
-			continue
 		}
-		if err := store.Announcements.Put(ctx, r.Store, key.String(), said, said.At); err != nil {
-			return err
+		if key.Announced != nil || key.Kind == queue.Group || key.Kind == queue.Deploy {
+			err = errors.Join(err, store.Announcements.Put(ctx, r.Store, key.String(), said, said.At))
+		}
+		if key.Kind == queue.Branch {
+			err = errors.Join(err, r.Queue.AddAt(ctx, said.At.Add(branchDelay), key))
+		} else {
+			now = append(now, key)
 		}
 	}
-	return r.Queue.Add(ctx, keys...)
+	return errors.Join(err, r.Queue.Add(ctx, now...))
 }

@@ -21,8 +21,9 @@ var (
 	Reruns = State[bool]{Kind: "rerun", Expires: true}
 	// Announcements has the latest webhook of each key.
 	Announcements = State[Announcement]{Kind: "announcement", Expires: true}
-	// Deploys has the workflow runs that were waiting for an environment when last seen.
-	Deploys = State[Deploy]{Kind: "deploy", Expires: true}
+	// Deploys has the workflow runs that wait for an answer, and Reviews a digest of the last that each was given.
+	Deploys = State[int]{Kind: "deploy", Expires: true}
+	Reviews = State[string]{Kind: "review", Expires: true}
 )
 
 // Sweep is a repository's last look for work that no webhook announced.
@@ -39,12 +40,6 @@ type Announcement struct {
 	At      time.Time `json:"at"`
 	Head    string    `json:"head,omitempty"`
 	Updated time.Time `json:"updated,omitzero"`
-}
-
-// Deploy is a waiting workflow run. Said sums up its last answer, so that none is given twice.
-type Deploy struct {
-	Run  int    `json:"run"`
-	Said string `json:"said,omitempty"`
 }
 
 // RepoID names a repository's own records, and is the prefix of its issues'.

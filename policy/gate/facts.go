@@ -54,9 +54,11 @@ type Rules struct {
 // Change is what a commit would do to the nodes.
 type Change struct {
 	// Why says what rolls nodes, or may. It is empty when nothing does.
-	Why  []policy.Text
-	From string
-	Plan policy.Plan
+	Why []policy.Text
+	// Resumed is set when only its deploy does, by taking up the nodes that are behind the pin.
+	Resumed bool
+	From    string
+	Plan    policy.Plan
 	// Harm has the findings against a change that rolls nothing.
 	Harm policy.Assessment
 	// Notices are about the repository, and change no state.

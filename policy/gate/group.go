@@ -93,7 +93,7 @@ func NextGroup(f Facts, was State) Outcome {
 	step := f.Step(was)
 	switch step {
 	case RollsNothing:
-		s.Ruling = f.noRoll(f.override(f.Group.PullState))
+		s.Ruling = Ruling{Decision: Decision{Success, NoRoll}, Notices: f.Change.Notices} // any harm was its pull request's to answer for
 	case Left:
 		if deploy := f.deploy(was.Ruling.Reason == Rolling); was.Ruling.State == Open && (deploy.Succeeded() || deploy.Failed()) {
 			s.Ruling.Decision = DecideGroup(Group{Deploy: deploy})

@@ -39,6 +39,7 @@ type edit func(*Facts, *State)
 
 func blocked(f *Facts, _ *State)   { f.Cluster.Assessment.Verdict = policy.Blocked }
 func unrelated(f *Facts, _ *State) { f.Change, f.Group.Own, f.Cluster = Change{}, Change{}, nil }
+func resumed(f *Facts, _ *State)   { f.Change.Resumed = true }
 func fork(f *Facts, _ *State)      { f.PR.Fork = true }
 func pushed(_ *Facts, s *State)    { s.Head = "older" }
 func queued(f *Facts, _ *State)    { f.Queue = Queue{Queued: true, Group: "group"} }
@@ -77,18 +78,20 @@ func TestNextPull(t *testing.T) {
 		edits []edit
 		want  string
 	}{
-		"a healthy bump":        {nil, "success verdict +comment"},
-		"a blocked one":         {[]edit{blocked}, "failure verdict +comment"},
-		"nothing rolls":         {[]edit{unrelated}, "success no-roll"},
-		"it adds a blocker":     {[]edit{unrelated, harms(policy.Risky)}, "neutral harmful +comment"},
-		"under strict":          {[]edit{unrelated, harms(policy.Risky), strict}, "failure harmful +comment"},
-		"with the cluster down": {[]edit{unrelated, harms(policy.Unknown)}, "success no-roll"},
-		"a fork":                {[]edit{fork, blocked}, "in_progress fork"},
-		"a writer asks of it":   {[]edit{fork, blocked, says("", "", 5)}, "failure verdict +comment"},
-		"before it moved":       {[]edit{fork, pushed, says("", "", 4)}, "in_progress fork +refusal"},
-		"queued":                {[]edit{blocked, queued, was(Success, Judged)}, "untouched +comment"},
-		"closed":                {[]edit{closed}, "untouched"},
-		"an unread log":         {[]edit{func(f *Facts, _ *State) { f.Ledger.Unread = true }}, "in_progress last-attempt-unread +comment"},
+		"a healthy bump":            {nil, "success verdict +comment"},
+		"a blocked one":             {[]edit{blocked}, "failure verdict +comment"},
+		"nothing rolls":             {[]edit{unrelated}, "success no-roll"},
+		"its deploy resumes a roll": {[]edit{resumed}, "success verdict"},
+		"that is blocked":           {[]edit{resumed, blocked}, "failure verdict +comment"},
+		"it adds a blocker":         {[]edit{unrelated, harms(policy.Risky)}, "neutral harmful +comment"},
+		"under strict":              {[]edit{unrelated, harms(policy.Risky), strict}, "failure harmful +comment"},
+		"with the cluster down":     {[]edit{unrelated, harms(policy.Unknown)}, "success no-roll"},
+		"a fork":                    {[]edit{fork, blocked}, "in_progress fork"},
+		"a writer asks of it":       {[]edit{fork, blocked, says("", "", 5)}, "failure verdict +comment"},
+		"before it moved":           {[]edit{fork, pushed, says("", "", 4)}, "in_progress fork +refusal"},
+		"queued":                    {[]edit{blocked, queued, was(Success, Judged)}, "untouched +comment"},
+		"closed":                    {[]edit{closed}, "untouched"},
+		"an unread log":             {[]edit{func(f *Facts, _ *State) { f.Ledger.Unread = true }}, "in_progress last-attempt-unread +comment"},
 
 		"an override":            {[]edit{blocked, says("override", "why", 5)}, "success override +comment"},
 		"with no reason":         {[]edit{blocked, says("override", "", 5)}, "failure verdict +comment +refusal"},

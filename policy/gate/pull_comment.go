@@ -15,7 +15,8 @@ const progressEvery = 30 * time.Second
 // comment decides the one comment of a pull request that rolls nodes, harms a later roll, or lost its place to one.
 func (f Facts) comment(s State, attempts []history.Attempt, asked bool, out *Outcome) State {
 	evicted := slices.ContainsFunc(attempts, func(a history.Attempt) bool { return a.LostToRoll() && !a.BeforeInstall })
-	news := s.Rolls || evicted || s.Ruling.Reason == Harmful
+	// Nodes are behind the pin throughout any upgrade after a merge, which is no reason to comment on every open pull request.
+	news := s.Rolls && (!f.Change.Resumed || s.Ruling.State == Failure) || evicted || s.Ruling.Reason == Harmful
 	if !news && !s.Commented {
 		return s
 	}

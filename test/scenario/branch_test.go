@@ -14,7 +14,7 @@ func TestABranchWithNoPullRequestGetsTheCheck(t *testing.T) {
 	w.Repo.Require(gh.CheckName)
 	w.Cluster.Require(3)
 	docs, bump := w.Repo.PushBranch("words", Files{"notes.md": "words\n"}), w.Repo.PushBranch("renovate/talos", Files{PinFile: Pin(To)})
-	w.Settle()
+	w.Wait(3 * time.Second)
 	wantCheck(t, w.Repo.Check(docs), "success", "No nodes roll")
 	wantCheck(t, w.Repo.Check(bump), "failure", "shop/web-budget")
 	wantNoWrites(t, w, w.Restart)
@@ -23,7 +23,7 @@ func TestABranchWithNoPullRequestGetsTheCheck(t *testing.T) {
 	w.Settle()
 	w.check(w.Repo.FastForward("renovate/talos"))
 	w.Repo.DeleteBranch("words")
-	w.Settle()
+	w.Wait(3 * time.Second)
 	wantNoWrites(t, w, func() { w.Cluster.Require(3) })
 }
 
@@ -31,12 +31,23 @@ func TestAPullRequestTakesOverItsBranchsCheck(t *testing.T) {
 	w := newWorld(t)
 	w.Cluster.Require(3)
 	w.Repo.PushBranch("renovate/talos", Files{PinFile: Pin(To)})
-	w.Settle()
+	w.Wait(3 * time.Second)
 	bump := w.Repo.OpenFromBranch("Update Talos", "renovate/talos")
 	w.Settle()
 	w.say(bump, "/drain-check override tested")
 	w.Sweep()
 	wantCheck(t, bump.Check(), "success", "Overridden")
+}
+
+func TestABranchThatGetsItsPullRequestAtOnceCostsNoCallOfItsOwn(t *testing.T) {
+	w := newWorld(t)
+	w.Hub.ForgetCalls()
+	w.Repo.PushBranch("renovate/words", Files{"notes.md": "words\n"})
+	w.Wait(2 * time.Second)
+	w.Repo.OpenFromBranch("Write", "renovate/words")
+	if w.Wait(time.Minute); len(w.Hub.Calls()) > 3 {
+		t.Errorf("calls: %v", w.Hub.Calls())
+	}
 }
 
 func TestPollingFindsRenovatesBranches(t *testing.T) {

@@ -111,7 +111,7 @@ func TestHostileInput(t *testing.T) {
 	t.Run("a fork's hundred padded pins get their check within 1 GiB", func(t *testing.T) {
 		s := newStage(t, shop)
 		b := s.serve()
-		padded := files{}
+		padded := files{scenario.PinFile: scenario.Pin(scenario.To)}
 		for i := range 100 {
 			padded[fmt.Sprintf("clusters/%d/ksail.yaml", i)] = scenario.Pin(scenario.To) + fmt.Sprintf("padding: [%d%s]\n", i, strings.Repeat(",1", 190_000))
 		}
