@@ -82,7 +82,8 @@ func TestAnUnsupportedKubernetesFailsThoughNothingRolls(t *testing.T) {
 	wantCheck(t, supported.Check(), "success", "No nodes roll")
 	wantCheck(t, tooNew.Check(), "failure", "kubernetes-unsupported")
 	w.say(tooNew, "/drain-check override Talos follows")
-	wantCheck(t, w.Enqueue(tooNew).Check(), "success", "Overridden")
+	wantCheck(t, tooNew.Check(), "success", "Overridden")
+	wantCheck(t, w.Enqueue(tooNew).Check(), "success")
 }
 
 func incidentWorld(t *testing.T) *World {
