@@ -190,7 +190,8 @@ func (d *dump) endDocument() (err error) {
 	var page struct {
 		Metadata listMeta `json:"metadata"`
 	}
-	if json.Unmarshal(rest, &page, lenient) == nil && page.Metadata.Continue != "" {
+	matters := d.file.related || doc.kind == "List"
+	if matters && json.Unmarshal(rest, &page, lenient) == nil && page.Metadata.Continue != "" {
 		return errors.New("a list is only one page of a longer one (metadata.continue is set)")
 	}
 	untyped := doc.untyped

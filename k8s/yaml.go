@@ -153,7 +153,8 @@ func splitYAML(in io.Reader, linesBefore int, emit func(*yamlPart) error) error 
 			inItems, heading, itemIndent = true, "", -1
 		case inItems && startsWith(content, "-") && (itemIndent < 0 || indent == itemIndent):
 			if itemIndent >= 0 && len(part.text) >= yamlPartBytes {
-				next = &yamlPart{text: append(make([]byte, 0, cap(part.text)), heading...), linesBefore: number - strings.Count(heading, "\n")}
+				next = &yamlPart{linesBefore: number - strings.Count(heading, "\n")}
+				next.text = append(make([]byte, 0, yamlPartBytes+yamlPartBytes/8), heading...)
 			}
 			itemIndent = indent
 		case indent == 0 && !startsWith(line, "-"):

@@ -13,7 +13,9 @@ type podName struct{ namespace, name string }
 // evictions follows the pods of the drains that are under way.
 type evictions struct {
 	byName map[string][]*eviction
-	all    []*eviction
+	size   int
+	// refusing are those that have been refused since the last error or success.
+	refusing []*eviction
 	// repeated remembers what a line said. A stuck drain prints the same few without end.
 	repeated map[string]attempt
 	// count orders what happens, in a log with or without timestamps.
@@ -25,6 +27,7 @@ type eviction struct {
 	// tried is the count at its last attempt, and refused those of its last refusals, the latest first.
 	tried   int
 	refused [4]int
+	listed  bool
 	// at is the time of its last refusal. The line and node are those of its first.
 	at         stamp
 	line, node string
@@ -49,12 +52,13 @@ func (e *evictions) find(pod podName) (found *eviction) {
 func (e *evictions) add(pod podName) *eviction {
 	const mostNamesakes = 250 // pods on one node
 	found := e.find(pod)
-	if found == nil && len(e.all) < mostKept && len(e.byName[pod.name]) < mostNamesakes {
+	if found == nil && e.size < mostKept && len(e.byName[pod.name]) < mostNamesakes {
 		if e.byName == nil {
 			e.byName, e.repeated = map[string][]*eviction{}, map[string]attempt{}
 		}
 		found = &eviction{podName: podName{keep(pod.namespace), keep(pod.name)}}
-		e.byName[found.name], e.all = append(e.byName[found.name], found), append(e.all, found)
+		e.byName[found.name] = append(e.byName[found.name], found)
+		e.size++
 	}
 	return found
 }
@@ -63,6 +67,9 @@ func (e *evictions) record(a attempt, l *line) {
 	e.count++
 	if pod := a.pod; a.refused {
 		pod.refused, pod.at = [4]int{e.count, pod.refused[0], pod.refused[1], pod.refused[2]}, l.at
+		if !pod.listed {
+			e.refusing, pod.listed = append(e.refusing, pod), true
+		}
 		if !l.stamped {
 			pod.at.size = 0
 		}
@@ -97,9 +104,10 @@ func (e *evictions) ref(pod podName) string {
 
 // settle forgets the refusals so far, which an error has summed up.
 func (e *evictions) settle() {
-	for _, pod := range e.all {
-		pod.refused = [4]int{}
+	for _, pod := range e.refusing {
+		pod.refused, pod.listed = [4]int{}, false
 	}
+	e.refusing = e.refusing[:0]
 }
 
 // stillRefused lists the pods that were being refused at a moment, the latest last. Not every roller says
@@ -107,11 +115,11 @@ func (e *evictions) settle() {
 func (e *evictions) stillRefused(now time.Time) []*eviction {
 	const retryDelay = 6 * time.Second // kubectl's, with some to spare
 	var twoRoundsAgo, fourRoundsAgo int
-	for _, pod := range e.all {
+	for _, pod := range e.refusing {
 		twoRoundsAgo, fourRoundsAgo = max(twoRoundsAgo, pod.refused[1]), max(fourRoundsAgo, pod.refused[3])
 	}
 	var pods []*eviction
-	for _, pod := range e.all {
+	for _, pod := range e.refusing {
 		last := pod.refused[0]
 		if last == 0 {
 			continue
@@ -131,12 +139,17 @@ func (e *evictions) stillRefused(now time.Time) []*eviction {
 
 func (e *evictions) refs(pods []*eviction) (refs []string) {
 	for _, pod := range pods {
-		refs = append(refs, e.ref(pod.podName))
+		refs = including(refs, e.ref(pod.podName))
 	}
-	return sorted(refs)
+	return refs
 }
 
-func sorted(names []string) []string {
-	slices.Sort(names)
-	return slices.Compact(names)
+// including adds to a sorted set, as long as there is room.
+func including(set []string, names ...string) []string {
+	for _, name := range names {
+		if at, has := slices.BinarySearch(set, name); !has && len(set) < mostKept {
+			set = slices.Insert(set, at, name)
+		}
+	}
+	return set
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/draingate/draingate/policy/history"
 )
@@ -32,6 +31,8 @@ type fault struct {
 	number int
 	// retried is set once its work has begun again, and waiting while its drain goes on.
 	retried, waiting bool
+	// ignored is set once Talos has gone on from a drain that failed, as it does.
+	ignored bool
 	// budget and lostContact are what a drain's error has said so far. unnamed is set while it has named no pod.
 	budget, lostContact, interrupted, unnamed bool
 }
@@ -45,7 +46,8 @@ func (f *fault) concerns(node string) bool { return f.Node == "" || node == "" |
 func (f *fault) yieldsTo(later *fault) bool {
 	isNamed := func(f *fault) bool { return f.Cause != history.CauseOtherStep || f.Problem != "" }
 	switch {
-	case f.retried && (later.rank >= knownError || later.rank == plainError && f.rank < failedDrain):
+	case f.retried && (later.rank >= knownError || later.rank == plainError && f.rank < failedDrain),
+		f.ignored && later.rank >= plainError:
 		return true
 	case later.rank != f.rank:
 		return later.rank > f.rank
@@ -181,7 +183,7 @@ func (r *roll) readError(l *line, s *said, rank rank) {
 	if s.problem != nil {
 		found.Problem = s.problem.problem
 	}
-	found.Node = cmp.Or(s.node, r.trackedIn(l.text), nodeField(l.text))
+	found.Node = s.node
 	switch {
 	case found.Cause == history.CauseProviderQuota && found.Node == "":
 	case found.Node == "" || found.Node == r.address:
@@ -217,83 +219,6 @@ func (r *roll) continueError(l *line) *line {
 	}
 	r.faults = r.faults[:last]
 	return &line{text: string(f.text) + " " + l.text, at: l.at, annotated: f.rank >= plainError}
-}
-
-// drainFault is the last error of a drain, or nil.
-func (r *roll) drainFault() *fault {
-	for _, f := range slices.Backward(r.faults) {
-		if f.rank == failedDrain {
-			return f
-		}
-	}
-	return nil
-}
-
-func (r *roll) readDrainError(l *line, s *said, matches []match) {
-	var refused, stopping []string
-	var timeout string
-	for i := range matches {
-		m := &matches[i]
-		timeout = cmp.Or(timeout, m.timeout)
-		if m.means != neverEvicted && m.means != neverStopped && m.means != evictionFails {
-			continue
-		}
-		for _, pod := range m.named() {
-			if m.means == neverStopped {
-				stopping = append(stopping, r.pods.ref(pod))
-			} else {
-				refused = append(refused, r.pods.ref(pod))
-			}
-		}
-	}
-	names := len(refused)+len(stopping) > 0
-
-	// kubectl spreads one failure over several lines, and only some name the node.
-	node := cmp.Or(s.node, nodeField(l.text))
-	if node != "" && node == r.address {
-		node = r.busyNode()
-	}
-	f := r.drainFault()
-	if f == nil || f.retried || !f.concerns(node) || s.has(drainWaits) || s.has(drainFails) && names && !f.unnamed {
-		still := r.pods.refs(r.pods.stillRefused(l.at.time()))
-		r.pods.settle()
-		node = cmp.Or(node, r.busyNode())
-		if !s.has(drainWaits) && (s.has(drainFails) || !s.has(fromTalos)) {
-			r.end(l, node, false)
-		}
-		f = r.add(l, l.text, fault{rank: failedDrain, Diagnosis: history.Diagnosis{Node: node, Pods: still}, unnamed: true})
-		f.waiting = s.has(drainWaits)
-	} else if f.Node == "" && node != "" {
-		f.Node = keep(node)
-		r.end(l, node, false)
-	}
-	if names && f.unnamed {
-		f.Pods, f.Stopping, f.unnamed = nil, nil, false
-		f.text = append(f.text[:0], l.text...)
-	}
-	if len(f.Pods) < mostKept {
-		f.Pods, f.Stopping = sorted(slices.Concat(f.Pods, refused, stopping)), sorted(append(f.Stopping, stopping...))
-	}
-	if limit, err := time.ParseDuration(timeout); err == nil && f.TimeoutSeconds == 0 {
-		f.TimeoutSeconds = int64(limit / time.Second)
-	}
-	if s.problem != nil && s.problem.problem == history.WebhookDown {
-		f.Problem = history.WebhookDown
-	}
-	f.budget = f.budget || s.has(budgetRefuses)
-	f.lostContact = f.lostContact || s.has(losesContact)
-	f.interrupted = f.interrupted || s.has(interrupted)
-}
-
-// readPending reads kubectl's list of the pods that a drain has left, where its error names none.
-// Those that were never refused had been evicted.
-func (r *roll) readPending(name string) {
-	f, pod := r.drainFault(), r.pods.find(podName{name: name})
-	if f != nil && f.unnamed && pod != nil && len(f.Pods) < mostKept {
-		if ref := r.pods.ref(pod.podName); !slices.Contains(f.Pods, ref) {
-			f.Pods, f.Stopping = sorted(append(f.Pods, ref)), sorted(append(f.Stopping, ref))
-		}
-	}
 }
 
 func (f *fault) diagnosis() history.Diagnosis {
@@ -336,7 +261,7 @@ func (r *roll) explain(l *line, least rank) (found history.Diagnosis, ok bool) {
 	f := r.worst()
 	if refused := r.pods.stillRefused(l.at.time()); len(refused) > 0 && (f == nil || f.rank < finalError || f.retried) {
 		last := refused[len(refused)-1]
-		found = history.Diagnosis{Cause: history.CauseDrainRefused, Node: last.node, Line: last.line, FailedAt: last.at.time()}
+		found = history.Diagnosis{Cause: history.CauseDrainRefused, Node: last.node, Line: quotable(last.line), FailedAt: last.at.time()}
 		found.Pods = r.pods.refs(refused)
 		found.Refused = found.Pods
 		if f != nil && f.rank >= plainError {

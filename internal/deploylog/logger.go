@@ -119,7 +119,8 @@ func quotable(text string) string {
 		} `json:"diagnostic"`
 	}
 	if json.Unmarshal([]byte(text), &record) == nil {
-		said := cmp.Or(record.Message, record.Long, record.Terraform, record.Log) + ": " + cmp.Or(record.Error, record.Err, record.Diagnostic.Detail)
+		said := cmp.Or(record.Message, record.Long, record.Terraform, record.Log) + ": " +
+			cmp.Or(record.Error, record.Err, record.Diagnostic.Detail)
 		text = cmp.Or(strings.Trim(strings.Join(strings.Fields(said), " "), ": "), text)
 	}
 	return keep(advice.ReplaceAllString(text, ""))

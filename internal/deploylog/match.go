@@ -295,7 +295,8 @@ func holeBefore(text, hole string) (value string, size int, quoted bool) {
 		rest = strings.TrimRightFunc(rest, isQuote)
 	}
 	// The end of a longer quotation, or of a path, is no name.
-	if quoted && (hole == "{pods}" || len(rest) == start) || hole == "{node}" && start > 0 && inner[start-1] == '/' && !strings.HasSuffix(rest, "node/") {
+	endsPath := hole == "{node}" && strings.HasSuffix(rest, "/") && !strings.HasSuffix(rest, "node/")
+	if endsPath || quoted && (hole == "{pods}" || len(rest) == start) {
 		return "", 0, false
 	}
 	return inner[start:], len(text) - len(rest), quoted

@@ -141,7 +141,9 @@ var phrases = []phrase{
 
 	// kured, and the many that log a drain as it does. A logger's own field may name the node.
 	{means: drainBegins, forms: []string{"draining node‹ {node}›"}},
-	{means: drainEnds, forms: []string{"Triggering reboot for node {node}", "Commanding reboot", "Delaying reboot for", "Waiting for reboot"}},
+	{means: drainEnds, forms: []string{
+		"Triggering reboot for node {node}", "Commanding reboot", "Delaying reboot for", "Waiting for reboot",
+	}},
 	{means: drainFails, forms: []string{"Error draining {node}: ", "Unable to cordon or drain {node}"}},
 	{means: fails, forms: []string{"Failed to drain"}},
 	{means: backInService, forms: []string{"Uncordoning node {node}"}},
@@ -160,14 +162,18 @@ var phrases = []phrase{
 	{means: fails, forms: []string{"failed on Node {node}"}},
 
 	// Omni.
-	{means: turnBegins, forms: []string{"upgrading the machine", `"running upgrade"`, "[omni] cordoning node {node}", "[omni] pulling installer"}},
+	{means: turnBegins, forms: []string{
+		"upgrading the machine", `"running upgrade"`, "[omni] cordoning node {node}", "[omni] pulling installer",
+	}},
 	{means: drainEnds, forms: []string{"[omni] node {node} drained"}},
 	{means: drainFails, forms: []string{"cordon/drain before reboot failed"}},
 
 	// Cluster API.
 	{means: drainSucceeds, forms: []string{"Drain completed", "Drain successful", "success draining Machine's node {node}"}},
 	{means: drainFails, forms: []string{"Drain failed", "error draining Machine's node {node}"}},
-	{means: drainWaits, forms: []string{"Drain not completed yet, requeuing", "Drain not completed yet (started", "Drain not completed yet:"}},
+	{means: drainWaits, forms: []string{
+		"Drain not completed yet, requeuing", "Drain not completed yet (started", "Drain not completed yet:",
+	}},
 	{means: neverEvicted, forms: []string{
 		"podsFailedEviction={pods}", `podsFailedEviction":{pods}`, "{pods}: cannot evict pod as it would", "has {name} currently: {pods}",
 	}},
@@ -178,7 +184,9 @@ var phrases = []phrase{
 
 	// Rancher and RKE.
 	{means: turnBegins, forms: []string{"Processing controlplane host {node}", "[workerplane] Processing host {node}"}},
-	{means: drainFails, forms: []string{"handler machine-drain", "error draining machine {node}", "error draining node [{node}]", "nodeDrain: [{node}]"}},
+	{means: drainFails, forms: []string{
+		"handler machine-drain", "error draining machine {node}", "error draining node [{node}]", "nodeDrain: [{node}]",
+	}},
 	{means: rollSucceeds, forms: []string{"Finished building Kubernetes cluster successfully"}},
 
 	// Terraform and OpenTofu.
@@ -236,7 +244,8 @@ var phrases = []phrase{
 	{means: timesOut, forms: []string{"timed out", "deadline exceeded"}},
 	{means: passesOnExit, forms: []string{"exit status {name}", "exit code {name}", "Failed to run task", "make: *** ", "]: *** ["}},
 	{means: quiet, forms: []string{
-		"level=info", "level=debug", "level=warn", `level":"info`, `level":"debug`, `level":"warn`, "[INFO] ", "[DEBUG]", "[WARN] ", "[WARNING]",
+		"level=info", "level=debug", "level=warn", `level":"info`, `level":"debug`, `level":"warn`, "[INFO] ", "[DEBUG]",
+		"[WARN] ", "[WARNING]",
 		"failed: 0",
 	}},
 	{means: survived, forms: []string{"but continuing", ", continuing\"", "error ignored"}},

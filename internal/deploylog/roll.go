@@ -3,7 +3,6 @@ package deploylog
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -71,7 +70,7 @@ func (r *roll) read(l *line) {
 	l = r.continueError(l)
 	r.matches = known().find(r.matches[:0], l.text)
 	s := sum(r.matches)
-	if s.has(rehearsed) {
+	if s.has(rehearsed) || r.replaying && s.has(fromTalos) && s.problem == nil {
 		return
 	}
 	rank := noError
@@ -79,6 +78,10 @@ func (r *roll) read(l *line) {
 		rank = failedDrain
 	} else if !s.has(podRefused) {
 		rank = r.rankOf(l, &s)
+	}
+
+	if s.node == "" && (s.steps > 0 || rank > noError) {
+		s.node = cmp.Or(r.trackedIn(l.text), nodeField(l.text))
 	}
 
 	progressed := false
@@ -106,119 +109,6 @@ func (r *roll) read(l *line) {
 			r.lastWords = append(r.lastWords, l.text[:min(len(l.text), longestQuote+1)]...)
 		}
 	}
-}
-
-var (
-	restartsNode = regexp.MustCompile(`talosctl (?:-\S+ (?:[^-\s]\S* )?)*?(?:upgrade|reboot|reset|shutdown)\b`)
-	nodesFlag    = regexp.MustCompile(`\s(?:-n|--nodes)[ =]["']?([\w.:-]+)(?:["'\s]|$)`)
-)
-
-// readProgress follows a phrase, and reports whether it told of progress.
-func (r *roll) readProgress(l *line, m *match, s *said) bool {
-	if m.means > replaysConsole || r.replaying && s.has(fromTalos) {
-		return false
-	}
-	if m.means >= podEvicting && m.means <= podGone {
-		r.readPod(l, m, s)
-		return true
-	}
-	node := cmp.Or(m.node, s.node, nodeField(l.text))
-	switch _, open := r.open[node]; m.means {
-	case talosctlRuns:
-		if !restartsNode.MatchString(l.text) {
-			return false
-		}
-		if flag := nodesFlag.FindStringSubmatch(l.text); flag != nil {
-			node = flag[1]
-		}
-		r.node = ""
-		r.beginTurn(node)
-	case turnBegins:
-		r.beginTurn(node)
-	case watchesNodes:
-		if r.beginTurn(node); r.watched != l.text[m.start:] {
-			r.watched = keep(l.text[m.start:])
-		}
-	case tracked, restarting, unready:
-		r.track(node, m.means)
-	case cordoned, stillCordoned:
-		r.readCordon(l, node, m.means == stillCordoned)
-	case drainBegins:
-		if node == "" && !s.has(fromTalos) {
-			return false
-		}
-		// Some rollers repeat the state of every node, and some that of a drain that goes on.
-		if !open {
-			r.begin(node, l.time())
-			r.implicitEnd = false
-		}
-	case drainEnds:
-		if node = cmp.Or(node, r.node); open || node == r.node {
-			r.end(l, node, true)
-		}
-		r.beginTurn(node)
-	case drainSucceeds:
-		node = cmp.Or(node, r.node)
-		r.end(l, node, true)
-		r.succeed(l, node)
-	case uncordoned:
-		r.endAll(l, false)
-		r.cordoned = slices.DeleteFunc(r.cordoned, func(c cordon) bool { return c.node == node })
-		r.node = ""
-	case backInService:
-		if r.began || node != "" && !s.has(fromTalos) {
-			r.unfinished, r.succeeded = false, true
-		}
-	case turnSucceeds:
-		r.succeed(l, cmp.Or(node, r.node))
-		r.node = ""
-	case rollSucceeds:
-		r.endAll(l, true)
-		r.succeed(l, "")
-		r.node, r.tracked, r.faults = "", nil, nil
-	case replaysConsole:
-		r.replaying = true
-	}
-	return true
-}
-
-func (r *roll) readPod(l *line, m *match, s *said) {
-	name := podName{m.namespace, m.name}
-	if m.means == podGone {
-		r.pods.gone(name)
-		return
-	}
-	if !r.draining() && !l.recalled {
-		r.evicting()
-	}
-	a := attempt{r.pods.add(name), m.means == podRefused}
-	if a.pod == nil {
-		return
-	}
-	if a.refused && a.pod.line == "" {
-		a.pod.line, a.pod.node = quotable(l.text), keep(cmp.Or(s.node, nodeField(l.text), r.busyNode()))
-	}
-	r.pods.record(a, l)
-	// Most loggers put their own time in a line, so that it will not come again.
-	alike := m.start <= len(r.node)+len(": ") || untimed(l.text) != l.text
-	if alike && s.steps == 1 && name.namespace != "" && !s.failsDrain() {
-		r.pods.remember(untimed(l.text), a)
-	}
-}
-
-func (r *roll) readCordon(l *line, node string, already bool) {
-	r.implicitEnd = false
-	if _, open := r.open[node]; open && !r.guessed {
-		return // a script announced this drain
-	}
-	r.endAll(l, false)
-	if already && slices.ContainsFunc(r.cordoned, func(c cordon) bool { return c.node == node }) {
-		r.cordoned = nil // it was cordoned ahead of time, and this is its own drain
-	}
-	if len(r.cordoned) < mostKept {
-		r.cordoned = append(r.cordoned, cordon{keep(node), l.time()})
-	}
-	r.beginTurn(r.cordoned[0].node)
 }
 
 // evicting notes that pods are being evicted although no drain is known to be open.
@@ -353,15 +243,22 @@ func (r *roll) endStep(l *line) {
 
 func (r *roll) draining() bool { return len(r.open) > 0 }
 
-// busyNode is the node whose turn it is, if any.
+// busyNode is the node whose turn it is. It is empty if that could be any of several.
 func (r *roll) busyNode() string {
 	if _, open := r.open[r.node]; !open && r.draining() {
-		return slices.Min(slices.Collect(maps.Keys(r.open)))
+		return onlyKey(r.open)
 	}
 	if r.node == "" && len(r.tracked) > 0 {
-		return slices.Min(slices.Collect(maps.Keys(r.tracked)))
+		return onlyKey(r.tracked)
 	}
 	return cmp.Or(r.node, r.address)
+}
+
+func onlyKey[V any](nodes map[string]V) string {
+	if len(nodes) > 1 {
+		return ""
+	}
+	return slices.Collect(maps.Keys(nodes))[0]
 }
 
 const longestName = 253

@@ -99,7 +99,7 @@ var pastes = map[string]struct{ log, want string }{
 	},
 	"talosctl/the installer, with the console": {
 		"watching nodes: [192.0.2.2]\n  * 192.0.2.2: 1 error(s) occurred:\n  sequence error: task \"upgrade\" failed: exit code 1\n" +
-			"console logs for nodes [\"192.0.2.2\"]:\n" + talosDrain,
+			"console logs for nodes [\"192.0.2.2\"]:\n" + talosDrain + console + "[talos] WARNING: failed to evict pod: timeout\n",
 		"other-step|installer-failed|192.0.2.2||",
 	},
 	"talosctl/1.13 installer": {"192.0.2.2: pulled image r/i\n◳ 192.0.2.2: upgrade failed with exit code 1\n", "other-step|installer-failed|192.0.2.2||"},
@@ -128,6 +128,11 @@ var pastes = map[string]struct{ log, want string }{
 	"Talos/a controller's trouble": {
 		console + `[talos] hello failed {"component": "controller-runtime", "error": "rpc error: code = Unavailable desc = connection error"}`,
 		"unknown||||",
+	},
+	"Talos/a slow pod, then the installer": {
+		talosDrain + console + "[talos] WARNING: failed to evict pod: failed waiting on pod x/a to be deleted: timeout\n" +
+			console + "[talos] task cordonAndDrainNode (1/1): done, 1m\n" + console + "[talos] task upgrade (1/1): failed: exit code 1\n",
+		"other-step|installer-failed|192.0.2.2||192.0.2.2 0s",
 	},
 	"Talos/done, though failed": {"192.0.2.2: [talos] upgrade sequence: failed\n192.0.2.2: [talos] upgrade sequence: done: 1m\n", "other-step||192.0.2.2||"},
 	"Talos/passing troubles":    {talosDrain + console + `[talos] controller failed {"error": "failed to list: connection refused"}`, "unknown||192.0.2.2||192.0.2.2! 0s"},

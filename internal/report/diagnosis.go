@@ -76,7 +76,8 @@ var problems = map[history.Problem]struct{ what, next policy.Text }{
 	},
 	history.NodeNotBack: {
 		"a node did not come back",
-		"Look at the node's console, or at `talosctl dmesg` and `talosctl services` if it answers. Once it is Ready, see that it is uncordoned.",
+		"Look at the node's console, or at `talosctl dmesg` and `talosctl services` if it answers. " +
+			"Once it is Ready, see that it is uncordoned.",
 	},
 	history.WebhookDown: {
 		"an admission webhook did not answer",

@@ -61,7 +61,8 @@ func (a Audience) Culprits(now culprit.Report) string {
 
 // Culprits writes what the cluster says of a log's pods, after a Diagnosis.
 func (t Terminal) Culprits(now culprit.Report) error {
-	reasons := each(append(culpritReasons(now), retryOutlook(now)), func(reason policy.Text) string { return t.Hang("  ", uncoded(reason)) })
+	said := append(culpritReasons(now), retryOutlook(now))
+	reasons := each(said, func(reason policy.Text) string { return t.Hang("  ", uncoded(reason)) })
 	blocks := []string{"\n" + Bold.Render("In the cluster now:") + "\n" + joinSome("\n", reasons...), t.Findings(now.Findings)}
 	if now.Fix != nil {
 		blocks = append(blocks, t.Fix(*now.Fix))

@@ -59,7 +59,8 @@ func Find(d history.Diagnosis, s *cluster.Snapshot, as policy.Assessment) Report
 	}
 	node := c.nodeName(d.Node)
 	for _, f := range as.Findings {
-		about := f.Kind == cluster.Budgets.Name && budgets[f.Object] || slices.ContainsFunc(f.Pods, func(pod string) bool { return pods[pod] })
+		about := f.Kind == cluster.Budgets.Name && budgets[f.Object] ||
+			slices.ContainsFunc(f.Pods, func(pod string) bool { return pods[pod] })
 		if about && f.Severity != policy.Note || f.Severity == policy.Unknown || f.Severity.Stalls() && f.Node != "" && f.Node == node {
 			report.Findings = append(report.Findings, f)
 		}
@@ -161,7 +162,8 @@ func (c index) describe(name string, d history.Diagnosis) Pod {
 	budgets := slices.DeleteFunc(slices.Clone(c.budgets[pod.Namespace]), func(b *cluster.Budget) bool { return !b.Selects(pod) })
 	slices.SortFunc(budgets, func(a, b *cluster.Budget) int { return cmp.Compare(a.Name, b.Name) })
 	for _, b := range budgets {
-		described.Budgets = append(described.Budgets, Budget{b.Ref(), b.Status.DisruptionsAllowed, b.Status.CurrentHealthy, b.Status.DesiredHealthy})
+		now := &b.Status
+		described.Budgets = append(described.Budgets, Budget{b.Ref(), now.DisruptionsAllowed, now.CurrentHealthy, now.DesiredHealthy})
 	}
 	if slices.Contains(d.Stopping, name) {
 		said = append(said, stopping(pod))
@@ -196,7 +198,8 @@ func (c index) refusal(pod *cluster.Pod, budgets []*cluster.Budget) policy.Text 
 		for _, b := range budgets {
 			names = append(names, b.Ref())
 		}
-		return policy.Say("PodDisruptionBudgets %s select %s, and Kubernetes evicts no pod that has more than one.", policy.Names(names), name)
+		return policy.Say("PodDisruptionBudgets %s select %s, and Kubernetes evicts no pod that has more than one.",
+			policy.Names(names), name)
 	}
 
 	b := budgets[0]
