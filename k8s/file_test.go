@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
+	"sigs.k8s.io/yaml/kyaml"
 
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy/cluster"
@@ -102,6 +103,9 @@ func TestEveryFormOfADumpIsTheSameCluster(t *testing.T) {
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
 	yamlItems := toYAML(`[` + strings.Join(items, ",") + `]`)
 
+	var flowStyle strings.Builder
+	must(0, new(kyaml.Encoder).FromYAML(strings.NewReader(dump), &flowStyle))
+
 	want := encode(t, decode(t, dump))
 	for name, text := range map[string]string{
 		"byte order mark":          "\ufeff" + dump,
@@ -109,6 +113,7 @@ func TestEveryFormOfADumpIsTheSameCluster(t *testing.T) {
 		"UTF-16 YAML with CRLF":    must(utf16.String(strings.ReplaceAll(toYAML(dump), "\n", "\r\n"))),
 		"single objects":           strings.Join(items, "\n"),
 		"an array":                 "[" + strings.Join(items, ",") + "]",
+		"KYAML":                    flowStyle.String(),
 		"a YAML array":             yamlItems,
 		"YAML with anchors":        "x: &a 1\nz: *a\n" + toYAML(dump),
 		"two lists":                list(items[:5]...) + list(items[5:]...),
