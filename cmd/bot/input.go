@@ -66,7 +66,7 @@ func openCheckout(ctx context.Context, dir string) (repo.Reader, error) {
 		return repo.Reader{}, fmt.Errorf("%s is a file: give the root folder of its repository", dir)
 	}
 	settings, _, err := policyAt(ctx, repo.Checkout(dir), repo.WorkTree)
-	return repo.Reader{Source: repo.Checkout(dir), Policy: settings, Exhaustive: true}, err
+	return repo.Reader{Source: repo.Checkout(dir), Policy: settings}, err
 }
 
 // policyAt reads a revision's policy file, and says whether it has one.
