@@ -85,6 +85,9 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		"probes.timeZone must be a zone":                            {file: "probes: {timeZone: CEST}", flags: oneRepo},
 		"probes.cron is not a cron expression":                      {file: "probes: {cron: hourly}", flags: oneRepo},
 		"names a day that never comes":                              {file: "probes: {cron: 0 0 31 2 *}", flags: oneRepo},
+		"prerequisites.kinds[0] names Secrets":                      {file: "clusters: [{name: a, prerequisites: {kinds: [secrets]}}]", flags: oneRepo},
+		"such as backups.velero.io, with no wildcard":               {file: "clusters: [{name: a, prerequisites: {kinds: ['*']}}]", flags: oneRepo},
+		"prerequisites.prometheus must be a URL":                    {flags: config.Flags{Repo: "acme/a", Prometheus: "prometheus:9090"}},
 		"sweepInterval must be at least":                            {file: "sweepInterval: 0", flags: oneRepo},
 		"reading the App's credentials":                             {file: "credentials: gone.yml", flags: oneRepo},
 	} {

@@ -111,7 +111,7 @@ func (c Checker) run(ctx context.Context, check cluster.Check) (cluster.Result, 
 		if evaluation.Ended() {
 			return errEnded
 		}
-		return evaluation.Add(raw)
+		return prerequisite.Add(raw, evaluation)
 	})
 	if err != nil && !evaluation.Ended() {
 		return failed(err)

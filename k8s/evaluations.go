@@ -1,6 +1,9 @@
 package k8s
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/prerequisite"
 )
@@ -41,12 +44,7 @@ func (e evaluations) add(t typeMeta, raw []byte) error {
 	if err := checkValues(raw); err != nil {
 		return err
 	}
-	for _, evaluation := range e[t].byKey {
-		if err := evaluation.Add(raw); err != nil {
-			return err
-		}
-	}
-	return nil
+	return prerequisite.Add(raw, slices.Collect(maps.Values(e[t].byKey))...)
 }
 
 // results leaves out the kinds that a bundle holds only in part.

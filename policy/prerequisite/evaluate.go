@@ -45,25 +45,28 @@ func Start(check cluster.Check) *Evaluation {
 // Ended reports whether further objects would change nothing.
 func (e *Evaluation) Ended() bool { return e.result.Failure != "" }
 
-// Add takes an object of the check's kind, as JSON. An object that comes twice counts as it came last.
-func (e *Evaluation) Add(raw []byte) error {
-	if e.Ended() {
-		return nil
-	}
+// Add gives an object, as JSON, to evaluations that are all of its kind. One that comes twice counts as it came last.
+func Add(raw []byte, to ...*Evaluation) error {
 	var object unstructured.Unstructured
 	if err := json.Unmarshal(raw, &object.Object); err != nil {
 		return err
 	}
 	meta := cluster.Meta{Namespace: object.GetNamespace(), Name: object.GetName(), Labels: object.GetLabels()}
-	if !Selects(e.check, &meta) {
-		return nil
-	}
-	e.result.Matched, e.result.Namespaced = true, meta.Namespace != ""
-	object.SetAPIVersion(e.check.APIVersion) // a list leaves both out of its items
-	object.SetKind(e.check.Kind)
 	withhold(object.Object)
-	status, _ := object.Object["status"].(map[string]any)
-	variables := map[string]any{"object": object.Object, "status": status}
+	for _, e := range to {
+		if !e.Ended() && Selects(e.check, &meta) {
+			object.SetAPIVersion(e.check.APIVersion) // a list leaves both out of its items
+			object.SetKind(e.check.Kind)
+			e.run(object.Object, &meta)
+		}
+	}
+	return nil
+}
+
+func (e *Evaluation) run(object map[string]any, meta *cluster.Meta) {
+	e.result.Matched, e.result.Namespaced = true, meta.Namespace != ""
+	status, _ := object["status"].(map[string]any)
+	variables := map[string]any{"object": object, "status": status}
 
 	value, details, err := e.program.whole.Eval(variables)
 	e.spend(details)
@@ -79,7 +82,6 @@ func (e *Evaluation) Add(raw []byte) error {
 	default:
 		e.failing[meta.Ref()] = e.defect(variables)
 	}
-	return nil
 }
 
 // Selects reports whether a check looks at an object of its kind. A cluster-wide object is in every namespace.

@@ -26,7 +26,7 @@ func evaluate(t testing.TB, check cluster.Check, objects ...string) string {
 	check.APIVersion, check.Kind = "shop.example/v1", "Widget"
 	evaluation := prerequisite.Start(check)
 	for _, object := range objects {
-		if err := evaluation.Add([]byte(object)); err != nil {
+		if err := prerequisite.Add([]byte(object), evaluation); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -80,6 +80,21 @@ func TestNoComparisonTellsARightGuessFromAWrongOne(t *testing.T) {
 		}
 		if right, wrong := guess("hunter2"), guess("hunter3"); right != wrong {
 			t.Errorf("%s: %q for the right guess, and %q for a wrong one", expr, right, wrong)
+		}
+	}
+}
+
+// Each is of a kind that public repositories give tuppr.
+func TestUsualHealthChecksAreWithinTheLimits(t *testing.T) {
+	for _, expr := range []string{
+		`status.conditions.exists(c, c.type == "Syncing" && c.status == "False")`,
+		`has(status.phase) && !(status.phase in ['Pending', 'Resolving', 'Restoring'])`,
+		`status.phase in ["Done"]`,
+		`status.phase != "attached" || status.robustness == "healthy"`,
+		`has(object.spec.syncthing) || status.conditions.filter(c, c.type == "Syncing").all(c, c.status == "False")`,
+	} {
+		if got := evaluate(t, cluster.Check{Expr: expr}, slices.Repeat(widgets[:1], 5000)...); got != "" {
+			t.Errorf("%s: %s", expr, got)
 		}
 	}
 }

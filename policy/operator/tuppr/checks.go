@@ -101,7 +101,7 @@ func WaitsFor(plan policy.Plan, storage Storage, object *cluster.Meta) bool {
 		}
 		// One that lets HEALTH_WARN through, or refuses only a faulted volume, waits for nothing.
 		evaluation := prerequisite.Start(cluster.Check{APIVersion: check.APIVersion, Kind: check.Kind, Expr: check.Expr})
-		err := evaluation.Add([]byte(`{"metadata": {"name": "sample"}, "spec": {}, "status": ` + sign.recovering + `}`))
+		err := prerequisite.Add([]byte(`{"metadata": {"name": "sample"}, "spec": {}, "status": `+sign.recovering+`}`), evaluation)
 		return err == nil && evaluation.Result().Failing > 0
 	})
 }

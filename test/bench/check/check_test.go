@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -103,6 +104,34 @@ func BenchmarkFrom(b *testing.B) {
 			b.ReportMetric(float64(median(times))/float64(median(smallTimes)), "x-100-nodes")
 			b.ReportMetric(float64(peak)*1024/1e6, "peak-MB")
 		})
+	}
+}
+
+// BenchmarkPrerequisites runs expressions on a dump: ten on one namespace's Deployments each, or two on every pod.
+func BenchmarkPrerequisites(b *testing.B) {
+	var narrow string
+	for i := range 10 {
+		narrow += fmt.Sprintf("- {apiVersion: apps/v1, kind: Deployment, namespace: team-%d, expr: object.spec.replicas >= 0}\n", i)
+	}
+	const onPods = `- {apiVersion: v1, kind: Pod, expr: "status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')"}
+- {apiVersion: v1, kind: Pod, expr: "status.phase != 'Failed'"}
+`
+	for _, nodes := range []int{100, 1000} {
+		file := dump(b, largecluster.Cluster{Nodes: nodes, Seed: 1})
+		for _, c := range []struct{ name, prerequisites string }{{"deployments", narrow}, {"every-pod", onPods}} {
+			b.Run(fmt.Sprintf("nodes=%d,%s", nodes, c.name), func(b *testing.B) {
+				dir := b.TempDir()
+				must(b, os.Mkdir(filepath.Join(dir, ".github"), 0o700))
+				must(b, os.WriteFile(filepath.Join(dir, config.PolicyPath), []byte("prerequisites:\n"+c.prerequisites), 0o600))
+				var times, plain []time.Duration
+				for range 3 * b.N {
+					times = append(times, run(b, exec.Command(draingate, "check", "--from", file, "--repo", dir)).took)
+					plain = append(plain, run(b, exec.Command(draingate, "check", "--from", file)).took)
+				}
+				b.ReportMetric(float64(median(times)), "ns/op")
+				b.ReportMetric(float64(median(times))/float64(median(plain)), "x-without")
+			})
+		}
 	}
 }
 
