@@ -4,25 +4,22 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-	"go.yaml.in/yaml/v3"
-	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
-	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/fix"
 )
 
 // Diff is what a change does to the objects that a repository declares. It never changes once made.
 type Diff struct {
 	before, after []*root
+	pins          []policy.Candidate
 	// changed has each object that some root declares differently, and the line that does it.
 	changed map[id]policy.Source
 }
@@ -72,24 +69,16 @@ func compare(ctx context.Context, reader repo.Reader, base, head string, changed
 	if err != nil {
 		return nil, err
 	}
-	pin, err := pinPath(ctx, reader, head)
+	survey, err := reader.Survey(ctx, head)
 	if err != nil {
 		return nil, err
 	}
-	diff.before, diff.after = before.buildAll(before.ownRecipes(pin)), after.buildAll(after.ownRecipes(pin))
+	diff.pins, diff.before, diff.after = survey.Candidates, before.buildAll(before.recipes()), after.buildAll(after.recipes())
 	diff.find(files, changed)
 	if source.failure != nil || len(diff.changed) == 0 {
 		return nil, source.failure
 	}
 	return diff, nil
-}
-
-func pinPath(ctx context.Context, reader repo.Reader, rev string) (string, error) {
-	survey, err := reader.Survey(ctx, rev)
-	if err != nil || len(survey.Pins) == 0 {
-		return "", err
-	}
-	return survey.Pins[0].File, nil
 }
 
 func (t *tree) buildAll(recipes []recipe) (roots []*root) {
@@ -98,96 +87,6 @@ func (t *tree) buildAll(recipes []recipe) (roots []*root) {
 		roots = append(roots, built)
 	}
 	return roots
-}
-
-var (
-	// mattersInPatch matches the parts of a patch that can bear on a roll, and mattersInValues those of a chart's values.
-	mattersInPatch = regexp.MustCompile(`(?i)replicas|available|instances|affinity|topology|tolerations|selector|resources|` +
-		`label|hard|priority|hostport|volumes|policy|enablePDB|\$patch`)
-	mattersInValues = regexp.MustCompile(`(?i)replica|instances|available|disruption|pdb|autoscal`)
-)
-
-// fingerprint is all that a file by itself says about the judged objects. Most files say nothing.
-func (f *file) fingerprint(changed []string) string {
-	var said strings.Builder
-	for _, d := range f.documents {
-		switch {
-		case slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(f.path)) && !strings.Contains(d.text, fluxGroup+"/"):
-			said.WriteString(includes(d.root(), path.Dir(f.path), changed))
-		case strings.Contains(d.text, fluxGroup) && d.group() == fluxGroup:
-			said.WriteString(includes(lookup(d.root(), "spec"), ".", changed))
-		case judged.mention.MatchString(d.text):
-			resources, _ := d.resources() // a template says nothing
-			for _, r := range resources {
-				said.Write(r.fingerprint())
-			}
-		case strings.Contains(d.text, "/spec") && d.root() != nil && d.root().Kind == yaml.SequenceNode: // a JSON patch
-			said.WriteString(mattering(d.root()))
-		}
-	}
-	return said.String()
-}
-
-func (r resource) fingerprint() []byte {
-	kind := judged.find(groupOf(r.APIVersion), r.Kind)
-	if kind == nil {
-		return nil
-	}
-	if object, err := r.decode(kind); err == nil && !bytes.Contains(r.raw, []byte(`"$patch"`)) {
-		return append([]byte(kind.Name), essence(object)...)
-	}
-	return r.raw
-}
-
-var image = regexp.MustCompile(`"image":"[^"]*",?`)
-
-// essence leaves out images, which change often and move no pod.
-func essence(object cluster.Object) []byte { return image.ReplaceAll(cluster.JSON(object), nil) }
-
-// includes is what a kustomization, Kustomize's or Flux's, does to the objects of files that have not changed themselves.
-func includes(k *yaml.Node, dir string, changed []string) string {
-	var entries []string
-	for _, key := range []string{"resources", "bases", "components", "path"} {
-		if n := lookup(k, key); n != nil {
-			for _, entry := range append([]*yaml.Node{n}, n.Content...) {
-				name := path.Join(dir, entry.Value)
-				if entry.Value != "" && !remote.MatchString(entry.Value) && !slices.Contains(changed, name) &&
-					!slices.Contains(changed, name+"/kustomization.yaml") {
-					entries = append(entries, name)
-				}
-			}
-		}
-	}
-	slices.Sort(entries)
-	for _, key := range []string{"namespace", "targetNamespace", "namePrefix", "nameSuffix", "commonLabels", "labels", "replicas"} {
-		if n := lookup(k, key); n != nil && (len(entries) > 0 || key == "replicas") {
-			entries = append(entries, key+flatten(n))
-		}
-	}
-	for _, key := range []string{"patches", "patchesStrategicMerge", "patchesJson6902", "replacements"} {
-		if n := lookup(k, key); n != nil && len(n.Content) > 0 {
-			entries = append(entries, mattering(n))
-		}
-	}
-	return strings.Join(entries, "")
-}
-
-// mattering is the patches of a list that may bear on a roll. One in a file of its own may.
-func mattering(list *yaml.Node) (said string) {
-	for _, item := range list.Content {
-		if text := flatten(item); mattersInPatch.MatchString(text) || strings.Contains(text, ".yaml") || strings.Contains(text, ".yml") {
-			said += text
-		}
-	}
-	return said
-}
-
-func flatten(n *yaml.Node) string {
-	text := n.Value
-	for _, child := range n.Content {
-		text += fmt.Sprintf("(%s)", flatten(child))
-	}
-	return text
 }
 
 // find notes each object that a root declares differently.
@@ -220,6 +119,8 @@ func withKey(roots []*root, key string) *root {
 func (a declared) equal(b declared) bool {
 	return a.value != nil && b.value != nil && bytes.Equal(essence(a.value), essence(b.value))
 }
+
+var mattersInValues = regexp.MustCompile(`(?i)replica|instances|available|disruption|pdb|autoscal`)
 
 // unrenderedFolders are those in which the change touches replicas or budgets in a way that only Helm or Flux could tell.
 func unrenderedFolders(files map[string]revised, changed []string, roots []*root) (folders []string) {
@@ -286,27 +187,3 @@ func (r *root) declaresIn(name string) bool {
 	}
 	return false
 }
-
-// hunk is a run of changed lines. The line numbers are those of its first line, before and after.
-type hunk struct {
-	oldLine, newLine, removed int
-	added                     []string
-}
-
-func hunks(before, after string) (found []hunk) {
-	offset, oldLine, grown := 0, 1, 0
-	for _, e := range udiff.Lines(before, after) {
-		oldLine += strings.Count(before[offset:e.Start], "\n")
-		h := hunk{oldLine, oldLine + grown, len(lines(before[e.Start:e.End])), lines(e.New)}
-		offset, grown = e.Start, grown+len(h.added)-h.removed
-		if last := len(found) - 1; last >= 0 && found[last].oldLine+found[last].removed == h.oldLine {
-			found[last].removed, found[last].added = found[last].removed+h.removed, append(found[last].added, h.added...)
-		} else {
-			found = append(found, h)
-		}
-	}
-	return found
-}
-
-// lines keeps each line's ending.
-func lines(text string) []string { return slices.Collect(strings.Lines(text)) }

@@ -111,6 +111,8 @@ func TestAddsBlocker(t *testing.T) {
 			"overlays/" + b + "/kustomization.yaml": patched, "overlays/" + b + "/size.yaml": scaled(sizeB),
 		})
 	}
+	const upgrade = "{apiVersion: tuppr.home-operations.com/v1alpha1, kind: TalosUpgrade, metadata: {name: os}, spec: {talos: {version: %s}}}"
+	pins := files{"talos/east/os.yaml": fmt.Sprintf(upgrade, "v1.12.1"), "talos/west/os.yaml": fmt.Sprintf(upgrade, "v1.13.8")}
 	lone, release := files{"web/deploy.yaml": deployment("", 1)}, "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nspec:\n  values:\n    replicaCount: "
 
 	for name, c := range map[string]struct {
@@ -157,6 +159,11 @@ func TestAddsBlocker(t *testing.T) {
 		"one of two like clusters":  {overlays("east", "west", 2, 2), files{"overlays/east/size.yaml": scaled(1)}, ""},
 		"the cluster that runs":     {overlays("east", "west", 2, 5), files{"overlays/east/size.yaml": scaled(1)}, "overlays/east/size.yaml:6"},
 		"the cluster that does not": {overlays("east", "west", 2, 5), files{"overlays/west/size.yaml": scaled(1)}, ""},
+
+		"the cluster whose pin fits": {
+			with(overlays("east", "west", 2, 2), pins), files{"overlays/west/size.yaml": scaled(1)}, "overlays/west/size.yaml:6",
+		},
+		"the cluster whose pin does not": {with(overlays("east", "west", 2, 2), pins), files{"overlays/east/size.yaml": scaled(1)}, ""},
 
 		"a Flux variable": {plain, files{"web/deploy.yaml": deployment("shop", "${REPLICAS:=1}")}, ""},
 		"a Helm template": {plain, files{"chart/templates/pdb.yaml": budget("shop", "minAvailable: 2")}, ""},

@@ -5,10 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"path"
-	"regexp"
 	"slices"
-	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
@@ -18,13 +15,14 @@ import (
 
 // Match returns what the change does to live objects. It leaves out each object whose match is in doubt.
 func (d *Diff) Match(s *cluster.Snapshot) (matched []fix.Manifest) {
-	if d == nil || s == nil {
+	if d == nil || s == nil || !s.Read(cluster.Nodes.Kind) {
 		return nil
 	}
 	// A root is known by what it declared before the change, which is what the cluster can show.
-	known := slices.Clone(d.before)
-	for _, r := range d.after {
-		if withKey(d.before, r.key).key == "" {
+	old, now := ownRoots(d.before, d.pins, s), ownRoots(d.after, d.pins, s)
+	known := slices.Clone(old)
+	for _, r := range now {
+		if withKey(old, r.key).key == "" {
 			known = append(known, r)
 		}
 	}
@@ -33,9 +31,9 @@ func (d *Diff) Match(s *cluster.Snapshot) (matched []fix.Manifest) {
 		x, y := d.changed[a], d.changed[b]
 		return cmp.Or(cmp.Compare(x.File, y.File), x.Line-y.Line, cmp.Compare(a.namespace+a.name+a.kind.Name, b.namespace+b.name+b.kind.Name))
 	}) {
-		before, sureBefore := m.declaration(d.before, at)
-		after, sureAfter := m.declaration(d.after, at)
-		if !sureBefore || !sureAfter || !s.Read(cluster.Nodes.Kind) {
+		before, sureBefore := m.declaration(old, at)
+		after, sureAfter := m.declaration(now, at)
+		if !sureBefore || !sureAfter {
 			continue
 		}
 		if change, ok := changeOf(s, at, before, after); ok {
@@ -148,47 +146,4 @@ func (m *matcher) declaration(roots []*root, at id) (found *root, sure bool) {
 		found = r
 	}
 	return found, true
-}
-
-var (
-	// The folders under these are named for clusters.
-	clustersFolder = regexp.MustCompile(`^(clusters?|envs?|environments|overlays|providers|stages)$`)
-	sharedFolder   = regexp.MustCompile(`^(_?base|bases|common|shared|components)$`)
-	productionName = regexp.MustCompile(`(?i)(^|[^a-z])(prod|production|prd)([^a-z]|$)`)
-	trialName      = regexp.MustCompile(`(?i)(^|[^a-z])(staging|stage|stg|dev|development|test|testing|qa|uat|local|docker|kind|sandbox)([^a-z]|$)`)
-)
-
-// ownRecipes leaves out the roots whose path says that they are for another cluster than the pin's.
-func (t *tree) ownRecipes(pin string) []recipe {
-	children := map[string][]string{}
-	for _, name := range slices.Concat(t.paths, []string{pin}) {
-		for dir := path.Dir(name); dir != "." && dir != "/"; dir = path.Dir(dir) {
-			if !slices.Contains(children[path.Dir(dir)], path.Base(dir)) {
-				children[path.Dir(dir)] = append(children[path.Dir(dir)], path.Base(dir))
-			}
-		}
-	}
-	pinned := func(name string) bool {
-		return slices.Contains(strings.Split(pin, "/"), name) || slices.Contains(strings.Split(path.Base(pin), "."), name)
-	}
-	foreign := func(dir string) bool {
-		for ; dir != "." && dir != "/"; dir = path.Dir(dir) {
-			name := path.Base(dir)
-			others := slices.DeleteFunc(slices.Clone(children[path.Dir(dir)]), func(s string) bool { return s == name || sharedFolder.MatchString(s) })
-			perCluster := clustersFolder.MatchString(path.Base(path.Dir(dir))) && !sharedFolder.MatchString(name)
-			named := trialName.MatchString(name) || productionName.MatchString(name)
-			switch {
-			case pinned(name):
-			case slices.ContainsFunc(others, func(s string) bool {
-				return pinned(s) && (perCluster || named && (trialName.MatchString(s) || productionName.MatchString(s)))
-			}):
-				return true
-			case trialName.MatchString(name) && !trialName.MatchString(pin) &&
-				(perCluster && (len(others) > 0 || productionName.MatchString(pin)) || slices.ContainsFunc(others, productionName.MatchString)):
-				return true
-			}
-		}
-		return false
-	}
-	return slices.DeleteFunc(t.recipes(), func(r recipe) bool { return slices.ContainsFunc(r.places, foreign) })
 }

@@ -138,15 +138,15 @@ func (e *editor) attempt(edit *policy.Edit, name string, change func(text string
 
 func (e *editor) placeObject(ctx context.Context, edit *policy.Edit) error {
 	if e.tree == nil {
-		pin, err := pinPath(ctx, e.reader, e.rev)
+		survey, err := e.reader.Survey(ctx, e.rev)
 		if err != nil {
 			return err
 		}
 		if e.tree, err = readTree(ctx, e.source, e.rev, builds{}); err != nil {
 			return err
 		}
-		e.recipes = e.tree.ownRecipes(pin)
-		e.roots = e.tree.buildAll(e.recipes)
+		e.recipes = e.tree.recipes()
+		e.roots = ownRoots(e.tree.buildAll(e.recipes), survey.Candidates, e.in.Snapshot)
 	}
 	at := id{fix.KindOf(*edit), edit.Namespace, edit.Name}
 	holder, _ := newMatcher(e.in.Snapshot, e.roots).declaration(e.roots, at)
@@ -155,7 +155,7 @@ func (e *editor) placeObject(ctx context.Context, edit *policy.Edit) error {
 		return nil //nolint:nilerr // it keeps its command
 	}
 	wanted := differences(nil, plain(e.in.Snapshot.Editable(at.kind, at.namespace, at.name)), plain(change.Object))
-	from := e.recipes[slices.Index(e.roots, holder)]
+	from := e.recipes[slices.IndexFunc(e.recipes, func(r recipe) bool { return r.key == holder.key })]
 	missing := func(r *root) []assignment {
 		return slices.DeleteFunc(slices.Clone(wanted), func(a assignment) bool { return a.madeIn(plain(r.objects[at].value)) })
 	}

@@ -66,7 +66,7 @@ func (c *cachedSource) fetch(ctx context.Context, files []repo.File) error {
 func (c *cachedSource) sameAt(rev, other string, changed []string) {
 	for _, path := range c.lists[rev] {
 		data, held := c.files[repo.File{Rev: rev, Path: path}]
-		if _, differs := slices.BinarySearch(changed, path); held && !differs {
+		if held && !has(changed, path) {
 			c.files[repo.File{Rev: other, Path: path}] = data
 		}
 	}

@@ -60,7 +60,7 @@ func readTree(ctx context.Context, source *cachedSource, rev string, built build
 	all = slices.Sorted(slices.Values(all))
 	t := &tree{files: map[string]*file{}, built: built}
 	t.paths = slices.DeleteFunc(slices.Clone(all), func(path string) bool { return !mayHoldManifests(path) })
-	t.exists = func(path string) bool { _, found := slices.BinarySearch(all, path); return found }
+	t.exists = func(path string) bool { return has(all, path) }
 	t.read = func(path string) ([]byte, error) {
 		if !t.exists(path) {
 			return nil, fmt.Errorf("%s does not exist", path)
@@ -76,8 +76,8 @@ func readTree(ctx context.Context, source *cachedSource, rev string, built build
 type root struct {
 	// key is the same at any revision.
 	key string
-	// places are its folder and the file that applies it, whose names may tell which cluster it is for.
-	places []string
+	// folders are on its own path, or on that of the file that applies it.
+	folders []clusterFolder
 	// keeps is set when what leaves the repository stays in the cluster.
 	keeps bool
 	// broken is set when it does not build, so that what it holds is not known.
@@ -103,7 +103,7 @@ type recipe struct {
 // recipes finds the roots of a revision.
 func (t *tree) recipes() (recipes []recipe) {
 	var folders []string
-	included := map[string]bool{}
+	included, named := map[string]bool{}, t.clusterFolders()
 	for _, name := range t.paths {
 		if dir := path.Dir(name); slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name)) {
 			k, _ := t.kustomization(name) // its own build reports that
@@ -118,6 +118,7 @@ func (t *tree) recipes() (recipes []recipe) {
 			for _, entry := range r.kustomization.Resources {
 				included[path.Join(r.dir, entry)] = true
 			}
+			r.folders = append(named(path.Dir(d.path)), named(r.dir)...)
 			if d.get("spec", "suspend") != "true" && lookup(d.root(), "spec", "kubeConfig") == nil { // the second is for another cluster
 				recipes = append(recipes, r)
 			}
@@ -125,7 +126,7 @@ func (t *tree) recipes() (recipes []recipe) {
 	}
 	for _, dir := range folders {
 		if !included[dir] {
-			recipes = append(recipes, recipe{root: root{key: dir, places: []string{dir}}, dir: dir, kustomization: including(".")})
+			recipes = append(recipes, recipe{root: root{key: dir, folders: named(dir)}, dir: dir, kustomization: including(".")})
 		}
 	}
 	loose := map[string][]string{}
@@ -135,7 +136,7 @@ func (t *tree) recipes() (recipes []recipe) {
 		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(loose)) {
-		recipes = append(recipes, recipe{root{key: dir, places: []string{dir}}, dir, including(loose[dir]...), true})
+		recipes = append(recipes, recipe{root{key: dir + "/*", folders: named(dir)}, dir, including(loose[dir]...), true})
 	}
 	return recipes
 }
@@ -183,8 +184,7 @@ func (t *tree) fluxRecipe(d *document) (recipe, bool) {
 	k.Namespace, k.NamePrefix, k.NameSuffix = spec.TargetNamespace, spec.NamePrefix, spec.NameSuffix
 	k.Patches, k.Components = spec.Patches, spec.Components
 	return recipe{dir: dir, kustomization: k, root: root{
-		key: d.path + " " + d.get("metadata", "name"), places: []string{path.Dir(d.path), dir},
-		keeps: spec.Prune != nil && !*spec.Prune, files: []string{d.path},
+		key: d.path + " " + d.get("metadata", "name"), keeps: spec.Prune != nil && !*spec.Prune, files: []string{d.path},
 	}}, true
 }
 

@@ -118,12 +118,19 @@ func (a Audience) Fix(fix policy.Fix) string {
 	return Blocks(blocks...)
 }
 
+var addsComment = regexp.MustCompile(`(?m)^\+\s*# `)
+
 func editLine(e policy.Edit) policy.Text {
 	switch {
 	case e.File != "" && e.Diff == "":
 		return policy.Say("%s `%s` has this already, and the cluster does not yet.", e.Reason, policy.Quote(e.File))
+	case e.File != "" && e.Timeout != "" && addsComment.MatchString(e.Diff): // which is the reason
+		return policy.Say("In `%s`:", policy.Quote(e.File))
 	case e.File != "":
 		return policy.Say("%s In `%s`:", e.Reason, policy.Quote(e.File))
+	case e.Timeout == policy.QueueTimeout:
+		return policy.Say("%s Set the merge queue's status check timeout to %s minutes, in the branch's ruleset.",
+			e.Reason, e.Timeout.Format(policy.Plan{}, e.Value.Duration()))
 	case e.Timeout != "":
 		return policy.Say("%s Change the %s by hand:", e.Reason, e.Timeout)
 	}

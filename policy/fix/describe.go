@@ -22,7 +22,9 @@ func described(in policy.Inputs, edits []policy.Edit) []policy.Edit {
 			continue
 		}
 		e.Key = cmp.Or(keys[e.Timeout], e.Timeout.In(&in.Plan).Source.Key, string(e.Timeout))
-		e.Diff = "+" + e.Key + ": " + e.Timeout.Format(in.Plan, e.Value.Duration()) + "\n"
+		if e.Timeout != policy.QueueTimeout { // which is in no file
+			e.Diff = "+" + e.Key + ": " + e.Timeout.Format(in.Plan, e.Value.Duration()) + "\n"
+		}
 		if check := HealthCheck(in.Plan, *e); check != nil {
 			lead := "+  - "
 			e.Diff = " " + e.Key + ":\n"
