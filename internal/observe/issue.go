@@ -70,7 +70,9 @@ func (o *Observer) Issue(ctx context.Context, r Repo, number int) (s Issue, err 
 	return s, err
 }
 
-func (o *Observer) evidence(ctx context.Context, r Repo, repository gh.Repository, branch Branch, issue tracking.Issue, f *tracking.Facts) error {
+func (o *Observer) evidence(
+	ctx context.Context, r Repo, repository gh.Repository, branch Branch, issue tracking.Issue, f *tracking.Facts,
+) error {
 	pinned, err := o.Survey(ctx, r, branch)
 	if err != nil {
 		return err
@@ -175,7 +177,9 @@ func (o *Observer) nextBump(ctx context.Context, r Repo, branch Branch, f *track
 
 // earlierBumps finds the rolling pull requests that draingate has not read: those
 // behind the pin file's history, those that were lately closed, and the open ones.
-func (o *Observer) earlierBumps(ctx context.Context, r Repo, repository gh.Repository, branch Branch, pinFile string) (bumps []int, err error) {
+func (o *Observer) earlierBumps(
+	ctx context.Context, r Repo, repository gh.Repository, branch Branch, pinFile string,
+) (bumps []int, err error) {
 	const furthestBack = 30
 	var merged []gh.Pull
 	if pinFile != "" {

@@ -107,7 +107,8 @@ func mappingHelp(r evidence.Report) string {
 	var unlisted, unmapped string
 	if len(r.Unlisted) > 0 {
 		items := each(r.Unlisted, func(item int) policy.Text { return policy.Text(strconv.Itoa(item)) })
-		unlisted = "A measure is mapped to item " + string(policy.List(items)) + ", but this issue's “Acceptance criteria” list has no such item."
+		unlisted = "A measure is mapped to item " + string(policy.List(items)) +
+			", but this issue's “Acceptance criteria” list has no such item."
 	}
 	if r.Criteria[0].Item == 0 && r.Criteria[len(r.Criteria)-1].Item > 0 {
 		unmapped = "To put a measure beside this issue's own wording, comment for example `/drain-check track 1=drain-time 2=timeout-margin`."
@@ -168,7 +169,8 @@ func (a Audience) score(predictions []watch.Prediction) string {
 		if p.Stalled {
 			did = "stalled in a drain"
 		}
-		return []string{joinSome(" ", a.source(evidence.Source{Pull: p.Pull}), When(p.At)), Icon(p.Verdict) + " " + p.Verdict.String(), did, string(p.Mark())}
+		roll := joinSome(" ", a.source(evidence.Source{Pull: p.Pull}), When(p.At))
+		return []string{roll, Icon(p.Verdict) + " " + p.Verdict.String(), did, string(p.Mark())}
 	})
 	return Fold("Predictions: "+strings.Join(marks, ", "), Table([]string{"Roll", "Predicted", "It", "Score"}, rows))
 }
@@ -195,7 +197,8 @@ func (a Audience) NotReady(run []history.Probe) string {
 	}
 	return Blocks(
 		fmt.Sprintf("%s **The cluster is not ready: %s.**", Icon(last.Verdict), says),
-		fmt.Sprintf("%s in a row found this, from %s on. The verdict is now %s.", policy.Count(len(run), "scheduled probe"), When(run[0].At), last.Verdict),
+		fmt.Sprintf("%s in a row found this, from %s on. The verdict is now %s.",
+			policy.Count(len(run), "scheduled probe"), When(run[0].At), last.Verdict),
 		a.findings(findings, 10),
 		small(joinSome(" ", a.aliasNotice(), "draingate will say no more until the cluster recovers.")),
 	)

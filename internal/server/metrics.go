@@ -38,7 +38,7 @@ var (
 	backlogFailing = describe("jobs_failing", "Work whose last try failed.")
 	backlogAge     = describe("oldest_job_age_seconds", "How long the oldest work has waited.")
 	snapshotAge    = describe("snapshot_age_seconds", "How long this replica has been unable to read part of the cluster.", "cluster")
-	rateRemaining  = describe("github_rate_limit_remaining", "Calls or points left this hour, as GitHub last said.", "installation", "resource")
+	rateRemaining  = describe("github_rate_limit_remaining", "Calls or points left this hour.", "installation", "resource")
 	rateLimit      = describe("github_rate_limit", "Calls or points allowed in an hour.", "installation", "resource")
 	leading        = describe("leader", "1 on the replica that keeps the schedules and records rolls.")
 )

@@ -53,7 +53,9 @@ type Server struct {
 // New opens the database. It needs neither GitHub nor a cluster to be up.
 func New(ctx context.Context, o Options) (_ *Server, err error) {
 	s, app := &Server{Options: o, Monitors: map[string]*monitor.Monitor{}, stopWatching: func() {}}, o.Settings.App
-	s.GitHub, err = gh.New(gh.Options{AppID: app.ID, PrivateKey: []byte(app.PrivateKey), APIURL: app.APIURL, GraphQLURL: app.GraphQLURL, Now: o.Now})
+	s.GitHub, err = gh.New(gh.Options{
+		AppID: app.ID, PrivateKey: []byte(app.PrivateKey), APIURL: app.APIURL, GraphQLURL: app.GraphQLURL, Now: o.Now,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +77,8 @@ func (s *Server) assemble(ctx context.Context) (err error) {
 	}
 	for _, cluster := range s.Settings.Clusters {
 		if s.Monitors[cluster.Name], err = monitor.New(ctx, monitor.Options{
-			Cluster: cluster, Source: s.Clusters[cluster.Name], Debounce: s.Settings.Debounce, Store: s.Store, Queue: s.Queue, Now: s.Now, Log: s.Log,
+			Cluster: cluster, Source: s.Clusters[cluster.Name], Debounce: s.Settings.Debounce,
+			Store: s.Store, Queue: s.Queue, Now: s.Now, Log: s.Log,
 		}); err != nil {
 			return err
 		}

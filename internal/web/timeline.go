@@ -86,7 +86,10 @@ func attemptEntry(a history.Attempt, rolls []history.Roll) entry {
 }
 
 func rollEntry(roll history.Roll) entry {
-	e := entry{At: roll.Started, Repository: roll.Repository, Pull: roll.Pull, To: roll.Target, Outcome: report.Progress(roll), Tone: policy.Wait, roll: roll}
+	e := entry{
+		At: roll.Started, Repository: roll.Repository, Pull: roll.Pull, To: roll.Target,
+		Outcome: report.Progress(roll), Tone: policy.Wait, roll: roll,
+	}
 	if !roll.Ended.IsZero() {
 		e.Length, e.Tone = roll.Ended.Sub(roll.Started), policy.Blocked
 	}

@@ -179,7 +179,9 @@ const day = 24 * time.Hour
 
 var (
 	agePart  = regexp.MustCompile(`(?i)([\d.]+) *(mo|[smhdwy])[a-z]*`)
-	ageUnits = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day, "mo": 30 * day, "y": 365 * day}
+	ageUnits = map[string]time.Duration{
+		"s": time.Second, "m": time.Minute, "h": time.Hour, "d": day, "w": 7 * day, "mo": 30 * day, "y": 365 * day,
+	}
 )
 
 func (a *age) UnmarshalJSON(data []byte) error {

@@ -83,7 +83,8 @@ func timeoutMargin(facts Facts, samples []Sample) Result {
 		return max(t.Took, t.Resync), t.Finished
 	})
 	if measured {
-		result.Value += policy.Say(" The worst measurement is %s, and the margin wanted is %s.", policy.Span(worst.length), policy.Span(facts.Margin))
+		result.Value += policy.Say(" The worst measurement is %s, and the margin wanted is %s.",
+			policy.Span(worst.length), policy.Span(facts.Margin))
 		result.Observed = worst.sample.At
 		result.cite(worst.sample.Source)
 		if worst.length+facts.Margin > limit || worst.length == limit {

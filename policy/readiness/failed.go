@@ -29,7 +29,8 @@ var RepositoryNotRead = policy.NewRule("repository-not-read")
 func RepositoryUnread(repository, problem string) policy.Finding {
 	return policy.Finding{
 		Rule: RepositoryNotRead, Severity: policy.Unknown,
-		Message: policy.Say("`%s` has not been read from GitHub (%s), so its roller and timeouts are unknown. The rest assumes kubectl's defaults.",
+		Message: policy.Say("`%s` has not been read from GitHub (%s), so its roller and timeouts are unknown. "+
+			"The rest assumes kubectl's defaults.",
 			policy.Quote(repository), policy.Quote(cmp.Or(problem, "no answer yet"))),
 		Remedy: "Check the repository's name in the server's settings, and run `draingate doctor`.",
 	}

@@ -114,7 +114,8 @@ func (a *Account) quote(turn history.Turn) {
 func (a *Account) explainOperators(roll history.Roll, turn history.Turn) {
 	during := map[history.EventKind][]string{}
 	for _, event := range roll.Events {
-		if !event.At.Before(turn.Cordoned) && !event.At.After(cmp.Or(turn.Uncordoned, event.At)) && !slices.Contains(during[event.Kind], event.Object) {
+		inTurn := !event.At.Before(turn.Cordoned) && !event.At.After(cmp.Or(turn.Uncordoned, event.At))
+		if inTurn && !slices.Contains(during[event.Kind], event.Object) {
 			during[event.Kind] = append(during[event.Kind], event.Object)
 		}
 	}

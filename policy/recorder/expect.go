@@ -52,7 +52,8 @@ func (k Known) inQueue() Expected {
 				return e
 			}
 			deployed := slices.ContainsFunc(group.Runs, func(run history.Run) bool { return run.Role == history.Deploy && !run.Running() })
-			if waiting.Occasion == "" && a.Outcome == history.Queued && i == len(a.Groups)-1 && !deployed && e.Plan.Behaviour().Start == policy.InQueue {
+			current := a.Outcome == history.Queued && i == len(a.Groups)-1
+			if waiting.Occasion == "" && current && !deployed && e.Plan.Behaviour().Start == policy.InQueue {
 				waiting = e
 			}
 		}

@@ -29,7 +29,8 @@ func stopOf(pod *cluster.Pod, replicaSets map[string]*cluster.Workload) (stop St
 		return stop
 	}
 	owner := pod.Controller()
-	if set := replicaSets[pod.Sibling(owner.Name)]; owner.Is(cluster.ReplicaSets.Kind) && set != nil && set.Controller().Is(cluster.Deployments.Kind) {
+	set := replicaSets[pod.Sibling(owner.Name)]
+	if owner.Is(cluster.ReplicaSets.Kind) && set != nil && set.Controller().Is(cluster.Deployments.Kind) {
 		owner = set.Controller()
 	}
 	if stop.Workload = pod.Sibling(cmp.Or(owner.Name, pod.Name)); pod.Terminating() {

@@ -88,7 +88,9 @@ func (f *follow) followDrain(turn *history.Turn, node Node, now View, c Context)
 			turn.Sole = append(turn.Sole, name)
 		}
 	}
-	changed := !slices.EqualFunc(stayed, turn.Stayed, func(a, b history.Stayer) bool { return a.Pod == b.Pod && a.Terminating == b.Terminating })
+	changed := !slices.EqualFunc(stayed, turn.Stayed, func(a, b history.Stayer) bool {
+		return a.Pod == b.Pod && a.Terminating == b.Terminating
+	})
 	turn.Stayed = stayed
 	if changed || now.At.Sub(f.Simulated) >= resimulate {
 		f.Simulated = now.At

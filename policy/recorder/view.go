@@ -63,7 +63,9 @@ func (t Tape) See(s *cluster.Snapshot) (View, bool) {
 	view := View{At: s.At, Nodes: map[string]Node{}}
 	drained := map[string][]Pod{}
 	for _, node := range cluster.Nodes.In(s) {
-		view.Nodes[node.Name] = Node{Cordoned: node.Spec.Unschedulable, Ready: node.Ready(), Version: node.Version(), BootID: node.Status.Info.BootID}
+		view.Nodes[node.Name] = Node{
+			Cordoned: node.Spec.Unschedulable, Ready: node.Ready(), Version: node.Version(), BootID: node.Status.Info.BootID,
+		}
 		if node.Spec.Unschedulable || t.Last.Nodes[node.Name].Cordoned {
 			drained[node.Name] = nil
 		}

@@ -102,9 +102,9 @@ func TestStrictAndTheQueuesTimeoutAreOnThePage(t *testing.T) {
 
 func TestARepositoryThatWasNeverReadIsUnknown(t *testing.T) {
 	t.Run("mistyped", func(t *testing.T) {
-		v := newVisit(t, scenario.Options{Configure: func(s *config.Server) { s.Clusters[0].Repositories[0].Name = "acme/platfrom" }})
+		v := newVisit(t, scenario.Options{Configure: func(s *config.Server) { s.Clusters[0].Repositories[0].Name = "acme/platforms" }})
 		v.Settle()
-		v.look("#readiness", "Unknown", "acme/platfrom has not been read", "not installed", "kubectl's defaults")
+		v.look("#readiness", "Unknown", "acme/platforms has not been read", "not installed", "kubectl's defaults")
 	})
 	t.Run("unreachable", func(t *testing.T) {
 		v := newVisit(t, scenario.Options{}, func(w *scenario.World) {
