@@ -176,7 +176,7 @@ func TestEventsSayWhereToLook(t *testing.T) {
 	must(client.PublishComment(t.Context(), 1, gh.Draft{Key: "verdict", Body: "Ready"}))
 	pr.BotComments()[0].Edit("Ready")
 	want("a person editing its marker away", pull)
-	must(client.PublishCheck(t.Context(), pr.Head(), gh.Check{Conclusion: gh.Success, ExternalID: "1"}))
+	must(fakegithub.PublishCheck(t.Context(), client, pr.Head(), gh.Check{Conclusion: gh.Success, ExternalID: "1"}))
 	repo.Rerun(pr.Head())
 	want("re-run", queue.Key{Kind: queue.Rerun, Number: 1, Head: pr.Head()})
 
@@ -185,7 +185,7 @@ func TestEventsSayWhereToLook(t *testing.T) {
 	want("queued", pull, group)
 	pr.Group().Run("deploy").Job("deploy").Start()
 	want("deploying", group, pull, group)
-	must(client.PublishCheck(t.Context(), group.Head, gh.Check{Conclusion: gh.Success}))
+	must(fakegithub.PublishCheck(t.Context(), client, group.Head, gh.Check{Conclusion: gh.Success}))
 	repo.Rerun(group.Head)
 	want("re-run of a group", queue.Key{Kind: queue.Rerun, Number: 1, Head: group.Head, Branch: group.Branch})
 	repo.AdvanceQueue()
@@ -226,8 +226,9 @@ func TestOctokitsExamples(t *testing.T) {
 	}
 	kinds := map[string]queue.Kind{
 		"check_run.requested_action": queue.Rerun, "check_run.rerequested": queue.Rerun, "check_suite.rerequested": queue.Rerun,
-		"installation.created": queue.Sweep, "installation.new_permissions_accepted": queue.Sweep, "installation_repositories.added": queue.Sweep,
-		"merge_group.checks_requested": queue.Group, "pull_request.closed": queue.Pull, "pull_request.opened": queue.Pull,
+		"installation.created": queue.Sweep, "installation.new_permissions_accepted": queue.Sweep,
+		"installation_repositories.added": queue.Sweep,
+		"merge_group.checks_requested":    queue.Group, "pull_request.closed": queue.Pull, "pull_request.opened": queue.Pull,
 		"pull_request.opened.with-null-body": queue.Pull, "pull_request.reopened": queue.Pull, "pull_request.synchronize": queue.Pull,
 	}
 	for _, file := range files {

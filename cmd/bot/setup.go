@@ -30,7 +30,8 @@ GitHub to confirm, and the App's key is then saved to a file that only you can r
 		Args: cobra.NoArgs,
 	}
 	set := cmd.Flags()
-	set.StringVar(&options.Organization, "org", "", "the organization that owns the repositories, by its `LOGIN` (default your own account)")
+	set.StringVar(&options.Organization, "org", "",
+		"the organization that owns the repositories, by its `LOGIN` (default your own account)")
 	set.StringVar(&options.WebhookURL, "webhook-url", "", "the `URL` at which GitHub will reach the server")
 	set.BoolVar(&poll, "poll", false, "leave the webhook off, for a server that polls")
 	set.StringVar(&options.Name, "name", "", "the App's `NAME`, which must be unique on GitHub (default draingate-ORG)")
@@ -79,7 +80,8 @@ func printNextSteps(t report.Terminal, app setup.Result, poll bool) error {
 		flags += " --config FILE    (where FILE says webhooks: false)"
 	}
 	return t.Print(
-		report.Printable(fmt.Sprintf("Created the App %s (ID %d). Its private key is in %s: keep that out of Git.", app.Slug, app.ID, app.Credentials)),
+		report.Printable(fmt.Sprintf("Created the App %s (ID %d). Its private key is in %s: keep that out of Git.", app.Slug, app.ID,
+			app.Credentials)),
 		fmt.Sprintf(`1. Install it on your repository: %s
 2. draingate serve %s
 3. Open a pull request. GitHub offers the App as a check's source only once it has posted one.

@@ -30,7 +30,8 @@ func (s screen) print(text string) {
 }
 
 func (s screen) scene(text string) {
-	s.print(report.Faint.Render(strings.Repeat("━", width)) + "\n" + report.Bold.Width(width).Render(s.hub.Now().Format("Jan 2 15:04  ")+text))
+	s.print(report.Faint.Render(strings.Repeat("━",
+		width)) + "\n" + report.Bold.Width(width).Render(s.hub.Now().Format("Jan 2 15:04  ")+text))
 }
 
 func (s screen) check(pull *fakegithub.Pull) {

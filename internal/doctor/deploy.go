@@ -36,8 +36,8 @@ func (e *examination) deploy(ctx context.Context, client *gh.Repo, about gh.Repo
 		e.found(OK, name, "no workflow was found that drains the nodes, so nothing stops an upgrade once someone starts it",
 			"Run `draingate check --repo .` first, or name the job under `deploy` in the policy file.")
 	default:
-		e.found(Warning, name, fmt.Sprintf("nothing stops the job %q in %s: it drains the nodes even if the check fails", job.Name, job.File),
-			e.howToStop(about, job))
+		unguarded := fmt.Sprintf("nothing stops the job %q in %s: it drains the nodes even if the check fails", job.Name, job.File)
+		e.found(Warning, name, unguarded, e.howToStop(about, job))
 	}
 }
 

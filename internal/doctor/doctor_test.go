@@ -47,7 +47,8 @@ func (p *patient) deliver(status int) {
 func examine(t *testing.T, harm func(*patient)) (doctor.Report, *fakegithub.Hub) {
 	hub := fakegithub.New()
 	t.Cleanup(hub.Close)
-	p := &patient{hub: hub, repo: hub.NewRepo("acme/platform", fakegithub.Files{"ksail.yaml": ksail}), app: hub.App(), settings: config.DefaultServer()}
+	p := &patient{hub: hub, repo: hub.NewRepo("acme/platform", fakegithub.Files{"ksail.yaml": ksail}), app: hub.App(),
+		settings: config.DefaultServer()}
 	p.settings.App = config.App{ID: fakegithub.AppID, PrivateKey: fakegithub.PrivateKey(), WebURL: hub.URL, APIURL: hub.Options().APIURL}
 	p.settings.Clusters = []config.Cluster{{Name: "prod", Repositories: []config.Repository{{Name: p.repo.Name}}}}
 	p.deliver(http.StatusOK)
@@ -68,21 +69,23 @@ func TestEachFaultIsNamedWithItsRemedy(t *testing.T) {
 		// want is the check that is not ok, as "state name: message remedy".
 		want []string
 	}{
-		"healthy":             {func(*patient) {}, nil},
-		"classic protection":  {func(p *patient) { p.repo.UseClassicProtection() }, nil},
-		"polling":             {func(p *patient) { p.settings.Webhooks, p.app.Hook, p.app.Events = false, nil, nil }, nil},
-		"another App's key":   {func(p *patient) { p.settings.App.ID++ }, []string{"failed credentials", "does not take this key"}},
-		"no key":              {func(p *patient) { p.settings.App.PrivateKey = "x" }, []string{"failed credentials", "private key"}},
-		"GitHub down":         {func(p *patient) { p.hub.FailOnce(fakegithub.ServerError) }, []string{"failed credentials", "502"}},
-		"too few permissions": {func(p *patient) { p.app.Permissions["checks"] = "read" }, []string{"failed permissions", "checks: write", "/permissions"}},
-		"too many":            {func(p *patient) { p.app.Permissions["contents"] = "write" }, []string{"warning permissions", "contents: write"}},
-		"an event missing":    {func(p *patient) { p.app.Events = []string{"push"} }, []string{"failed events", "merge_group"}},
-		"webhook off":         {func(p *patient) { p.app.Hook.Active = false }, []string{"failed webhook", "webhooks: false"}},
-		"wrong secret":        {func(p *patient) { p.deliver(http.StatusBadRequest) }, []string{"failed webhook", "secret"}},
-		"wrong path":          {func(p *patient) { p.deliver(http.StatusNotFound) }, []string{"failed webhook", "404", "/api/github/hook"}},
-		"not installed":       {func(p *patient) { p.repo.Uninstall() }, []string{"failed installation", "/installations/new"}},
-		"not accepted":        {func(p *patient) { p.hub.Grant("actions", "") }, []string{"failed installation", "actions: read"}},
-		"not required":        {func(p *patient) { p.repo.Require("ci") }, []string{"failed required check", "/settings/rules"}},
+		"healthy":            {func(*patient) {}, nil},
+		"classic protection": {func(p *patient) { p.repo.UseClassicProtection() }, nil},
+		"polling":            {func(p *patient) { p.settings.Webhooks, p.app.Hook, p.app.Events = false, nil, nil }, nil},
+		"another App's key":  {func(p *patient) { p.settings.App.ID++ }, []string{"failed credentials", "does not take this key"}},
+		"no key":             {func(p *patient) { p.settings.App.PrivateKey = "x" }, []string{"failed credentials", "private key"}},
+		"GitHub down":        {func(p *patient) { p.hub.FailOnce(fakegithub.ServerError) }, []string{"failed credentials", "502"}},
+		"too few permissions": {func(p *patient) { p.app.Permissions["checks"] = "read" },
+			[]string{"failed permissions", "checks: write", "/permissions"}},
+		"too many": {func(p *patient) { p.app.Permissions["contents"] = "write" },
+			[]string{"warning permissions", "contents: write"}},
+		"an event missing": {func(p *patient) { p.app.Events = []string{"push"} }, []string{"failed events", "merge_group"}},
+		"webhook off":      {func(p *patient) { p.app.Hook.Active = false }, []string{"failed webhook", "webhooks: false"}},
+		"wrong secret":     {func(p *patient) { p.deliver(http.StatusBadRequest) }, []string{"failed webhook", "secret"}},
+		"wrong path":       {func(p *patient) { p.deliver(http.StatusNotFound) }, []string{"failed webhook", "404", "/api/github/hook"}},
+		"not installed":    {func(p *patient) { p.repo.Uninstall() }, []string{"failed installation", "/installations/new"}},
+		"not accepted":     {func(p *patient) { p.hub.Grant("actions", "") }, []string{"failed installation", "actions: read"}},
+		"not required":     {func(p *patient) { p.repo.Require("ci") }, []string{"failed required check", "/settings/rules"}},
 		"a failed entry can merge": {func(p *patient) {
 			p.repo.EnableQueue(time.Hour)
 			p.repo.UseHeadGreen()
@@ -91,13 +94,15 @@ func TestEachFaultIsNamedWithItsRemedy(t *testing.T) {
 			p.repo.SetPrivate(false)
 			p.settings.Clusters[0].Repositories[0].RealNames = true
 		}, []string{"warning repository", "realNames"}},
-		"broken policy":     {push(fakegithub.Files{config.PolicyPath: "\nstrcit: true\n"}), []string{"failed policy file", "line 2"}},
-		"no pin":            {push(fakegithub.Files{"ksail.yaml": fakegithub.Deleted}), []string{"warning pins", "`pins`"}},
-		"unreadable pin":    {push(fakegithub.Files{"ksail.yaml": ksail + "  ]["}), []string{"failed pins", "ksail.yaml"}},
-		"an optional right": {func(p *patient) { p.autoscalers = cluster.Forbidden }, []string{"warning rights", "horizontalpodautoscalers"}},
-		"a right":           {func(p *patient) { p.pods = cluster.Forbidden }, []string{"failed rights", "watch pods"}},
-		"cluster down":      {func(p *patient) { p.pods = cluster.Unreachable }, []string{"failed connection", "unreachable"}},
-		"no kubeconfig":     {func(p *patient) { p.connect = errors.New("no such context") }, []string{"failed connection", "no such context"}},
+		"broken policy":  {push(fakegithub.Files{config.PolicyPath: "\nstrcit: true\n"}), []string{"failed policy file", "line 2"}},
+		"no pin":         {push(fakegithub.Files{"ksail.yaml": fakegithub.Deleted}), []string{"warning pins", "`pins`"}},
+		"unreadable pin": {push(fakegithub.Files{"ksail.yaml": ksail + "  ]["}), []string{"failed pins", "ksail.yaml"}},
+		"an optional right": {func(p *patient) { p.autoscalers = cluster.Forbidden },
+			[]string{"warning rights", "horizontalpodautoscalers"}},
+		"a right":      {func(p *patient) { p.pods = cluster.Forbidden }, []string{"failed rights", "watch pods"}},
+		"cluster down": {func(p *patient) { p.pods = cluster.Unreachable }, []string{"failed connection", "unreachable"}},
+		"no kubeconfig": {func(p *patient) { p.connect = errors.New("no such context") },
+			[]string{"failed connection", "no such context"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			report, hub := examine(t, c.harm)
@@ -153,9 +158,10 @@ func TestWhatStopsTheDeploy(t *testing.T) {
 		"nothing, on an old App": {event: "merge_group", old: true, want: "^warning: .* grant the App deployments: write"},
 		"the rule":               {event: "merge_group", environment: "prod", protected: "prod", want: "^ok: .* waits for the App"},
 		"a rule elsewhere":       {event: "merge_group", environment: "prod", protected: "docs", want: "^warning: nothing stops"},
-		"a rule with no rights":  {event: "merge_group", environment: "prod", protected: "prod", old: true, want: "^failed: .* may not answer"},
-		"the action":             {event: "merge_group", step: "uses: acme/draingate@v1", want: "^ok: .* runs draingate check"},
-		"after the merge":        {event: "push", want: "^ok: .* only the required check"},
+		"a rule with no rights": {event: "merge_group", environment: "prod", protected: "prod", old: true,
+			want: "^failed: .* may not answer"},
+		"the action":      {event: "merge_group", step: "uses: acme/draingate@v1", want: "^ok: .* runs draingate check"},
+		"after the merge": {event: "push", want: "^ok: .* only the required check"},
 	} {
 		report, _ := examine(t, func(p *patient) {
 			workflow := "on: " + c.event + "\njobs:\n  deploy:\n    environment: " + c.environment + "\n    steps:\n" +

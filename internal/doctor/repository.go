@@ -71,7 +71,8 @@ func (e *examination) requiredCheck(ctx context.Context, client *gh.Repo, about 
 	required, err := client.RequiredChecks(ctx, about.DefaultBranch)
 	required = slices.DeleteFunc(required, func(c gh.RequiredCheck) bool { return c.Name != gh.CheckName })
 	other := slices.IndexFunc(required, func(c gh.RequiredCheck) bool { return c.AppID != 0 && c.AppID != e.github.ID() })
-	remedy := fmt.Sprintf("At %s/settings/rules require the status check %q, with %s as its source.", about.URL, gh.CheckName, e.registered.Slug)
+	remedy := fmt.Sprintf("At %s/settings/rules require the status check %q, with %s as its source.", about.URL, gh.CheckName,
+		e.registered.Slug)
 	// These are GitHub's conditions for offering an App as the source.
 	if remedy += " GitHub offers the App there once it has recently posted a check"; e.granted["statuses"] != "write" {
 		remedy += ", and has been granted statuses: write"
@@ -82,7 +83,8 @@ func (e *examination) requiredCheck(ctx context.Context, client *gh.Repo, about 
 	case len(required) == 0:
 		e.found(Failed, name, about.DefaultBranch+" does not require it, so a blocked upgrade can merge", remedy)
 	case other >= 0:
-		e.found(Failed, name, fmt.Sprintf("%s expects it from App %d, so nothing can merge", about.DefaultBranch, required[other].AppID), remedy)
+		e.found(Failed, name, fmt.Sprintf("%s expects it from App %d, so nothing can merge", about.DefaultBranch, required[other].AppID),
+			remedy)
 	case !slices.ContainsFunc(required, func(c gh.RequiredCheck) bool { return c.AppID != 0 }):
 		e.found(Warning, name, about.DefaultBranch+" takes it from any source, so a workflow could post a pass", remedy)
 	default:

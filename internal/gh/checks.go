@@ -144,16 +144,7 @@ func (r *Repo) RedactChecks(ctx context.Context, sha, title, summary string) err
 	return nil
 }
 
-// PublishCheck makes the App's check on a commit show want, and says whether that took a write.
-func (r *Repo) PublishCheck(ctx context.Context, sha string, want Check) (bool, error) {
-	have, err := r.OwnCheck(ctx, sha)
-	if err != nil {
-		return false, err
-	}
-	return r.ReplaceCheck(ctx, sha, have, want)
-}
-
-// ReplaceCheck is PublishCheck for a caller that has just read OwnCheck.
+// ReplaceCheck makes the App's check on a commit show want, given what OwnCheck has just read, and says whether that took a write.
 func (r *Repo) ReplaceCheck(ctx context.Context, sha string, have *CheckRun, want Check) (bool, error) {
 	want = want.clipped()
 	if have != nil && have.shows(want) {

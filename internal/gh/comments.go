@@ -192,5 +192,6 @@ func (r *Repo) CanWrite(ctx context.Context, login string) (bool, error) {
 	if errors.Is(err, ErrNotFound) {
 		return false, nil
 	}
-	return level.GetPermission() == "admin" || level.GetPermission() == "write", failed(err, "reading the rights of %s in %s", login, r.name)
+	return level.GetPermission() == "admin" || level.GetPermission() == "write",
+		failed(err, "reading the rights of %s in %s", login, r.name)
 }

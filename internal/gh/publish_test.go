@@ -35,13 +35,14 @@ func TestACheckIsWrittenOnlyAsFarAsItDiffers(t *testing.T) {
 		{"annotations cannot be taken back", gh.Check{Title: "Unknown"}, "POST"},
 	} {
 		w.ForgetCalls()
-		wrote := must(w.client.PublishCheck(t.Context(), w.repo.Head(), step.want))
+		wrote := must(fakegithub.PublishCheck(t.Context(), w.client, w.repo.Head(), step.want))
 		method := ""
 		for _, write := range w.Writes() {
 			method += write.Method
 		}
 		shown := w.repo.Check(w.repo.Head())
-		equal(t, step.name, []any{method, wrote, shown.Conclusion, shown.Text}, []any{step.method, step.method != "", step.want.Conclusion, step.want.Text})
+		equal(t, step.name, []any{method, wrote, shown.Conclusion, shown.Text},
+			[]any{step.method, step.method != "", step.want.Conclusion, step.want.Text})
 	}
 }
 
@@ -61,7 +62,8 @@ func TestAnyTextIsPublishedOnce(t *testing.T) {
 		w.Take()
 		w.ForgetCalls()
 		for range 2 {
-			must(w.client.PublishCheck(t.Context(), pr.Head(), gh.Check{Conclusion: gh.Success, Title: text, Summary: text, Text: text}))
+			must(fakegithub.PublishCheck(t.Context(), w.client, pr.Head(),
+				gh.Check{Conclusion: gh.Success, Title: text, Summary: text, Text: text}))
 			must(w.client.PublishComment(t.Context(), pr.Number, gh.Draft{Key: "verdict", Body: text}))
 		}
 		if len(w.Writes()) != 2 || !utf8.ValidString(pr.Check().Summary) {
@@ -75,7 +77,7 @@ func TestALostAnswerCausesNoSecondWrite(t *testing.T) {
 	pr := w.repo.Open("Bump", nil)
 	for name, write := range map[string]func() error{
 		"check": func() error {
-			return errorOf(w.client.PublishCheck(t.Context(), pr.Head(), gh.Check{Conclusion: gh.Success}))
+			return errorOf(fakegithub.PublishCheck(t.Context(), w.client, pr.Head(), gh.Check{Conclusion: gh.Success}))
 		},
 		"comment": func() error {
 			return errorOf(w.client.PublishComment(t.Context(), 1, gh.Draft{Key: "verdict", Body: "Ready"}))
@@ -152,7 +154,8 @@ func TestOnlyItsOwnIssueIsClosed(t *testing.T) {
 	equal(t, "open", []bool{theirs.IsOpen(), w.repo.BotIssues()[0].IsOpen()}, []bool{true, false})
 
 	check(w.client.RedactOwnIssues(t.Context(), "alert", "Hidden"))
-	equal(t, "bodies", []string{theirs.Body(), w.repo.BotIssues()[0].Body()}, []string{gh.Marker + "alert -->", gh.Marker + "alert -->\nHidden"})
+	equal(t, "bodies", []string{theirs.Body(), w.repo.BotIssues()[0].Body()},
+		[]string{gh.Marker + "alert -->", gh.Marker + "alert -->\nHidden"})
 }
 
 func TestACommentThatLostItsMarkerIsMended(t *testing.T) {
@@ -172,7 +175,8 @@ func TestASuggestionIsPostedOnceAndCanBeTaken(t *testing.T) {
 	const rest = "a\nb\nc\nd\ne\n"
 	w := newWorld(t, files{"pin.yaml": "version: 1\n" + rest})
 	pr := w.repo.Open("Bump", files{"pin.yaml": "version: 2\n" + rest})
-	s := gh.Suggestion{Key: "timeout", Commit: pr.Head(), Path: "pin.yaml", Line: 6, Body: "Why", Replacement: "version: 2\ntimeout: 40m # ```"}
+	s := gh.Suggestion{Key: "timeout", Commit: pr.Head(), Path: "pin.yaml", Line: 6, Body: "Why",
+		Replacement: "version: 2\ntimeout: 40m # ```"}
 	equal(t, "outside the diff", must(w.client.Suggest(t.Context(), pr.Number, s)), false)
 	s.Line = 1
 	w.FailOnce(fakegithub.LostAnswer, "POST /repos")
@@ -191,7 +195,8 @@ func TestASuggestionIsPostedOnceAndCanBeTaken(t *testing.T) {
 func TestRedactionReachesEveryRun(t *testing.T) {
 	w := newWorld(t, nil)
 	for _, conclusion := range []gh.Conclusion{gh.Failure, gh.Success, gh.Pending} {
-		must(w.client.PublishCheck(t.Context(), w.repo.Head(), gh.Check{Conclusion: conclusion, Title: "db", Summary: "db", Text: "db"}))
+		must(fakegithub.PublishCheck(t.Context(), w.client, w.repo.Head(),
+			gh.Check{Conclusion: conclusion, Title: "db", Summary: "db", Text: "db"}))
 	}
 	w.ForgetCalls()
 	for range 2 {

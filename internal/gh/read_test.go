@@ -20,7 +20,8 @@ func TestAPullIsComparedFromItsMergeBase(t *testing.T) {
 
 	pull := must(w.client.Pull(t.Context(), pr.Number))
 	equal(t, "fork, private, merge commit", []any{pull.Fork, pull.Repository.Private, pull.MergeCommit}, []any{true, true, ""})
-	equal(t, "diff", must(w.client.Compare(t.Context(), pull.BaseBranch, pull.Head)), gh.Diff{Base: tip, MergeBase: parted, Files: []string{"new.yaml", "old.yaml"}})
+	equal(t, "diff", must(w.client.Compare(t.Context(), pull.BaseBranch, pull.Head)),
+		gh.Diff{Base: tip, MergeBase: parted, Files: []string{"new.yaml", "old.yaml"}})
 	equal(t, "a branch of the repository", must(w.client.Pull(t.Context(), w.repo.Open("Bump", nil).Number)).Fork, false)
 }
 
@@ -115,7 +116,8 @@ func TestTheQueueAndItsHistory(t *testing.T) {
 		check(pr.Enqueue())
 	}
 	ahead := first.Group()
-	entry := gh.QueueEntry{Pull: 2, PullHead: second.Head(), Position: 2, State: "AWAITING_CHECKS", EnqueuedAt: start, Head: second.Group().Head, Base: ahead.Head}
+	entry := gh.QueueEntry{Pull: 2, PullHead: second.Head(), Position: 2, State: "AWAITING_CHECKS", EnqueuedAt: start,
+		Head: second.Group().Head, Base: ahead.Head}
 	equal(t, "the second entry", must(w.client.Queue(t.Context(), "main"))[1], entry)
 	equal(t, "its own view", must(w.client.QueueHistory(t.Context(), 2)).Entry, &entry)
 
@@ -153,7 +155,8 @@ func TestRulesetsAndClassicProtectionReadAlike(t *testing.T) {
 	w.repo.Require(gh.CheckName, "deploy")
 	for _, kind := range []string{"ruleset", "classic"} {
 		equal(t, kind, must(w.client.QueueRule(t.Context(), "main")), gh.QueueRule{Enabled: true, Timeout: 5 * time.Minute})
-		equal(t, kind, must(w.client.RequiredChecks(t.Context(), "main")), []gh.RequiredCheck{{Name: gh.CheckName, AppID: fakegithub.AppID}, {Name: "deploy"}})
+		equal(t, kind, must(w.client.RequiredChecks(t.Context(), "main")),
+			[]gh.RequiredCheck{{Name: gh.CheckName, AppID: fakegithub.AppID}, {Name: "deploy"}})
 		w.repo.UseClassicProtection()
 	}
 }

@@ -38,7 +38,9 @@ func (r *Repo) Releases(ctx context.Context, of string) ([]Release, error) {
 	got := answer{err: failed(err, "listing the releases of %s", of), at: now}
 	for _, release := range listed {
 		if release.PublishedAt != nil { // a draft has no date
-			got.releases = append(got.releases, Release{release.GetTagName(), release.GetHTMLURL(), release.GetPrerelease(), release.PublishedAt.Time})
+			got.releases = append(got.releases, Release{
+				Tag: release.GetTagName(), URL: release.GetHTMLURL(), Prerelease: release.GetPrerelease(), PublishedAt: release.PublishedAt.Time,
+			})
 		}
 	}
 	if err == nil || errors.Is(err, ErrNotFound) {

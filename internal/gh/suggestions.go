@@ -57,7 +57,9 @@ func (r *Repo) suggest(ctx context.Context, number int, s Suggestion) (bool, err
 	if len(marker(s.Key))+len(body) >= maxBytes { // cut short, it would delete the rest of the lines
 		return false, nil
 	}
-	want := &github.PullRequestComment{Body: new(marked(s.Key, body)), CommitID: &s.Commit, Path: &s.Path, Line: &s.Line, Side: new("RIGHT")}
+	want := &github.PullRequestComment{
+		Body: new(marked(s.Key, body)), CommitID: &s.Commit, Path: &s.Path, Line: &s.Line, Side: new("RIGHT"),
+	}
 	if s.StartLine != 0 && s.StartLine < s.Line {
 		want.StartLine, want.StartSide = &s.StartLine, want.Side
 	}

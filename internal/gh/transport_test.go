@@ -24,7 +24,8 @@ func wait(err error) time.Duration {
 }
 
 func TestEveryKindOfRateLimitIsObeyed(t *testing.T) {
-	for name, fault := range map[string]fakegithub.Fault{"403": fakegithub.SecondaryLimit, "429": fakegithub.TooManyRequests, "hourly": fakegithub.Exhausted} {
+	for name, fault := range map[string]fakegithub.Fault{"403": fakegithub.SecondaryLimit, "429": fakegithub.TooManyRequests,
+		"hourly": fakegithub.Exhausted} {
 		for api, call := range map[string]func(*gh.Repo) error{
 			"REST":    func(r *gh.Repo) error { return errorOf(r.OpenPulls(t.Context())) },
 			"GraphQL": func(r *gh.Repo) error { return errorOf(r.Queue(t.Context(), "main")) },
@@ -195,7 +196,8 @@ func TestErrorsAreClassedByStatusAndType(t *testing.T) {
 		{200, `{"errors": [{"message": "Try again", "type": "FORBIDDEN"}]}`, gh.ErrForbidden},
 		{200, `{"errors": [{"message": "No such field", "extensions": {"code": "undefinedField"}}]}`, gh.ErrUnsupported},
 	} {
-		err := errorOf(answering(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) }).Queue(t.Context(), "main"))
+		err := errorOf(answering(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, c.body, c.status) }).Queue(t.Context(),
+			"main"))
 		for _, class := range classes {
 			if err == nil || errors.Is(err, class) != errors.Is(c.want, class) {
 				t.Errorf("%d %s: got %v, want the class %v", c.status, c.body, err, c.want)

@@ -184,10 +184,12 @@ func (a Audience) nodeTable(nodes []policy.NodeVerdict, limit int) string {
 	table := Table([]string{"Turn", "Node", "Role", "Pods to move", "Verdict"}, each(worstRows(all, limit), func(row nodeRow) []string {
 		// The count moves with every scale-up, which is no reason to edit a comment.
 		pods := Ticking(fmt.Sprint(row.Pods))
-		return []string{row.turns(), a.Markdown(policy.Names(row.names)), role(row.NodeVerdict), pods, Icon(row.Verdict) + " " + row.Verdict.String()}
+		verdict := Icon(row.Verdict) + " " + row.Verdict.String()
+		return []string{row.turns(), a.Markdown(policy.Names(row.names)), role(row.NodeVerdict), pods, verdict}
 	}))
 	if len(all) > limit {
-		return Blocks(table, fmt.Sprintf("These are the worst of %d nodes (%s). `draingate check` lists them all.", len(nodes), tally(nodes)))
+		return Blocks(table, fmt.Sprintf("These are the worst of %d nodes (%s). `draingate check` lists them all.", len(nodes),
+			tally(nodes)))
 	}
 	return table
 }

@@ -60,9 +60,11 @@ func assessmentOf(name string) policy.Assessment {
 			},
 			{
 				Rule: "grace-outlives-drain", Severity: policy.Risky, Source: policy.Source{File: "ksail.prod.yaml", Line: 14},
-				Message: policy.Say("%s may take 30m to stop, and a drain gets 10m", policy.Name(name+"db/pg-1")), Remedy: "set `drainTimeout: 40m`",
+				Message: policy.Say("%s may take 30m to stop, and a drain gets 10m", policy.Name(name+"db/pg-1")),
+				Remedy:  "set `drainTimeout: 40m`",
 			},
-			{Rule: "slow-failover", Severity: policy.Note, Message: policy.Name(name+"net/agent") + " takes 5m45s to fail over", Remedy: "tolerate for 30s"},
+			{Rule: "slow-failover", Severity: policy.Note, Message: policy.Name(name+"net/agent") + " takes 5m45s to fail over",
+				Remedy: "tolerate for 30s"},
 		},
 		NotChecked: []policy.Text{"etcd member health", "pods of " + policy.Name(name+"jobs")},
 		Chain: []policy.Limit{
@@ -141,7 +143,8 @@ func TestAProvedFixStandsInPlaceOfTheRemedy(t *testing.T) {
 		"terminal": terminalText(t, 0, func(out Terminal) error { return out.Assessment(mended("")) }),
 	} {
 		above, _, _ := strings.Cut(got, "<details>")
-		if !strings.Contains(above, "+  replicas: 3") || strings.Contains(got, "kubectl scale") || !strings.Contains(got, "drainTimeout: 40m") {
+		if !strings.Contains(above, "+  replicas: 3") || strings.Contains(got, "kubectl scale") ||
+			!strings.Contains(got, "drainTimeout: 40m") {
 			t.Errorf("%s:\n%s", format, got)
 		}
 	}
@@ -184,9 +187,11 @@ func TestAHeadlineIsAsSureAsItsCause(t *testing.T) {
 func diagnosisOf(name string) history.Diagnosis {
 	node, slow := name+"worker-2", name+"db/pg-1"
 	return history.Diagnosis{
-		Cause: history.CauseDrainRefused, Step: "Run ksail update " + name, Node: node, Line: "✗ node 203.0.113.12: drain node " + node + ": timeout",
-		Pods: []string{slow, name + "longhorn-system/instance-manager-1"}, Stopping: []string{slow}, Refused: []string{slow}, TimeoutSeconds: 600,
-		Drains: []history.Drain{{Node: name + "worker-1", Seconds: new(int64(47)), Finished: true}, {Node: node}},
+		Cause: history.CauseDrainRefused, Step: "Run ksail update " + name, Node: node,
+		Line: "✗ node 203.0.113.12: drain node " + node + ": timeout",
+		Pods: []string{slow, name + "longhorn-system/instance-manager-1"}, Stopping: []string{slow}, Refused: []string{slow},
+		TimeoutSeconds: 600,
+		Drains:         []history.Drain{{Node: name + "worker-1", Seconds: new(int64(47)), Finished: true}, {Node: node}},
 	}
 }
 
@@ -195,10 +200,12 @@ func rollOf(name string) history.Roll {
 	return history.Roll{
 		Started: noon, Ended: at(15), Result: history.RollStalled, Gaps: []history.Interval{{From: at(7), To: at(8)}},
 		Turns: []history.Turn{
-			{Node: name + "worker-1", To: "v1.13.9", Cordoned: noon, Emptied: at(1), Restarted: at(2), Ready: at(4), Uncordoned: at(4), Resynced: at(12)},
+			{Node: name + "worker-1", To: "v1.13.9", Cordoned: noon, Emptied: at(1), Restarted: at(2), Ready: at(4), Uncordoned: at(4),
+				Resynced: at(12)},
 			{
 				Node: name + "worker-2", Cordoned: at(5), Progressed: at(6), Uncordoned: at(15), Attached: []string{name + "pvc-1"},
-				Stayed: []history.Stayer{{Pod: name + "db/pg-1", Terminating: true}, {Pod: name + "lh/im", Budgets: []string{name + "lh/im"}, Storage: true}},
+				Stayed: []history.Stayer{{Pod: name + "db/pg-1", Terminating: true},
+					{Pod: name + "lh/im", Budgets: []string{name + "lh/im"}, Storage: true}},
 			},
 		},
 	}
@@ -206,7 +213,8 @@ func rollOf(name string) history.Roll {
 
 func TestLogsAndRollsAsPeopleReadThem(t *testing.T) {
 	a := Private([]byte("key"))
-	wantFile(t, "eviction.md", Blocks(a.Diagnosis(diagnosisOf("")), a.Markdown(Progress(rollOf(""))), a.Held(rollOf("")), a.Timeline(rollOf(""))))
+	wantFile(t, "eviction.md", Blocks(a.Diagnosis(diagnosisOf("")), a.Markdown(Progress(rollOf(""))), a.Held(rollOf("")),
+		a.Timeline(rollOf(""))))
 	wantFile(t, "eviction.txt", terminalText(t, 80, func(out Terminal) error { return out.Diagnosis(diagnosisOf("")) }))
 }
 
@@ -276,7 +284,8 @@ func largest(blockers int) policy.Assessment {
 		}
 		as.Nodes = append(as.Nodes, policy.NodeVerdict{Name: name, Verdict: verdict, Version: "v1.13.8"})
 		as.Findings = append(as.Findings, policy.Finding{
-			Rule: "some-rule", Severity: verdict, Message: policy.Name(name) + " stalls: " + policy.Text(strings.Repeat("é ", 80)), Remedy: "mend it",
+			Rule: "some-rule", Severity: verdict, Message: policy.Name(name) + " stalls: " + policy.Text(strings.Repeat("é ", 80)),
+			Remedy: "mend it",
 		})
 	}
 	return as

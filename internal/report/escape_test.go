@@ -23,9 +23,11 @@ var github = goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footn
 // hostile is text built from all that Markdown, GitHub and terminals act on.
 var hostile = rapid.Custom(func(t *rapid.T) string {
 	pieces := []string{
-		"@writer", "#12", "GH-3", "https://example.com/o/r/issues/1", "www.example.com", "a@example.com", "[a](b)", "![a](b)", "[^1]", "[a]: b",
+		"@writer", "#12", "GH-3", "https://example.com/o/r/issues/1", "www.example.com", "a@example.com", "[a](b)", "![a](b)", "[^1]",
+		"[a]: b",
 		"`", "``", "```", "~~~", "~~", "*", "**", "_", "__", "|", `\`, `\|`, "<!--", "-->", "<!--t-->", "<img src=x>", "</details>", "&#64;x", "$$",
-		"\n", "\r", "\n\n", "    ", "\t", " ", "\n/drain-check override x", "/drain-check", "# ", "- ", "1. ", "1)", "> ", "---", "===", "+ ", ":-:", "[ ] ",
+		"\n", "\r", "\n\n", "    ", "\t", " ", "\n/drain-check override x", "/drain-check", "# ", "- ", "1. ", "1)", "> ", "---", "===",
+		"+ ", ":-:", "[ ] ",
 		"\x1b[31m", "\x00", "\x01", "\u202e", "\u2028", "\xff", "⟦", "⟧", "⟪", "⟫", "::error::", "##[error]", "a", "é", "!",
 	}
 	return strings.Join(rapid.SliceOfN(rapid.OneOf(rapid.SampledFrom(pieces), rapid.StringN(0, 2, -1)), 0, 8).Draw(t, "pieces"), "")
@@ -71,7 +73,8 @@ func TestHostileTextStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		x, y := hostile.Draw(t, "x"), hostile.Draw(t, "y")
 		sentence := rapid.SampledFrom([]policy.Text{
-			policy.Quote(x), policy.Name(x), policy.Name(x) + policy.Quote(y), policy.Quote(x) + policy.Quote(y), policy.Name(x) + policy.Name(y),
+			policy.Quote(x), policy.Name(x), policy.Name(x) + policy.Quote(y), policy.Quote(x) + policy.Quote(y),
+			policy.Name(x) + policy.Name(y),
 			policy.Quote(x) + policy.Name(y), policy.Say("run `kubectl get %s` or `%s`", policy.Name(x), policy.Quote(y)), policy.Text(x),
 		}).Draw(t, "sentence")
 		got := Private(nil).Markdown(sentence + " end")
@@ -111,7 +114,8 @@ func TestHostileTextCannotDriveATerminalOrARunner(t *testing.T) {
 			t.Fatal(err)
 		}
 		for line := range strings.SplitSeq(out.String(), "\n") {
-			if strings.ContainsFunc(line, unicode.IsControl) || strings.Contains(line, "##[") || strings.HasPrefix(strings.TrimSpace(line), "::") {
+			if strings.ContainsFunc(line, unicode.IsControl) || strings.Contains(line, "##[") ||
+				strings.HasPrefix(strings.TrimSpace(line), "::") {
 				t.Fatalf("line %q", line)
 			}
 		}
@@ -120,7 +124,8 @@ func TestHostileTextCannotDriveATerminalOrARunner(t *testing.T) {
 
 func TestAliases(t *testing.T) {
 	public, other := Public([]byte("one")), Public([]byte("two"))
-	if whole, parts := public.Name("shop/web-1"), public.Name("shop")+"/"+public.Name("web-1"); whole != parts || strings.Contains(whole, "shop") {
+	if whole, parts := public.Name("shop/web-1"), public.Name("shop")+"/"+public.Name("web-1"); whole != parts ||
+		strings.Contains(whole, "shop") {
 		t.Errorf("%q, but its parts give %q", whole, parts)
 	}
 	if public.Name("shop") != Public([]byte("one")).Name("shop") || public.Name("shop") == other.Name("shop") {
@@ -137,7 +142,8 @@ func TestAliases(t *testing.T) {
 func TestAddressesNeverReachGitHub(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		four := netip.AddrFrom4([4]byte(rapid.SliceOfN(rapid.Byte(), 4, 4).Draw(t, "v4"))).String()
-		six := netip.AddrFrom16([16]byte(append([]byte{0x20, 1, 0x0d, 0xb8}, rapid.SliceOfN(rapid.Byte(), 12, 12).Draw(t, "v6")...))).String()
+		six := netip.AddrFrom16([16]byte(append([]byte{0x20, 1, 0x0d, 0xb8},
+			rapid.SliceOfN(rapid.Byte(), 12, 12).Draw(t, "v6")...))).String()
 		dashed := strings.NewReplacer(".", "-", ":", "-").Replace
 		for _, address := range []string{four, six, dashed(four), dashed(six)} {
 			for _, around := range []string{"%", "ip-%.ec2.internal", "pool-1-%", "[%]:6443", "node:%", "%: refused", "at %.", "%/24"} {
@@ -155,7 +161,8 @@ func TestAddressesNeverReachGitHub(t *testing.T) {
 }
 
 func TestWhatIsNoAddressIsKept(t *testing.T) {
-	for _, said := range []string{"v1.13.9", "v1.14.0-rc.1", "2026-08-27T00:02:31Z", "at 12:30:45", "std::vector", "worker-1-2", "pvc-2b1c0e52-1111-4222-8333-444455556666"} {
+	for _, said := range []string{"v1.13.9", "v1.14.0-rc.1", "2026-08-27T00:02:31Z", "at 12:30:45", "std::vector", "worker-1-2",
+		"pvc-2b1c0e52-1111-4222-8333-444455556666"} {
 		if got := Private(nil).Name(said); got != said {
 			t.Errorf("%q became %q", said, got)
 		}

@@ -215,7 +215,8 @@ func (f *flow) save(created gh.Credentials, refused error) ending {
 		return ending{err: fmt.Errorf("the App %s (ID %d) was created, but its credentials were not saved: %w\n"+
 			"generate a private key and set a webhook secret in its settings, from %s", created.Slug, app.ID, err, created.URL)}
 	}
-	return ending{result: Result{ID: app.ID, Slug: created.Slug, Credentials: f.Credentials, InstallURL: created.URL + "/installations/new"}}
+	install := created.URL + "/installations/new"
+	return ending{result: Result{ID: app.ID, Slug: created.Slug, Credentials: f.Credentials, InstallURL: install}}
 }
 
 // account is the address of the App's owner, under which its settings lie.

@@ -55,7 +55,8 @@ func (b browser) confirm(address string) (action, back string) {
 func newOptions(t *testing.T) (*fakegithub.Hub, setup.Options) {
 	hub := fakegithub.New()
 	t.Cleanup(hub.Close)
-	return hub, setup.Options{GitHub: config.App{WebURL: hub.URL}, Listen: "127.0.0.1:0", Credentials: filepath.Join(t.TempDir(), "app.yml")}
+	return hub, setup.Options{GitHub: config.App{WebURL: hub.URL}, Listen: "127.0.0.1:0",
+		Credentials: filepath.Join(t.TempDir(), "app.yml")}
 }
 
 func TestTheAppIsCreatedAndSaved(t *testing.T) {
@@ -88,13 +89,15 @@ func TestTheAppIsCreatedAndSaved(t *testing.T) {
 	}
 
 	saved, err := config.ReadApp(result.Credentials)
-	if err != nil || saved.ID != fakegithub.AppID || saved.PrivateKey != fakegithub.PrivateKey() || saved.WebhookSecret != fakegithub.Secret || saved.APIURL != hub.Options().APIURL {
+	if err != nil || saved.ID != fakegithub.AppID || saved.PrivateKey != fakegithub.PrivateKey() ||
+		saved.WebhookSecret != fakegithub.Secret || saved.APIURL != hub.Options().APIURL {
 		t.Errorf("saved App %d on %s, error %v", saved.ID, saved.APIURL, err)
 	}
 	if info, _ := os.Stat(result.Credentials); runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the file's mode is %v", info.Mode())
 	}
-	if app := hub.App(); app.Name != "draingate-acme" || *app.Hook != (draingate.Hook{URL: "https://draingate.example/api/github/hook", Active: true}) {
+	if app := hub.App(); app.Name != "draingate-acme" ||
+		*app.Hook != (draingate.Hook{URL: "https://draingate.example/api/github/hook", Active: true}) {
 		t.Errorf("registered %s with %+v", app.Name, app.Hook)
 	}
 }
@@ -147,7 +150,8 @@ func TestAFailureThatNoReloadMendsEndsTheSetUp(t *testing.T) {
 			c.harm(hub)
 			_, page, _ = browser{t}.open(back, nil)
 		})
-		if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(page, "setup again") || strings.Contains(page, "Reload") {
+		if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(page, "setup again") ||
+			strings.Contains(page, "Reload") {
 			t.Errorf("%s: the terminal has %v, and the page %q", name, err, page)
 		}
 		if _, err := os.Stat(options.Credentials); err == nil {

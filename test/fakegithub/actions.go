@@ -122,7 +122,8 @@ func (j *Job) finish(conclusion gh.Conclusion, log string) {
 	j.log = log
 	for line := range strings.Lines(log) {
 		if _, message, found := strings.Cut(line, "##[error]"); found && len(j.check.Annotations) < 10 {
-			j.check.Annotations = append(j.check.Annotations, Annotation{Path: ".github", StartLine: 1, EndLine: 1, Level: "failure", Message: strings.TrimSpace(message)})
+			j.check.Annotations = append(j.check.Annotations,
+				Annotation{Path: ".github", StartLine: 1, EndLine: 1, Level: "failure", Message: strings.TrimSpace(message)})
 		}
 	}
 	r.conclude(j.check, conclusion)
@@ -176,13 +177,15 @@ func (run *Run) json() object {
 		"created_at": run.createdAt, "run_started_at": run.createdAt, "updated_at": run.updatedAt,
 		"url": r.api("/actions/runs/", run.ID), "html_url": r.web("/actions/runs/", run.ID), "previous_attempt_url": nil,
 	}.
-		fill(1, "run_number workflow_id check_suite_id").fill(r.json(), "repository head_repository").fill(r.hub.user(Writer), "actor triggering_actor").
+		fill(1, "run_number workflow_id check_suite_id").fill(r.json(), "repository head_repository").fill(r.hub.user(Writer),
+		"actor triggering_actor").
 		links(r.api(), "jobs logs check_suite cancel rerun artifacts workflow")
 }
 
 func (j *Job) json() object {
 	r, c := j.run.repo, j.check
-	progress := object{"status": c.Status, "conclusion": orNull(c.Conclusion), "started_at": c.startedAt, "completed_at": orNull(c.completedAt)}
+	progress := object{"status": c.Status, "conclusion": orNull(c.Conclusion), "started_at": c.startedAt,
+		"completed_at": orNull(c.completedAt)}
 	steps := []object{}
 	if j.started { // one composite step, whose inner steps show only in the log
 		steps = append(steps, object{"number": 1, "name": c.Name}.with(progress))

@@ -57,8 +57,10 @@ func (h *Hub) may(permission string, write bool) bool {
 // signedByApp goes by the real clock, as the signer does.
 func signedByApp(token string) bool {
 	var claims jwt.RegisteredClaims
-	_, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return &appKey().PublicKey, nil }, jwt.WithValidMethods([]string{"RS256"}))
-	return err == nil && claims.Issuer == strconv.Itoa(AppID) && claims.ExpiresAt != nil && time.Until(claims.ExpiresAt.Time) <= 10*time.Minute
+	_, err := jwt.ParseWithClaims(token, &claims, func(*jwt.Token) (any, error) { return &appKey().PublicKey, nil },
+		jwt.WithValidMethods([]string{"RS256"}))
+	return err == nil && claims.Issuer == strconv.Itoa(AppID) && claims.ExpiresAt != nil &&
+		time.Until(claims.ExpiresAt.Time) <= 10*time.Minute
 }
 
 func createToken(r *request) reply {
@@ -119,7 +121,8 @@ func convertManifest(r *request) reply {
 		return notFound
 	}
 	h.code = ""
-	app := h.appJSON(AppID).with(object{"pem": PrivateKey(), "webhook_secret": Secret, "client_id": "Iv1.standin", "client_secret": "unused"})
+	app := h.appJSON(AppID).with(object{"pem": PrivateKey(), "webhook_secret": Secret, "client_id": "Iv1.standin",
+		"client_secret": "unused"})
 	if h.app.Hook == nil {
 		app["webhook_secret"] = nil
 	}
@@ -147,7 +150,8 @@ func (r *Repo) installationJSON() object {
 		"id": installationID, "app_id": AppID, "app_slug": slug, "account": account, "target_id": 1, "target_type": "Organization",
 		"repository_selection": "selected", "permissions": h.granted, "events": append([]string{}, h.app.Events...),
 		"created_at": h.installedAt, "updated_at": h.installedAt,
-	}.links(fmt.Sprint(h.URL, "/settings/installations/", installationID), "html access_tokens repositories").nulls("single_file_name suspended_by suspended_at")
+	}.links(fmt.Sprint(h.URL, "/settings/installations/", installationID),
+		"html access_tokens repositories").nulls("single_file_name suspended_by suspended_at")
 }
 
 func (h *Hub) subscribed(event string) bool {

@@ -2,6 +2,7 @@ package fakegithub
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"time"
@@ -50,6 +51,15 @@ func (r *Repo) Check(sha string) CheckRun {
 		return runs[len(runs)-1]
 	}
 	return CheckRun{}
+}
+
+// PublishCheck reads the App's check and replaces it, as a pass of the server does.
+func PublishCheck(ctx context.Context, client *gh.Repo, sha string, want gh.Check) (wrote bool, err error) {
+	have, err := client.OwnCheck(ctx, sha)
+	if err != nil {
+		return false, err
+	}
+	return client.ReplaceCheck(ctx, sha, have, want)
 }
 
 // Report posts some other App's check on a commit.
@@ -117,7 +127,10 @@ func (r *Repo) unmet(sha string) (failing, pending []string) {
 		}
 		unsettled := where(states, func(s string) bool { return s != "success" && s != "neutral" && s != "skipped" })
 		switch {
-		case slices.ContainsFunc(unsettled, func(s string) bool { return s != "in_progress" && s != "queued" && s != "pending" && s != "waiting" }):
+		case slices.ContainsFunc(unsettled, func(s string) bool {
+			return s != "in_progress" && s != "queued" && s != "pending" &&
+				s != "waiting"
+		}):
 			failing = append(failing, required.Name)
 		case len(states) == 0 || len(unsettled) > 0:
 			pending = append(pending, required.Name)
@@ -139,7 +152,8 @@ func (r *Repo) suiteJSON(app int64, sha string) object {
 func (r *Repo) checkJSON(c *CheckRun) object {
 	address := r.api("/check-runs/", c.ID)
 	return object{
-		"id": c.ID, "node_id": nodeID("CR", c.ID), "name": c.Name, "head_sha": c.Head, "external_id": c.ExternalID, "app": r.hub.appJSON(c.AppID),
+		"id": c.ID, "node_id": nodeID("CR", c.ID), "name": c.Name, "head_sha": c.Head, "external_id": c.ExternalID,
+		"app":    r.hub.appJSON(c.AppID),
 		"status": c.Status, "conclusion": orNull(c.Conclusion), "started_at": c.startedAt, "completed_at": orNull(c.completedAt),
 		"check_suite": r.suiteJSON(c.AppID, c.Head), "pull_requests": []object{}, "url": address,
 		"output": object{
@@ -154,7 +168,8 @@ func listCheckRuns(r *request) reply {
 	if c == nil {
 		return invalid("No commit found for SHA: %s", r.PathValue("sha"))
 	}
-	runs := newestFirst(where(r.repo.checks[c.sha], func(c *CheckRun) bool { return r.is("check_name", c.Name) && r.is("app_id", c.AppID) }))
+	runs := newestFirst(where(r.repo.checks[c.sha],
+		func(c *CheckRun) bool { return r.is("check_name", c.Name) && r.is("app_id", c.AppID) }))
 	if all := runs; r.param("filter") != "all" {
 		runs = where(all, func(c *CheckRun) bool {
 			return !slices.ContainsFunc(all, func(o *CheckRun) bool { return o.Name == c.Name && o.AppID == c.AppID && o.ID > c.ID })
@@ -231,7 +246,8 @@ func listAnnotations(r *request) reply {
 	}
 	return ok(page(r, c.Annotations, func(a Annotation) object {
 		return object{
-			"path": a.Path, "start_line": a.StartLine, "end_line": a.EndLine, "annotation_level": a.Level, "title": a.Title, "message": a.Message,
+			"path": a.Path, "start_line": a.StartLine, "end_line": a.EndLine, "annotation_level": a.Level, "title": a.Title,
+			"message":   a.Message,
 			"blob_href": r.repo.web(),
 		}.nulls("start_column end_column raw_details")
 	}))

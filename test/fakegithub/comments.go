@@ -86,7 +86,8 @@ func (c *Comment) json() object {
 	r := c.issue.repo
 	o := object{
 		"id": c.ID, "node_id": nodeID("IC", c.ID), "body": c.body, "user": r.hub.user(c.Author), "author_association": "CONTRIBUTOR",
-		"url": r.api("/issues/comments/", c.ID), "issue_url": r.api("/issues/", c.issue.Number), "html_url": fmt.Sprint(c.issue.web(), "#issuecomment-", c.ID),
+		"url": r.api("/issues/comments/", c.ID), "issue_url": r.api("/issues/", c.issue.Number),
+		"html_url":   fmt.Sprint(c.issue.web(), "#issuecomment-", c.ID),
 		"created_at": c.createdAt, "updated_at": c.updatedAt, "reactions": r.reactionsJSON(c.reactions), "performed_via_github_app": nil,
 	}
 	if c.Author == Bot {
@@ -192,7 +193,8 @@ func createReaction(r *request) reply {
 	if err := r.decode(&in); err != nil || r.repo.reactionsJSON(nil)[in.Content] != 0 {
 		return invalid("Validation Failed")
 	}
-	reaction := object{"id": c.ID, "node_id": nodeID("REA", c.ID), "user": r.hub.user(Bot), "content": in.Content, "created_at": r.hub.now()}
+	reaction := object{"id": c.ID, "node_id": nodeID("REA", c.ID), "user": r.hub.user(Bot), "content": in.Content,
+		"created_at": r.hub.now()}
 	if slices.Contains(c.reactions, in.Content) {
 		return ok(reaction)
 	}

@@ -33,7 +33,8 @@ func (r *Repo) commitJSON(c *commit) object {
 	if c.parent != nil {
 		parents = append(parents, object{"sha": c.parent.sha, "url": r.api()})
 	}
-	git := object{"message": c.message, "comment_count": 0, "tree": object{"sha": r.tree(directory{c, ""}), "url": r.api()}, "url": r.api()}.
+	git := object{"message": c.message, "comment_count": 0, "tree": object{"sha": r.tree(directory{c, ""}), "url": r.api()},
+		"url": r.api()}.
 		fill(object{"name": Writer, "email": "writer@example.com", "date": c.at}, "author committer")
 	return object{"sha": c.sha, "node_id": nodeID("C", c.sha), "commit": git, "parents": parents, "url": r.api()}.
 		links(r.web("/commit/", c.sha), "html comments").nulls("author committer")
@@ -65,7 +66,8 @@ func compare(r *request) reply {
 	files := repo.diffJSON(parted, head)
 	return ok(object{
 		"base_commit": repo.commitJSON(base), "merge_base_commit": repo.commitJSON(parted), "url": repo.api(),
-		"status":   map[[2]bool]string{{true, true}: "diverged", {true, false}: "ahead", {false, true}: "behind", {}: "identical"}[[2]bool{ahead > 0, behind > 0}],
+		"status": map[[2]bool]string{{true, true}: "diverged", {true, false}: "ahead", {false, true}: "behind",
+			{}: "identical"}[[2]bool{ahead > 0, behind > 0}],
 		"ahead_by": ahead, "behind_by": behind, "total_commits": ahead,
 		"commits": page(r, newestFirst(head.history()[:ahead]), repo.commitJSON), "files": files[:min(len(files), comparedFiles)],
 	}.links(repo.web(), "html permalink diff patch"))
@@ -76,7 +78,8 @@ func (r *Repo) diffJSON(from, to *commit) []object {
 	paths := changed(from, to)
 	removed := where(paths, func(p string) bool { return to.content(p) == Deleted })
 	entry := func(p, status string) object {
-		return object{"filename": p, "status": status, "sha": blobSHA(to.content(p))}.fill(1, "additions deletions changes").links(r.web(), "blob contents raw")
+		return object{"filename": p, "status": status, "sha": blobSHA(to.content(p))}.fill(1,
+			"additions deletions changes").links(r.web(), "blob contents raw")
 	}
 	files := []object{}
 	for _, p := range paths {
@@ -122,10 +125,12 @@ func getTree(r *request) reply {
 		}
 		entries[name] = object{"path": name, "mode": "100644", "type": "blob", "sha": blobSHA(content), "size": len(content)}
 		for dir := path.Dir(name); dir != "." && entries[dir] == nil; dir = path.Dir(dir) {
-			entries[dir] = object{"path": dir, "mode": "040000", "type": "tree", "sha": r.repo.tree(directory{d.commit, d.prefix + dir + "/"})}
+			entries[dir] = object{"path": dir, "mode": "040000", "type": "tree",
+				"sha": r.repo.tree(directory{d.commit, d.prefix + dir + "/"})}
 		}
 	}
-	names := where(slices.Sorted(maps.Keys(entries)), func(name string) bool { return r.param("recursive") != "" || !strings.Contains(name, "/") })
+	names := where(slices.Sorted(maps.Keys(entries)),
+		func(name string) bool { return r.param("recursive") != "" || !strings.Contains(name, "/") })
 	listed := each(names[:min(len(names), treeEntries)], func(name string) object { return entries[name] })
 	return ok(object{"sha": r.repo.tree(d), "tree": listed, "truncated": len(names) > treeEntries})
 }
@@ -145,8 +150,9 @@ func getContent(r *request) reply {
 		return ok([]byte(content))
 	}
 	file := object{
-		"type": "file", "name": path.Base(name), "path": name, "sha": blobSHA(content), "size": len(content), "encoding": "base64", "content": []byte(content),
-		"url": r.repo.api(), "_links": object{}.fill(r.repo.api(), "git html self"),
+		"type": "file", "name": path.Base(name), "path": name, "sha": blobSHA(content), "size": len(content), "encoding": "base64",
+		"content": []byte(content),
+		"url":     r.repo.api(), "_links": object{}.fill(r.repo.api(), "git html self"),
 	}.links(r.repo.web(), "git html download")
 	if len(content) > inlineBytes {
 		file["encoding"], file["content"] = "none", ""

@@ -153,7 +153,8 @@ func (p *Pull) entryNode() object {
 func (r *Repo) pullNode(args map[string]any) any {
 	for _, p := range r.pulls() {
 		if p.Number == integer(args["number"]) {
-			node := object{"isMergeQueueEnabled": r.queueTimeout > 0, "mergeQueueEntry": nil, "timelineItems": field(p.timelineNode), "editor": nil}
+			node := object{"isMergeQueueEnabled": r.queueTimeout > 0, "mergeQueueEntry": nil, "timelineItems": field(p.timelineNode),
+				"editor": nil}
 			if p.editor != "" {
 				node["editor"] = object{"__typename": r.hub.user(p.editor)["type"], "login": strings.TrimSuffix(p.editor, "[bot]")}
 			}
@@ -189,7 +190,8 @@ func (r *Repo) objectNode(args map[string]any) any {
 		path, ranges := fmt.Sprint(args["path"]), []object{}
 		for line := range strings.Lines(c.files[path]) {
 			by := c.blame(path, strings.TrimSuffix(line, "\n"))
-			ranges = append(ranges, object{"commit": object{"oid": by.sha, "committedDate": by.at}}.fill(len(ranges)+1, "startingLine endingLine"))
+			ranges = append(ranges, object{"commit": object{"oid": by.sha, "committedDate": by.at}}.fill(len(ranges)+1,
+				"startingLine endingLine"))
 		}
 		return object{"ranges": ranges}
 	})}

@@ -23,7 +23,8 @@ type Issue struct {
 
 func (r *Repo) newIssue(author, title, body string) *Issue {
 	now := r.hub.now()
-	i := &Issue{Number: len(r.issues) + 1, repo: r, id: r.hub.nextID(), title: title, body: body, author: author, createdAt: now, updatedAt: now}
+	i := &Issue{Number: len(r.issues) + 1, repo: r, id: r.hub.nextID(), title: title, body: body, author: author, createdAt: now,
+		updatedAt: now}
 	r.issues = append(r.issues, i)
 	return i
 }
@@ -130,17 +131,20 @@ func (i *Issue) web() string {
 // sharedJSON is what an issue and a pull request have in common.
 func (i *Issue) sharedJSON() object {
 	return object{
-		"id": i.id, "node_id": nodeID("I", i.id), "number": i.Number, "title": i.title, "body": orNull(i.body), "state": i.state(), "locked": i.locked,
-		"user": i.repo.hub.user(i.author), "author_association": "CONTRIBUTOR", "comments": len(i.comments), "html_url": i.web(),
+		"id": i.id, "node_id": nodeID("I", i.id), "number": i.Number, "title": i.title, "body": orNull(i.body), "state": i.state(),
+		"locked": i.locked,
+		"user":   i.repo.hub.user(i.author), "author_association": "CONTRIBUTOR", "comments": len(i.comments), "html_url": i.web(),
 		"created_at": i.createdAt, "updated_at": i.updatedAt, "closed_at": orNull(i.closedAt),
 	}.fill([]object{}, "labels assignees").nulls("assignee milestone active_lock_reason")
 }
 
 func (i *Issue) json() object {
 	address := i.repo.api("/issues/", i.Number)
-	o := i.sharedJSON().with(object{"url": address, "reactions": i.repo.reactionsJSON(nil)}).links(address, "comments events labels repository")
+	o := i.sharedJSON().with(object{"url": address, "reactions": i.repo.reactionsJSON(nil)}).links(address,
+		"comments events labels repository")
 	if i.pull != nil {
-		o["pull_request"] = object{"url": i.repo.api("/pulls/", i.Number), "merged_at": orNull(i.pull.mergedAt)}.links(i.web(), "html diff patch")
+		o["pull_request"] = object{"url": i.repo.api("/pulls/", i.Number), "merged_at": orNull(i.pull.mergedAt)}.links(i.web(),
+			"html diff patch")
 	}
 	return o
 }

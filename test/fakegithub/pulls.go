@@ -168,13 +168,15 @@ func (p *Pull) json() object {
 		source.Name, source.id = p.author+"/fork", -r.id
 	}
 	side := func(repo *Repo, branch string, at *commit) object {
-		return object{"label": repo.owner() + ":" + branch, "ref": branch, "sha": at.sha, "repo": repo.json(), "user": r.hub.user(repo.owner())}
+		return object{"label": repo.owner() + ":" + branch, "ref": branch, "sha": at.sha, "repo": repo.json(),
+			"user": r.hub.user(repo.owner())}
 	}
 	address := r.api("/pulls/", p.Number)
 	o := p.sharedJSON().with(object{
 		"url": address, "head": side(&source, p.branch, p.head), "base": side(r, p.onto, p.base),
-		"merged": p.mergeCommit != nil, "merged_at": orNull(p.mergedAt), "merge_commit_sha": hash("test merge", p.head.sha), "mergeable_state": "unknown",
-		"_links": object{}.fill(object{"href": address}, "self html issue comments review_comments review_comment commits statuses"),
+		"merged": p.mergeCommit != nil, "merged_at": orNull(p.mergedAt), "merge_commit_sha": hash("test merge", p.head.sha),
+		"mergeable_state": "unknown",
+		"_links":          object{}.fill(object{"href": address}, "self html issue comments review_comments review_comment commits statuses"),
 	}).
 		links(address, "comments commits diff issue patch review_comment review_comments statuses").
 		fill(1, "additions deletions commits changed_files").fill(0, "review_comments").fill(false, "draft maintainer_can_modify").

@@ -153,7 +153,8 @@ func (r *Repo) buildGroups() {
 				p.remove(conflict)
 				continue
 			}
-			p.group = &Group{Head: c.sha, Branch: fmt.Sprintf("gh-readonly-queue/%s/pr-%d-%s", Main, p.Number, parent.sha), repo: r, commit: c}
+			p.group = &Group{Head: c.sha, Branch: fmt.Sprintf("gh-readonly-queue/%s/pr-%d-%s", Main, p.Number, parent.sha), repo: r,
+				commit: c}
 			r.emit("merge_group", "checks_requested", Writer, object{"merge_group": p.group.json()})
 		}
 		parent = p.group.commit

@@ -142,8 +142,10 @@ func (r *Repo) api(parts ...any) string {
 func (r *Repo) json() object {
 	owner, name, _ := strings.Cut(r.Name, "/")
 	return object{
-		"id": r.id, "node_id": nodeID("R", r.id), "name": name, "full_name": r.Name, "owner": r.hub.user(owner), "url": r.api(), "html_url": r.web(),
-		"private": r.private, "visibility": map[bool]string{true: "private", false: "public"}[r.private], "default_branch": Main, "topics": []string{},
+		"id": r.id, "node_id": nodeID("R", r.id), "name": name, "full_name": r.Name, "owner": r.hub.user(owner), "url": r.api(),
+		"html_url": r.web(),
+		"private":  r.private, "visibility": map[bool]string{true: "private", false: "public"}[r.private], "default_branch": Main,
+		"topics": []string{},
 		// go-github cannot decode a property that is a list.
 		"custom_properties": object{"teams": []string{"platform", "storage"}},
 	}.
@@ -175,7 +177,8 @@ func listRules(r *request) reply {
 	rules := []object{{"type": "max_file_size", "parameters": object{"max_file_size": 10}}}
 	if repo.queueTimeout > 0 {
 		rules = append(rules, object{"type": "merge_queue", "parameters": object{
-			"check_response_timeout_minutes": int(repo.queueTimeout.Minutes()), "grouping_strategy": repo.strategy, "merge_method": "SQUASH",
+			"check_response_timeout_minutes": int(repo.queueTimeout.Minutes()), "grouping_strategy": repo.strategy,
+			"merge_method": "SQUASH",
 		}.fill(repo.builds, "max_entries_to_build max_entries_to_merge").fill(1, "min_entries_to_merge min_entries_to_merge_wait_minutes")})
 	}
 	if len(repo.required) > 0 {

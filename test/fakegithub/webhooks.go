@@ -37,7 +37,8 @@ func (r *Repo) emit(event, action, sender string, payload object) {
 	if !r.installed || !h.subscribed(event) {
 		return
 	}
-	body := object{"repository": r.json(), "sender": h.user(sender), "installation": object{"id": installationID, "node_id": nodeID("I", installationID)}}
+	body := object{"repository": r.json(), "sender": h.user(sender),
+		"installation": object{"id": installationID, "node_id": nodeID("I", installationID)}}
 	if action != "" {
 		body["action"] = action
 	}
@@ -101,7 +102,8 @@ func (h *Hub) Send(webhooks ...Webhook) []int {
 		}
 		defer h.lock()()
 		h.deliveries = append(h.deliveries, object{
-			"id": len(h.deliveries) + 1, "guid": w.GUID, "event": w.Event, "action": orNull(w.Action), "status": status, "status_code": code,
+			"id": len(h.deliveries) + 1, "guid": w.GUID, "event": w.Event, "action": orNull(w.Action), "status": status,
+			"status_code":  code,
 			"delivered_at": h.now(), "redelivery": false, "duration": 0.1, "installation_id": installationID, "repository_id": nil,
 		})
 		return code

@@ -59,7 +59,7 @@ func BenchmarkUnchangedReads(b *testing.B) {
 					_, err = client.Changes(ctx, pull)
 				}
 				if err == nil {
-					_, err = client.PublishCheck(ctx, pull.Head, gh.Check{Conclusion: gh.Success})
+					_, err = fakegithub.PublishCheck(ctx, client, pull.Head, gh.Check{Conclusion: gh.Success})
 				}
 				if err == nil {
 					_, err = client.Comments(ctx, pr.Number)

@@ -72,7 +72,7 @@ func TestGitHubsExampleAnswersAreUnderstood(t *testing.T) {
 	understood(r.PublishComment(ctx, 1, gh.Draft{Key: "verdict", Body: "Ready"}))
 	understood(r.Suggest(ctx, 1, gh.Suggestion{Key: "timeout", Line: 1}))
 	understood(r.Checks(ctx, sha))
-	understood(r.PublishCheck(ctx, sha, gh.Check{}))
+	understood(fakegithub.PublishCheck(ctx, r, sha, gh.Check{}))
 
 	understood(r.Run(ctx, 1))
 	understood(r.WaitingRuns(ctx))

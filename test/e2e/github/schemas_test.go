@@ -75,7 +75,8 @@ func (s schemas) operation(method, path string) (found *openapi3.Operation) {
 	fewest := 99
 	for template, item := range s.rest.Paths.Map() {
 		pattern := slashed.ReplaceAllString(parameter.ReplaceAllString(regexp.QuoteMeta(template), `[^/]+`), `$1.+`)
-		if n := strings.Count(template, "{"); n < fewest && item.GetOperation(method) != nil && regexp.MustCompile("^"+pattern+"$").MatchString(path) {
+		if n := strings.Count(template, "{"); n < fewest && item.GetOperation(method) != nil &&
+			regexp.MustCompile("^"+pattern+"$").MatchString(path) {
 			found, fewest = item.GetOperation(method), n
 		}
 	}

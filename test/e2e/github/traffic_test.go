@@ -117,7 +117,8 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 
 	command := pr.Say(fakegithub.Writer, "/drain-check")
 	check(client.React(ctx, command.ID, gh.Eyes))
-	must(client.Suggest(ctx, pr.Number, gh.Suggestion{Key: "a", Commit: pr.Head(), Path: "talos/pin.yaml", Line: 1, Replacement: "version: 3"}))
+	must(client.Suggest(ctx, pr.Number, gh.Suggestion{Key: "a", Commit: pr.Head(), Path: "talos/pin.yaml", Line: 1,
+		Replacement: "version: 3"}))
 	must(client.Suggest(ctx, pr.Number, gh.Suggestion{Key: "b", Commit: pr.Head(), Path: "talos/pin.yaml", StartLine: 1, Line: 2}))
 	_, _, err := client.BodyEditor(ctx, pr.Number)
 	check(err)
@@ -135,9 +136,9 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 	check(client.RedactOwnIssues(ctx, "alert", "Hidden"))
 	check(client.CloseOwnIssue(ctx, must(client.OwnIssue(ctx, "alert", "Not ready", "Why")).Number))
 
-	must(client.PublishCheck(ctx, pr.Head(), gh.Check{Annotations: []gh.Annotation{{Path: "new", Line: 1, Message: "Look"}}}))
-	must(client.PublishCheck(ctx, pr.Head(), gh.Check{Title: "Waiting"}))
-	must(client.PublishCheck(ctx, pr.Head(), gh.Check{Conclusion: gh.Success, ExternalID: "1"}))
+	must(fakegithub.PublishCheck(ctx, client, pr.Head(), gh.Check{Annotations: []gh.Annotation{{Path: "new", Line: 1, Message: "Look"}}}))
+	must(fakegithub.PublishCheck(ctx, client, pr.Head(), gh.Check{Title: "Waiting"}))
+	must(fakegithub.PublishCheck(ctx, client, pr.Head(), gh.Check{Conclusion: gh.Success, ExternalID: "1"}))
 	check(client.RedactChecks(ctx, pr.Head(), "Hidden", "Hidden"))
 	platform.Rerun(pr.Head())
 	platform.RerunAll(pr.Head())
@@ -149,7 +150,7 @@ func useEverything(t *testing.T, hub *fakegithub.Hub) {
 		group := pr.Group()
 		must(client.Queue(ctx, fakegithub.Main))
 		must(client.QueueHistory(ctx, pr.Number))
-		must(client.PublishCheck(ctx, group.Head, gh.Check{Conclusion: gh.Success}))
+		must(fakegithub.PublishCheck(ctx, client, group.Head, gh.Check{Conclusion: gh.Success}))
 		run := group.Run("deploy")
 		run.Job("deploy").Start().Finish(conclusion, "##[error]It failed\n")
 		job := must(client.Jobs(ctx, must(client.Runs(ctx, group.Head))[0].ID))[0]
