@@ -265,6 +265,7 @@ nodes = { a = { host = "h1", ram = 8, update = false } }
 		"too new a Kubernetes":           {base, vars, "v1.35.3", "v1.37.0", "kubernetes-unsupported"},
 		"a broken file":                  {base, vars, "nodes = {", "nodes = {{", rebuild + ", reboot, file-unreadable"},
 		"a machine, in place":            {machine, "m.tf", "13.8", "13.9", "terraform, to v1.13.9"},
+		"saved on Windows":               {machine, "m.tf", "", "\uFEFF# why\r\n" + bump(machine["m.tf"]) + "\r\n", "terraform, to v1.13.9"},
 		"a stage's variables":            {stages, "envs/lab.tfvars", "13.7", "13.9", "terraform, to v1.13.9"},
 		"an ISO for new machines":        {iso, "m.tf", "13.8", "13.9", ""},
 		"a module that pins Talos":       {files{"k.tf": module}, "k.tf", "3.1.0", "3.2.0", "terraform, reboot"},
