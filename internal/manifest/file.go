@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"sync"
+	"weak"
 
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
@@ -27,8 +27,8 @@ type document struct {
 	path, text string
 	// index is its place in the file, and offset the number of lines before it.
 	index, offset int
-	// parse gives nil for a document that holds only comments. Lines count from the start of the file.
-	parse func() (*yaml.Node, error)
+	// parsed may be collected at any time, since nodes take up to a hundred times the room of their text.
+	parsed weak.Pointer[yaml.Node]
 }
 
 var separator = regexp.MustCompile(`(?m)^---(?:\s|$)`)
@@ -39,13 +39,16 @@ func newFile(path string, data []byte) *file {
 	start, offset := 0, 0
 	for _, at := range append(separator.FindAllStringIndex(f.text, -1), []int{len(f.text)}) {
 		d := &document{path: path, text: f.text[start:at[0]], index: len(f.documents), offset: offset}
-		d.parse = sync.OnceValues(d.parseText)
 		f.documents, start, offset = append(f.documents, d), at[0], offset+strings.Count(d.text, "\n")
 	}
 	return f
 }
 
-func (d *document) parseText() (*yaml.Node, error) {
+// parse gives nil for a document that holds only comments. Lines count from the start of the file.
+func (d *document) parse() (*yaml.Node, error) {
+	if root := d.parsed.Value(); root != nil {
+		return root, nil
+	}
 	if d.index == 0 && strings.HasPrefix(d.text, "%") { // a directive belongs to the document after it
 		return nil, nil
 	}
@@ -57,6 +60,7 @@ func (d *document) parseText() (*yaml.Node, error) {
 		return nil, err
 	}
 	shift(roots[0], d.offset)
+	d.parsed = weak.Make(roots[0])
 	return roots[0], nil
 }
 

@@ -26,7 +26,7 @@ func (f *file) fingerprint(changed []string) string {
 			said.WriteString(includes(d.root(), path.Dir(f.path), changed))
 		case strings.Contains(d.text, fluxGroup) && d.group() == fluxGroup:
 			said.WriteString(includes(lookup(d.root(), "spec"), ".", changed))
-		case judged.mention.MatchString(d.text):
+		case judged.mentionedIn(d.text):
 			resources, _ := d.resources() // a template says nothing
 			for _, r := range resources {
 				said.Write(r.fingerprint())

@@ -255,7 +255,7 @@ func (b *build) stageObjects(name, folder string) (staged []string, err error) {
 		return nil, err
 	}
 	for _, d := range f.documents {
-		if !b.whole && len(b.sources) == 0 && !b.kinds.mention.MatchString(d.text) {
+		if !b.whole && len(b.sources) == 0 && !b.kinds.mentionedIn(d.text) {
 			continue
 		}
 		resources, err := d.resources()

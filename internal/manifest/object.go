@@ -19,8 +19,7 @@ import (
 // kindSet is the kinds to read from manifests.
 type kindSet struct {
 	kinds []*cluster.Kind
-	// mention matches any text that holds an object of one of them, and is far cheaper than parsing.
-	mention *regexp.Regexp
+	named *regexp.Regexp
 }
 
 func newKindSet(kinds ...*cluster.Kind) kindSet {
@@ -35,6 +34,12 @@ func newKindSet(kinds ...*cluster.Kind) kindSet {
 var judged = newKindSet(append(slices.Clone(cluster.Scalable),
 	cluster.Budgets.Kind, cluster.Autoscalers.Kind, cluster.Quotas.Kind, cluster.LimitRanges.Kind,
 	cnpg.Clusters.Kind, longhorn.Volumes.Kind, longhorn.Settings.Kind)...)
+
+// mentionedIn is true of any text that holds an object of one of the kinds, and is far cheaper than parsing.
+func (s kindSet) mentionedIn(text string) bool {
+	return s.named.MatchString(text) &&
+		slices.ContainsFunc(s.kinds, func(k *cluster.Kind) bool { return strings.Contains(text, k.Name) && strings.Contains(text, k.Group) })
+}
 
 func (s kindSet) find(group, name string) *cluster.Kind {
 	if i := slices.IndexFunc(s.kinds, func(k *cluster.Kind) bool { return k.Name == name && k.Group == group }); i >= 0 {

@@ -267,7 +267,7 @@ func (b *build) readLoose(dir string, names []string) (found []resource) {
 			continue
 		}
 		for _, d := range f.documents {
-			if b.kinds.mention.MatchString(d.text) {
+			if b.kinds.mentionedIn(d.text) {
 				resources, _ := d.resources()
 				found = append(found, resources...)
 			}
