@@ -178,7 +178,9 @@ func (a Audience) hold(r gate.Ruling) string {
 	if r.Hold.Unexplained {
 		return failed + ". Neither the log nor the cluster showed why, so only " + overrideCommand + " lifts the hold." + spent
 	}
-	conditions := firstOf(unmet(r.Hold), 3, func(c gate.Condition) string { return a.Markdown(sentence(c.Wanted + ": " + c.State)) })
+	conditions := firstOf(unmet(r.Hold), 3, func(c gate.Condition) string {
+		return a.Markdown(sentence(c.Wanted) + " For now, " + c.State + ".")
+	})
 	return Blocks(failed+". The hold lifts when:", Bullets(conditions), "To go ahead anyway, comment "+overrideCommand+"."+spent)
 }
 

@@ -84,7 +84,7 @@ func (f FailedDrain) recovered(job string) Condition {
 func (f FailedDrain) gone(b Blocker, now Now) Condition {
 	c := Condition{Wanted: "the blocker is gone"}
 	if len(b.Pods) > 0 {
-		c.Wanted = policy.Names(b.Pods) + " can be evicted"
+		c.Wanted = policy.Names(b.Pods) + " can leave the node"
 	} else if b.Finding.Object != "" {
 		c.Wanted = policy.Name(b.Finding.Object) + " no longer blocks the drain"
 	}
@@ -101,6 +101,9 @@ func (f FailedDrain) gone(b Blocker, now Now) Condition {
 		change = "storage was rebuilding, and the upgrade now waits longer for it"
 	case longer:
 		c.State = "the timeout is longer, but the drain was making no progress, so more time would not have helped"
+		return c
+	case f.Progressing:
+		c.State = "the drain was still making progress when it ran out of time, so it needs a longer timeout"
 		return c
 	case len(b.budgets()) > 0:
 		c.State = policy.Say("PodDisruptionBudget %s and its workload still have the settings that blocked the drain", policy.Names(b.budgets()))

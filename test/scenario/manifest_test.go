@@ -118,7 +118,7 @@ var markup = regexp.MustCompile(`(?s)<details>.*|<!--.*?-->|</?\w+>`)
 func wantShort(t *testing.T, comment string) {
 	t.Helper()
 	above := markup.ReplaceAllString(comment, "")
-	if words := len(regexp.MustCompile(`\S*\w\S*`).FindAllString(above, -1)); words > 115 {
+	if words := len(regexp.MustCompile(`\S*\w\S*`).FindAllString(above, -1)); words > 120 {
 		t.Errorf("%d words:\n%s", words, above)
 	}
 }

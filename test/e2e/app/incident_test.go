@@ -5,14 +5,21 @@ package app_test
 import (
 	"bufio"
 	"fmt"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/gh"
+	"github.com/draingate/draingate/policy/readiness"
 	"github.com/draingate/draingate/test/fakegithub"
+	"github.com/draingate/draingate/test/largecluster"
 	"github.com/draingate/draingate/test/scenario"
+	"github.com/draingate/draingate/test/testcluster"
 )
 
 // deploy is a job that runs real kubectl commands, and logs them as the runner does.
@@ -68,7 +75,50 @@ func (d *deploy) finish(conclusion gh.Conclusion) {
 	d.run.Job(scenario.DeployJob).Finish(conclusion, d.log.String())
 }
 
-func TestTheIncident(t *testing.T) {
+// incidentCluster is a real API server that holds the motivating cluster's objects.
+func incidentCluster(t *testing.T) shop {
+	dump, err := os.ReadFile("../../../policy/readiness/testdata/operators/incident.json")
+	must(t, err)
+	var list unstructured.UnstructuredList
+	must(t, list.UnmarshalJSON(dump))
+	var objects []*unstructured.Unstructured
+	for _, object := range list.Items {
+		// The API server makes its own namespaces and priority classes.
+		if name := object.GetName(); object.GetNamespace() != "" || name != "default" && !builtIn.MatchString(name) {
+			objects = append(objects, &object)
+		}
+	}
+	s := shop{Cluster: testcluster.NewWith(t, testcluster.Options{APIOnly: true})}
+	must(t, largecluster.LoadObjects(t.Context(), s.Cluster, objects))
+	s.reader, err = s.Reader(t.Context(), "draingate", readiness.Kinds())
+	must(t, err)
+	return s
+}
+
+var builtIn = regexp.MustCompile(`^(kube|system)-`)
+
+func TestTheIncidentsBumpFailsBeforeItIsQueuedAndPassesWithTheAdvisedTimeout(t *testing.T) {
+	s := newStage(t, incidentCluster(t))
+	s.repo.EnableQueue(2 * time.Hour)
+	b := s.serve()
+	bump := s.bump()
+	s.wantCheck(bump, "failure", "Blocked", "rebuild-outpaced")
+	s.wantComment(bump, "Longhorn", "+      storageHealthTimeout: 40m")
+	s.repo.Report(bump.Head(), scenario.DeployJob, gh.Skipped)
+	if bump.Enqueue() == nil {
+		t.Fatal("the blocked bump was queued")
+	}
+
+	b.idle()
+	if len(bump.Suggestions()) != 1 {
+		t.Fatalf("suggestions: %+v", bump.Suggestions())
+	}
+	bump.Apply(bump.Suggestions()[0])
+	s.wantCheck(bump, "success", "Ready")
+	s.wantCheck(s.enqueue(bump), "success", "Ready")
+}
+
+func TestAFailedDrainIsExplainedHeldAndTriedAgain(t *testing.T) {
 	s := newStage(t, newShop(t))
 	s.repo.Push("Name the recovery job", files{config.PolicyPath: "deploy: {recoveryJob: " + scenario.RecoveryJob + "}\n"})
 	s.serve()
