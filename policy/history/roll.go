@@ -74,9 +74,11 @@ type Turn struct {
 	// EventsUnread says why they lack the Events, if they do.
 	EventsUnread string `json:"eventsUnread,omitempty"`
 
-	// Stops has how long each workload's slowest pod took to stop, or had taken when the drain ended.
+	// Stops has how long each workload's slowest pod took to stop.
 	// Only workloads with more than the default grace period are timed.
 	Stops map[string]policy.Seconds `json:"stops,omitempty"`
+	// StillStopping has the grace periods of the workloads whose pods had spent most of the drain stopping when it was last seen.
+	StillStopping map[string]policy.Seconds `json:"stillStopping,omitempty"`
 	// Recoveries has how long "Ceph" or "Elasticsearch" kept its budget closed once the node was Ready again.
 	Recoveries map[string]policy.Seconds `json:"recoveries,omitempty"`
 }

@@ -25,6 +25,11 @@ func Experience(attempts []history.Attempt, rolls []history.Roll) policy.Experie
 			for workload, took := range turn.Stops {
 				stops[workload] = max(stops[workload], took.Duration())
 			}
+			for workload, grace := range turn.StillStopping {
+				if turn.Over() || roll.Result != history.RollRunning { // cut off, so nothing shows that it needs less
+					stops[workload] = max(stops[workload], grace.Duration())
+				}
+			}
 			for system, took := range turn.Recoveries {
 				e.Recovery = with(e.Recovery, system, max(e.Recovery[system], took.Duration()))
 			}

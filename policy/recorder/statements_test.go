@@ -122,7 +122,7 @@ func TestStopsAndRecoveriesAreMeasured(t *testing.T) {
 	r.cordon("w2", true).after(minute)
 	terminate("pg-w2")
 	r.after(5*minute).cordon("w2", false).after(5*minute + time.Second)
-	if got := Experience(nil, []history.Roll{r.tape.Roll}).Stops["db/pg"]; got != 10*minute+time.Second {
+	if got := Experience(nil, []history.Roll{r.tape.Roll}).Stops["db/pg"]; got != 30*minute {
 		t.Errorf("a stop that was cut off counts as %v", got)
 	}
 }

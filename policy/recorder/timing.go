@@ -18,7 +18,8 @@ import (
 // Stop is a pod whose shutdown is timed.
 type Stop struct {
 	// Workload is named as the simulation names it.
-	Workload string `json:"workload"`
+	Workload string         `json:"workload"`
+	Grace    policy.Seconds `json:"grace"`
 	// Evicted is zero until the pod is terminating.
 	Evicted time.Time `json:"evicted,omitzero"`
 }
@@ -33,7 +34,8 @@ func stopOf(pod *cluster.Pod, replicaSets map[string]*cluster.Workload) (stop St
 	if owner.Is(cluster.ReplicaSets.Kind) && set != nil && set.Controller().Is(cluster.Deployments.Kind) {
 		owner = set.Controller()
 	}
-	if stop.Workload = pod.Sibling(cmp.Or(owner.Name, pod.Name)); pod.Terminating() {
+	stop = Stop{Workload: pod.Sibling(cmp.Or(owner.Name, pod.Name)), Grace: policy.SecondsOf(pod.Spec.Grace())}
+	if pod.Terminating() {
 		stop.Evicted = pod.DeletionAsked()
 	}
 	return stop
@@ -43,28 +45,24 @@ func stopOf(pod *cluster.Pod, replicaSets map[string]*cluster.Workload) (stop St
 func timed(pods []Pod, before map[string]Stop) (stops map[string]Stop) {
 	for _, pod := range pods {
 		if pod.Stop.Workload != "" {
-			stops = with(stops, pod.ID, Stop{pod.Stop.Workload, cmp.Or(before[pod.ID].Evicted, pod.Stop.Evicted)})
+			stops = with(stops, pod.ID, Stop{pod.Stop.Workload, pod.Stop.Grace, cmp.Or(before[pod.ID].Evicted, pod.Stop.Evicted)})
 		}
 	}
 	return stops
 }
 
-// timeStops notes how long the pods that have gone took, and those that are terminating have taken so far.
-func (f *follow) timeStops(turn *history.Turn, remaining []Pod, cordoned bool, now time.Time) {
+// timeStops notes how long the pods that have gone took, and which have spent most of the drain stopping.
+func (f *follow) timeStops(turn *history.Turn, remaining []Pod, now time.Time) {
 	left := timed(remaining, f.Timed)
+	turn.StillStopping = nil
 	for id, was := range f.Timed {
 		is, stays := left[id]
 		took := now.Sub(cmp.Or(was.Evicted, is.Evicted, now)) // one that was never seen terminating went between two views
 		switch {
-		case turn.DrainUnwatched, stays && is.Evicted.IsZero():
-			continue
-		case stays && cordoned:
-			took = took.Truncate(time.Minute) // or every view would change the record
-		default:
-			took = max(took, time.Second)
-		}
-		if seconds := policy.SecondsOf(took); seconds > turn.Stops[was.Workload] {
-			turn.Stops = with(turn.Stops, was.Workload, seconds)
+		case stays && took >= max(time.Minute, now.Sub(turn.Cordoned)/2):
+			turn.StillStopping = with(turn.StillStopping, is.Workload, max(turn.StillStopping[is.Workload], is.Grace))
+		case !stays && !turn.DrainUnwatched:
+			turn.Stops = with(turn.Stops, was.Workload, max(turn.Stops[was.Workload], policy.SecondsOf(took), 1))
 		}
 	}
 	f.Timed = left

@@ -56,7 +56,7 @@ func (f *follow) followDrain(turn *history.Turn, node Node, now View, c Context)
 		turn.Progressed = now.At
 	}
 	f.Leaving = nil
-	f.timeStops(turn, remaining, node.Cordoned, now.At)
+	f.timeStops(turn, remaining, now.At)
 	var stayed []history.Stayer
 	for _, pod := range remaining {
 		f.Leaving, stayed = append(f.Leaving, pod.ID), append(stayed, pod.Stayer)
