@@ -78,6 +78,9 @@ func subject(f policy.Finding) policy.Text {
 	if strings.Contains(said, strings.ToLower(f.Kind)) || !strings.Contains(said, strings.ToLower(string(policy.Name(f.Object)))) {
 		return ""
 	}
+	if f.Kind == "Cluster" { // alone, it would read as the Kubernetes cluster
+		return "CloudNativePG Cluster " + policy.Name(f.Object)
+	}
 	return policy.Quote(f.Kind) + " " + policy.Name(f.Object)
 }
 
