@@ -67,7 +67,9 @@ func (o *Observer) judgeNow(ctx context.Context, r Repo, s *Seen, c commit) erro
 
 // offer searches for a fix that the simulation proves. The verdict does not wait for one that cannot be had.
 func (c commit) offer(ctx context.Context, r Repo, s *Seen, q monitor.Question) (proved *policy.Fix) {
-	request := manifest.Request{Reader: c.reader(r), Head: c.head, Diff: q.Diff, Roll: q.Roll, Inputs: s.Answer.Inputs, Assessment: s.Answer.Assessment}
+	request := manifest.Request{
+		Reader: c.reader(r), Head: c.head, Diff: q.Diff, Roll: q.Roll, Inputs: s.Answer.Inputs, Assessment: s.Answer.Assessment,
+	}
 	err := monitor.Contain(func() (err error) {
 		proved, err = manifest.Offer(ctx, request)
 		return err

@@ -116,7 +116,9 @@ func (f FailedDrain) held(pod string) bool {
 
 // worst keeps the findings that could hold a drain, and of those only the gravest.
 func worst(findings []policy.Finding) []policy.Finding {
-	findings = slices.DeleteFunc(slices.Clone(findings), func(f policy.Finding) bool { return !f.Severity.Stalls() && f.Severity != policy.Risky })
+	findings = slices.DeleteFunc(slices.Clone(findings), func(f policy.Finding) bool {
+		return !f.Severity.Stalls() && f.Severity != policy.Risky
+	})
 	gravest := policy.Worst(findings)
 	return slices.DeleteFunc(findings, func(f policy.Finding) bool { return f.Severity != gravest })
 }

@@ -45,7 +45,8 @@ type NodeSummary struct {
 // SummarizeNodes reads the nodes. It is the zero NodeSummary when they cannot be read.
 func SummarizeNodes(s *cluster.Snapshot) NodeSummary {
 	var p NodeSummary
-	for _, node := range slices.SortedFunc(slices.Values(cluster.Nodes.In(s)), func(a, b *cluster.Node) int { return strings.Compare(a.Name, b.Name) }) {
+	byName := func(a, b *cluster.Node) int { return strings.Compare(a.Name, b.Name) }
+	for _, node := range slices.SortedFunc(slices.Values(cluster.Nodes.In(s)), byName) {
 		if p.Versions == nil {
 			p.Versions = map[string][]string{}
 		}
