@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -54,6 +53,14 @@ func (s *podSelector) narrow(p *Pod, keys []string, op selection.Operator) {
 	}
 }
 
+// namespace is the one that holds all its pods, which may be everywhere.
+func (s podSelector) namespace() string {
+	if s.byLabels == nil && len(s.namespaces) == 1 {
+		return s.namespaces[0]
+	}
+	return everywhere
+}
+
 func (w *World) selects(s podSelector, p *Pod) bool {
 	return matches(s, p.Pod.Labels) &&
 		(slices.Contains(s.namespaces, p.Namespace) || s.byLabels != nil && matches(s.byLabels, w.scheduler.namespaceLabels(p.Namespace)))
@@ -61,10 +68,7 @@ func (w *World) selects(s podSelector, p *Pod) bool {
 
 // selected returns the pods that every one of the selectors selects, but for those that will never run again.
 func (w *World) selected(selectors ...podSelector) []*Pod {
-	first, namespace := selectors[0], everywhere
-	if first.byLabels == nil && len(first.namespaces) == 1 {
-		namespace = first.namespaces[0]
-	}
+	first, namespace := selectors[0], selectors[0].namespace()
 	return slices.DeleteFunc(w.index.find(namespace, first), func(p *Pod) bool {
 		return p.ended() || (namespace == everywhere || len(selectors) > 1) &&
 			slices.ContainsFunc(selectors, func(s podSelector) bool { return !w.selects(s, p) })
@@ -91,7 +95,7 @@ type antiAffinity struct{ selected, holders *counter }
 
 func (w *World) addAntiAffinity(p *Pod, s *shape, t corev1.PodAffinityTerm) {
 	selector, topology := w.selectorOf(p, t), w.topology(t.TopologyKey)
-	if topology.perNode && isBroad(selector) {
+	if topology.perNode && w.isBroad(selector) {
 		s.broadAntiAffinity = append(s.broadAntiAffinity, memo(w.scheduler.broadTerms, selector.key, func() *podSelector { return &selector }))
 		return
 	}
@@ -131,82 +135,4 @@ func (w *World) addAffinity(p *Pod, s *shape, affinity *corev1.Affinity) {
 	if a := affinity.PodAntiAffinity; a != nil {
 		prefer(a.PreferredDuringSchedulingIgnoredDuringExecution, -1)
 	}
-}
-
-// isBroad reports whether a selector names no label's value, as "every tenant but mine" does. Hundreds
-// of those may each select nearly every pod, so they are checked against a node's pods instead of counted.
-func isBroad(s podSelector) bool {
-	requirements, selectable := s.Requirements()
-	return selectable && !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
-		return r.Operator() == selection.Equals || r.Operator() == selection.In
-	})
-}
-
-// tenant is the pods that broad anti-affinity terms cannot tell apart.
-type tenant struct {
-	example   *Pod
-	terms     []*podSelector
-	conflicts map[*tenant]bool
-	// taken are nodes known to run a tenant that conflicts.
-	taken refusals
-}
-
-func (w *World) assignTenants() {
-	var keys []string
-	byNamespace := false
-	for _, t := range w.scheduler.broadTerms {
-		requirements, _ := t.Requirements()
-		for _, r := range requirements {
-			keys = append(keys, r.Key())
-		}
-		byNamespace = byNamespace || t.byLabels == nil || !t.byLabels.Empty()
-	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys)
-
-	tenants, terms := map[[2]string]*tenant{}, map[*shape]string{}
-	tenantOf := func(p *Pod, s *shape) *tenant {
-		var seen strings.Builder
-		if byNamespace {
-			seen.WriteString(p.Namespace)
-		}
-		for _, key := range keys {
-			if value, ok := p.Labels[key]; ok {
-				seen.WriteString(" " + key + "=" + value)
-			}
-		}
-		held := memo(terms, s, func() (held string) {
-			for _, t := range s.broadAntiAffinity {
-				held += fmt.Sprintln(t.key)
-			}
-			return held
-		})
-		return memo(tenants, [2]string{seen.String(), held}, func() *tenant {
-			return &tenant{example: p, terms: s.broadAntiAffinity, conflicts: map[*tenant]bool{}}
-		})
-	}
-	for _, p := range w.Pods {
-		p.tenant = tenantOf(p, p.shape)
-		if p.nextTenant = p.tenant; p.next != p.shape {
-			p.nextTenant = tenantOf(p, p.next)
-		}
-	}
-}
-
-// hostsRival reports whether the node runs a pod that the tenant's may not be beside.
-func (w *World) hostsRival(n *Node, t *tenant) bool {
-	repels := func(holder, other *tenant) bool {
-		return slices.ContainsFunc(holder.terms, func(s *podSelector) bool { return w.selects(*s, other.example) })
-	}
-	var cleared *tenant
-	for _, p := range n.Pods {
-		if p.tenant == cleared || !p.Running() {
-			continue
-		}
-		if memo(t.conflicts, p.tenant, func() bool { return repels(t, p.tenant) || repels(p.tenant, t) }) {
-			return true
-		}
-		cleared = p.tenant
-	}
-	return false
 }

@@ -178,6 +178,7 @@ func (p *Pod) count(sign int) {
 		}
 	}
 	if p.Running() {
+		p.On.rooms = p.On.rooms[:0]
 		p.occupy(sign)
 	}
 }

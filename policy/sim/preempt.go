@@ -85,10 +85,17 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 	if failure, _ := filter(); !failure.curable() {
 		return option, false
 	}
+	if !holds(n.roomAbove(p.shape.priority), p.shape.requests) {
+		p.shape.full.despitePreemption(p.shape.priority).nodes.add(n)
+		return option, false
+	}
 	// A trial is no move: only the sums that the pod's filters read follow it.
-	occupy, s := (*Pod).occupy, p.shape
-	if len(s.requiredAntiAffinity)+len(p.repelledBy)+len(s.requiredAffinity)+len(s.requiredSpread) == 0 {
-		occupy = func(other *Pod, sign int) { n.hold(other.shape, int64(sign)) }
+	occupy := func(other *Pod, sign int) {
+		if p.counts(other) {
+			other.occupy(sign)
+		} else {
+			n.hold(other.shape, int64(sign))
+		}
 	}
 	lift := func(other *Pod) { occupy(other, -1); other.state = gone }
 	lower := func(other *Pod) { other.state = bound; occupy(other, +1) }
@@ -129,6 +136,15 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 		lower(victim)
 	}
 	return option, true
+}
+
+// counts reports whether the other pod is in any count that this one's filters read.
+func (p *Pod) counts(other *Pod) bool {
+	s, in := p.shape, func(c *counter) bool { return slices.Contains(other.counters, c) }
+	holdsTerm := func(t antiAffinity) bool { return slices.Contains(p.repelledBy, t.holders) }
+	return slices.ContainsFunc(s.requiredAntiAffinity, func(t antiAffinity) bool { return in(t.selected) }) ||
+		slices.ContainsFunc(s.requiredSpread, func(sp *spread) bool { return in(sp.counter) }) ||
+		slices.ContainsFunc(s.requiredAffinity, in) || slices.ContainsFunc(other.shape.requiredAntiAffinity, holdsTerm)
 }
 
 // protectedFirst sorts pods by priority, but starts with those whose loss would break a budget, and returns their number.

@@ -224,7 +224,7 @@ func (w *World) offer(n *Node, b *bench) (taken bool) {
 	if len(b.seats) == 0 || n.Deleted || !n.ready || n.Cordoned && !b.toleratesCordon {
 		return false
 	}
-	room := n.roomAbove(b.preempts, nil)
+	room := n.roomAbove(b.preempts)
 	for i := len(b.seats) - 1; i >= 0; i = min(i, len(b.seats)) - 1 { // a victim's Job may fail, and take its other pods away
 		if !covers(room, b.least) {
 			return taken
@@ -241,7 +241,7 @@ func (w *World) offer(n *Node, b *bench) (taken bool) {
 			p.refusedFromAfar = p.refusedFromAfar || fromAfar(failure, known)
 			w.watch(p)
 		} else if w.attempt(p) {
-			taken, room = true, n.roomAbove(b.preempts, room)
+			taken, room = true, n.roomAbove(b.preempts)
 		}
 	}
 	// Every seat has been looked at, so it costs no more to bring the bound up to date.
@@ -255,22 +255,31 @@ func (w *World) offer(n *Node, b *bench) (taken bool) {
 }
 
 // roomAbove is what the node would have left of each resource if the pods below a priority were gone.
-func (n *Node) roomAbove(priority int32, buffer []int64) []int64 {
-	room := append(buffer[:0], n.capacity...)
-	for resource, requested := range n.requested {
-		room[resource] -= requested
+func (n *Node) roomAbove(priority int32) []int64 {
+	for _, known := range n.rooms {
+		if known.priority == priority {
+			return known.left
+		}
 	}
-	if priority == preemptsNothing {
-		return room
+	left := slices.Clone(n.capacity)
+	for resource, requested := range n.requested {
+		left[resource] -= requested
 	}
 	for _, p := range n.Pods {
 		if p.makesWayFor(priority) {
 			for _, request := range p.shape.requests {
-				room[request.resource] += request.value
+				left[request.resource] += request.value
 			}
 		}
 	}
-	return room
+	n.rooms = append(n.rooms, room{priority, left})
+	return left
+}
+
+// room is an answer of roomAbove, which holds until one of the node's pods changes.
+type room struct {
+	priority int32
+	left     []int64
 }
 
 func holds(room []int64, requests []amount) bool {

@@ -46,7 +46,8 @@ func (x *podIndex) labelled(namespace, key, value string) []*Pod {
 	})[value]
 }
 
-func (x *podIndex) find(namespace string, selector labels.Selector) []*Pod {
+// candidates is the shortest list known to hold every pod that the selector matches. It must not be changed.
+func (x *podIndex) candidates(namespace string, selector labels.Selector) []*Pod {
 	requirements, selectable := selector.Requirements()
 	if !selectable {
 		return nil
@@ -59,8 +60,11 @@ func (x *podIndex) find(namespace string, selector labels.Selector) []*Pod {
 			}
 		}
 	}
-	var found []*Pod
-	for _, p := range candidates {
+	return candidates
+}
+
+func (x *podIndex) find(namespace string, selector labels.Selector) (found []*Pod) {
+	for _, p := range x.candidates(namespace, selector) {
 		if matches(selector, p.Pod.Labels) {
 			found = append(found, p)
 		}

@@ -97,6 +97,7 @@ func (q *quota) refuses(p *Pod, i int) *Cause {
 		cause.Text = policy.Say("ResourceQuota %s refuses %s, which sets no %s", policy.Name(q.Ref()), p.replacement(), name)
 		cause.Remedy = policy.Say("Set %s on every container of %s, or give the namespace a LimitRange with a default.", name, p.owner.name())
 	}
+	cause.Edits = q.edits()
 	cause.Kind, cause.Object, cause.Fingerprint = cluster.Quotas.Name, q.Ref(), policy.Digest(q.names[i], hard.String())
 	return cause
 }

@@ -80,6 +80,7 @@ type Node struct {
 	ready     bool
 	capacity  []int64
 	requested []int64
+	rooms     []room
 	// load is CPU and memory as scoring counts them, with defaults for pods that ask for none.
 	load [2]int64
 	// finished are not among its Pods, so that their number changes nothing.
