@@ -31,11 +31,14 @@ type document struct {
 	parsed weak.Pointer[yaml.Node]
 }
 
-var separator = regexp.MustCompile(`(?m)^---(?:\s|$)`)
+var (
+	separator = regexp.MustCompile(`(?m)^---(?:\s|$)`)
+	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+)
 
 func newFile(path string, data []byte) *file {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // replaces what it cannot decode
-	f := &file{path: path, text: string(text)}
+	f := &file{path: path, text: lineEnds.Replace(string(text))}
 	start, offset := 0, 0
 	for _, at := range append(separator.FindAllStringIndex(f.text, -1), []int{len(f.text)}) {
 		d := &document{path: path, text: f.text[start:at[0]], index: len(f.documents), offset: offset}
@@ -58,6 +61,9 @@ func (d *document) parse() (*yaml.Node, error) {
 	}
 	if len(roots) == 0 {
 		return nil, err
+	}
+	if len(roots) > 1 {
+		return nil, fmt.Errorf("%s: line %d: a second document must start with `---` on a line of its own", d.path, d.offset+roots[1].Line)
 	}
 	shift(roots[0], d.offset)
 	d.parsed = weak.Make(roots[0])

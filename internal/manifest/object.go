@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -109,8 +111,13 @@ var errTemplate = errors.New("it holds a `${…}` that is filled in later")
 
 func (r resource) decode(kind *cluster.Kind) (cluster.Object, error) {
 	object, err := k8s.DecodeManifest(kind, r.raw)
-	if err == nil && bytes.Contains(cluster.JSON(object), []byte("${")) {
+	switch meta := r.Metadata; {
+	case err != nil:
+		return nil, err
+	case bytes.Contains(cluster.JSON(object), []byte("${")):
 		return nil, errTemplate
+	case validation.IsDNS1123Subdomain(meta.Name) != nil, meta.Namespace != "" && validation.IsDNS1123Label(meta.Namespace) != nil:
+		return nil, errors.New("the API server would refuse its name or namespace, which must be in lower case letters, digits and hyphens")
 	}
-	return object, err
+	return object, nil
 }
