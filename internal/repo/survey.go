@@ -13,8 +13,6 @@ import (
 type Reader struct {
 	Source Source
 	Policy config.Policy
-	// Exhaustive has no effect.
-	Exhaustive bool
 }
 
 // Survey is what one revision says about rolling its clusters.
