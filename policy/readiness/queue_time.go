@@ -52,7 +52,7 @@ func (r *roll) roomForRoll(timeout policy.Timeout) policy.Edit {
 	enough := enoughFor(expected.Total(), step, step)
 	// A stuck drain is no reason to ask for more than GitHub allows.
 	enough = max(enough, min(policy.RoundUp(r.stuckRoll()+step, step), longestOuterLimit))
-	return policy.Set(timeout, enough, policy.Say("The upgrade should take %s, and a stuck drain must fail before this does.", policy.Span(expected.Total())))
+	return policy.Set(timeout, enough, policy.Say("The upgrade should take %s, and a stuck drain must fail before this does.", minutes(expected.Total())))
 }
 
 func rollOutlivesQueue(r *roll) []policy.Finding {
@@ -71,14 +71,18 @@ func rollOutlivesQueue(r *roll) []policy.Finding {
 	limit := policy.Say("the %s is %s", shortest.Timeout, policy.Span(shortest.Value))
 	switch {
 	case f.Graded().Severity > policy.Note:
-		f.Message = policy.Say("The upgrade should take %s (%s), and %s. It would be cut off unfinished.", policy.Span(expected.Total()), r.paceOrigin(), limit)
+		outcome := "That leaves little room."
+		if f.Over() {
+			outcome = "It would be cut off unfinished."
+		}
+		f.Message = policy.Say("The upgrade should take %s (%s), and %s. %s", minutes(expected.Total()), r.paceOrigin(), limit, outcome)
 	case neverFails:
 		f.Severity, f.Message = policy.Note, policy.Say("A stuck drain never fails, so it would use up the time, and %s.", limit)
 		f.Remedy = "Give the drain a timeout."
 		return []policy.Finding{f}
 	case stuck >= shortest.Value:
 		f.Severity, f.Basis, f.Expected = policy.Note, policy.Assumed, policy.SecondsOf(stuck)
-		f.Message = policy.Say("If the last node's drain stuck, it would fail %s into the upgrade, and %s.", policy.Span(stuck), limit)
+		f.Message = policy.Say("If the last node's drain stuck, it would fail %s into the upgrade, and %s.", minutes(stuck), limit)
 	default:
 		return nil
 	}
@@ -89,6 +93,9 @@ func rollOutlivesQueue(r *roll) []policy.Finding {
 	}
 	return []policy.Finding{f}
 }
+
+// minutes writes the length of a roll, which is never known to the second.
+func minutes(d time.Duration) string { return policy.Span(max(time.Minute, d.Round(time.Minute))) }
 
 func (r *roll) paceOrigin() policy.Text {
 	basis := policy.Assumed
@@ -104,7 +111,7 @@ func (r *roll) chain(advice map[policy.Timeout]policy.Edit) (chain []policy.Limi
 		return nil
 	}
 	add := func(link policy.Link, d time.Duration, origin policy.Text, timeout policy.Timeout) {
-		limit := policy.Limit{Link: link, Seconds: int64(d.Seconds()), Origin: origin}
+		limit := policy.Limit{Link: link, Seconds: int64(policy.SecondsOf(d)), Origin: origin}
 		if edit, advised := advice[timeout]; advised {
 			limit.Mend = "Set " + r.setting(edit) + "."
 		}
