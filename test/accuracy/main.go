@@ -77,6 +77,7 @@ func run() error {
 	err := workers.Wait()
 	printTable(os.Stdout, trials)
 	printCalibration(os.Stdout, trials)
+	printFixes(os.Stdout, trials)
 	return errors.Join(err, judge(trials))
 }
 

@@ -55,7 +55,7 @@ func printCalibration(w io.Writer, trials []trial) {
 func judge(trials []trial) error {
 	var faults []error
 	for _, t := range trials {
-		if t.wrong() {
+		if t.wrong() || t.Fix.fault() != "" {
 			faults = append(faults, errors.New(t.String()))
 		}
 	}
@@ -78,4 +78,12 @@ func count(trials []trial, matches func(trial) bool) (n int) {
 		}
 	}
 	return n
+}
+
+func printFixes(w io.Writer, trials []trial) {
+	fmt.Fprintf(w, "\nOf %d blocked clusters, %d got a proved fix. With it %d really drained, and in %d a budget kept fewer pods.\n",
+		count(trials, func(t trial) bool { return t.Verdict == policy.Blocked }),
+		count(trials, func(t trial) bool { return t.Fix != nil }),
+		count(trials, func(t trial) bool { return t.Fix != nil && !t.Fix.Truth.stuck() }),
+		count(trials, func(t trial) bool { return t.Fix != nil && len(t.Fix.Weakened) > 0 }))
 }

@@ -27,6 +27,8 @@ type trial struct {
 	StallsOn string         `json:"stallsOn,omitempty"`
 	// Odds is the share of rolls that draingate expects to stall.
 	Odds float64 `json:"odds"`
+	// Fix is set for a blocked cluster that got a proved one.
+	Fix *mending `json:"fix,omitempty"`
 
 	snapshot []byte
 }
@@ -48,7 +50,11 @@ func try(ctx context.Context, c *testcluster.Cluster, seed uint64) (t trial, err
 	}
 	for {
 		rolled, err := s.roll(ctx, c)
-		if t.Rolls = append(t.Rolls, rolled); err != nil || !t.needsAnotherRoll(*rolls) {
+		if t.Rolls = append(t.Rolls, rolled); err != nil {
+			return t, err
+		}
+		if !t.needsAnotherRoll(*rolls) {
+			t.Fix, err = s.mend(ctx, c, t.snapshot)
 			return t, err
 		}
 		if err := c.Restore(ctx); err != nil {
@@ -123,7 +129,7 @@ func (t trial) namesNode() bool {
 
 // exact is a verdict that left no doubt, and that the first roll bore out.
 func (t trial) exact() bool {
-	return len(t.Rolls) == 1 && !t.wrong() && t.Verdict != policy.Risky && t.StallsOn == t.Rolls[0].Node
+	return len(t.Rolls) == 1 && !t.wrong() && t.Verdict != policy.Risky && t.StallsOn == t.Rolls[0].Node && t.Fix.fault() == ""
 }
 
 func (t trial) String() string {
@@ -134,7 +140,10 @@ func (t trial) String() string {
 	if t.Odds > 0 && t.Odds < 1 {
 		line += fmt.Sprintf(" at %.0f%%", 100*t.Odds)
 	}
-	if t.wrong() {
+	if t.Fix != nil {
+		line += "; " + t.Fix.String()
+	}
+	if t.wrong() || t.Fix.fault() != "" {
 		line += "  WRONG"
 	}
 	return line
