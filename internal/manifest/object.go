@@ -81,10 +81,15 @@ func (d *document) resources() ([]resource, error) {
 	return found, nil
 }
 
+var kindName = regexp.MustCompile(`^[A-Z][A-Za-z0-9-]*$`)
+
 func decodeResources(raw []byte, origin policy.Source) (found []resource, err error) {
 	r := resource{raw: raw, origin: origin}
 	if json.Unmarshal(raw, &r) != nil || r.APIVersion == "" || r.Kind == "" {
 		return nil, errors.New("this is no Kubernetes object: it needs an apiVersion, a kind and a metadata.name, each a string")
+	}
+	if !kindName.MatchString(r.Kind) {
+		return nil, fmt.Errorf("%.40q is no kind: those are written as in Deployment", r.Kind)
 	}
 	if !strings.HasSuffix(r.Kind, "List") || r.Metadata.Name != "" {
 		return []resource{r}, nil
