@@ -84,7 +84,7 @@ func (w *World) refusal(p *Pod) *Cause {
 
 // objection is asked often and explained seldom, so it returns a way to explain, or nil.
 func (w *World) objection(p *Pod) func() *Cause {
-	if p.Uncreated != nil {
+	if p.refusedBy = nil; p.Uncreated != nil {
 		if cause := p.Uncreated(); cause != nil {
 			return func() *Cause { return cause }
 		}
@@ -95,6 +95,7 @@ func (w *World) objection(p *Pod) func() *Cause {
 	}
 	for _, q := range p.quotas {
 		if resource := q.refused(p); resource >= 0 {
+			p.refusedBy, p.refusedAt = q, q.changes
 			return func() *Cause { return q.refuses(p, resource) }
 		}
 	}

@@ -73,7 +73,10 @@ type Pod struct {
 // queueing is where a pod with no node stands with the scheduler.
 type queueing struct {
 	// barred is set when the real scheduler refuses it for a reason that this one does not know.
-	barred                                        bool
+	barred bool
+	// refusedBy is the quota that last refused it, after so many changes. Until the next, it would again.
+	refusedBy                                     *quota
+	refusedAt                                     int
 	queued, backingOff, watching, refusedFromAfar bool
 	bench                                         *bench
 	seat                                          int

@@ -69,10 +69,13 @@ func (w *World) wake(watchers *[]*Pod) {
 
 // retryRecurring puts the pods that no event wakes into the next pass.
 func (w *World) retryRecurring() {
-	for _, p := range w.scheduler.recurring {
-		w.enqueue(p)
-	}
-	w.scheduler.recurring = w.scheduler.recurring[:0]
+	w.scheduler.recurring = slices.DeleteFunc(w.scheduler.recurring, func(p *Pod) bool {
+		due := p.refusedBy == nil || p.refusedBy.changes != p.refusedAt
+		if due {
+			w.enqueue(p)
+		}
+		return due
+	})
 }
 
 // createAndSchedule gives one chance to every pod that may have one, and reports whether any took it.

@@ -24,6 +24,8 @@ type quota struct {
 	usage map[*shape][]int64
 	// defaulted are the resources that a LimitRange fills in.
 	defaulted map[corev1.ResourceName]bool
+	// changes counts those of its usage.
+	changes int
 }
 
 func (w *World) addQuotas() {
@@ -41,7 +43,7 @@ func (w *World) addQuotas() {
 	}
 	for _, object := range Sorted(cluster.Quotas.In(w.Snapshot)) {
 		names := slices.Sorted(maps.Keys(object.Spec.Hard))
-		q := &quota{object, nil, names, make([]int64, len(names)), map[*shape][]int64{}, defaulted[object.Namespace]}
+		q := &quota{object, nil, names, make([]int64, len(names)), map[*shape][]int64{}, defaulted[object.Namespace], 0}
 		for _, p := range w.index.in(q.Namespace) {
 			if q.covers(&p.Spec) && (!p.ended() || slices.Contains(names, "count/pods")) {
 				q.pods, p.quotas = append(q.pods, p), append(p.quotas, q)
@@ -105,6 +107,7 @@ func limited(name corev1.ResourceName, requests, limits corev1.ResourceList) res
 }
 
 func (q *quota) count(p *Pod, sign int) {
+	q.changes++
 	for i, amount := range q.usageOf(p.shape) {
 		if p.health != finished || q.names[i] == "count/pods" {
 			q.used[i] += int64(sign) * amount
