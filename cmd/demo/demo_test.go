@@ -32,8 +32,8 @@ func TestTheStory(t *testing.T) {
 		"Check on #1: failure. Blocked", "rebuild-outpaced", "the simulated upgrade finishes", "+      storageHealthTimeout: 40m",
 		"Check on #1: success. Ready", "Merged on attempt 1",
 		"Check on #2: success. Ready", "Check on #2: failure. Held", "+      drainTimeout: ", "waiting for shop/orders-3 to stop",
-		"Merged on attempt 2",
-		"Check on #3: success", "Evidence: ",
+		"Check on #2: success. Ready", "Merged on attempt 2",
+		"Check on #3: success", "Evidence: 3 of 4 met",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {

@@ -35,6 +35,7 @@ func repository() fakegithub.Files {
 
 // tell acts as people, Renovate and the deploy job do. All that it shows, it reads back from GitHub.
 func tell(w *scenario.World, screen screen) {
+	w.Repo.EnableQueue(5 * time.Hour) // room for every timeout that the story goes on to set
 	w.Start()
 	caughtInTime(w, screen)
 	failedOnce(w, screen)
