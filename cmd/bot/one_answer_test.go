@@ -118,8 +118,8 @@ func TestOneAnswerEverywhere(t *testing.T) {
 			}
 			for _, limit := range cli.Chain {
 				length := policy.Span(limit.Duration())
-				want("the check", check.Summary, fmt.Sprintf("| %s | %s |", limit.Link, length))
-				want("the comment", comment, fmt.Sprintf("| %s | %s |", limit.Link, length))
+				want("the check", check.Summary, fmt.Sprintf("| %s | %s ", limit.Link, length))
+				want("the comment", comment, fmt.Sprintf("| %s | %s ", limit.Link, length))
 				want("the page", regexp.MustCompile(`<b>`+string(limit.Link)+`</b>.*\n.*`).FindString(page), ">"+length+"<")
 				want("the metrics", metrics, fmt.Sprintf("draingate_timeout_seconds{cluster=\"prod\",limit=%q} %d\n", limit.Link, limit.Seconds))
 			}

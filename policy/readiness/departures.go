@@ -141,17 +141,21 @@ func (r *roll) timeWaves(d *departure) {
 		if i == 0 || cmp.Or(cmp.Compare(s.most(), d.slowest.most()), cmp.Compare(s.grace, d.slowest.grace)) > 0 {
 			d.slowest = s
 		}
+		most := s.most()
+		if p.Spec.NodeName != d.turn.Node.Name { // that it lands here and then uses its whole grace period is too long a shot
+			most = s.expected.Total()
+		}
 		var handOff policy.Estimate
 		if r.Experience.HandOff > 0 && len(p.Spec.Claims()) > 0 {
 			handOff.Measured = r.Experience.HandOff
 		}
 		d.expected = policy.Longer(d.expected, begins.Plus(s.expected).Plus(handOff))
-		d.ceiling = max(d.ceiling, beginsBy+s.most()+handOff.Total())
+		d.ceiling = max(d.ceiling, beginsBy+most+handOff.Total())
 
 		ready := startOf(p)
 		readyBy := ready.Total()
 		if p.KeepsIdentity {
-			ready, readyBy = ready.Plus(s.expected), readyBy+s.most()
+			ready, readyBy = ready.Plus(s.expected), readyBy+most
 		}
 		next, nextBy = policy.Longer(next, begins.Plus(ready)), max(nextBy, beginsBy+readyBy)
 	}

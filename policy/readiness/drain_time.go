@@ -90,14 +90,17 @@ func (r *roll) compare(d departure) (f policy.Finding, tight bool) {
 // slowDrainFinding words the worst of some slow drains, and advises a timeout that serves all that pass for risks.
 func slowDrainFinding(slow []slowDrain) policy.Finding {
 	first := slow[0]
-	f, longest := first.Finding, time.Duration(0)
+	f := first.Finding
+	var longest, enough time.Duration
 	var others []string
 	named := map[string]bool{f.Object: true}
 	for _, s := range slow {
 		if s.Severity == policy.Note && f.Severity > policy.Note {
 			break
 		}
-		if longest = max(longest, s.Expected.Duration(), s.ceiling); !named[s.Object] {
+		most := max(s.Expected.Duration(), s.ceiling).Round(time.Minute)
+		longest, enough = max(longest, most), max(enough, most+handOffRoom, enoughFor(s.expected.Total(), 0, time.Minute))
+		if !named[s.Object] {
 			named[s.Object], others = true, append(others, s.Object)
 		}
 		for _, p := range s.pods {
@@ -109,8 +112,8 @@ func slowDrainFinding(slow []slowDrain) policy.Finding {
 	if len(others) > 0 {
 		f.Message += policy.Say(" It is the same with %s.", policy.Names(others))
 	}
-	reason := policy.Say("Pods may take %s to leave a node, and the rest is room for the storage hand-off.", policy.Span(longest))
-	f.Edits = []policy.Edit{policy.Set(policy.DrainTimeout, enoughFor(longest, handOffRoom, time.Minute), reason)}
+	reason := policy.Say("Pods may take %s to leave a node, and the rest is room for the storage hand-off.", minutes(longest))
+	f.Edits = []policy.Edit{policy.Set(policy.DrainTimeout, enough, reason)}
 	if first.slowest.archiving {
 		f.Remedy, f.Edits = "Repair WAL archiving.", policy.Either(nil, f.Edits)
 	}

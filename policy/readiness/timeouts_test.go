@@ -138,8 +138,12 @@ func TestHowLongADrainTakes(t *testing.T) {
 		"a slow one":                          {measured(11 * time.Minute), "blocked " + slow + " w1", "measured"},
 		"waves that each wait for a sleep":    {three(cluster.StatefulSets.Kind, sleeps(210)), "blocked " + slow + " w1", "3 waves"},
 		"waves that may each use their grace": {three(cluster.StatefulSets.Kind, statefulSet), "risky " + slow, "3 waves"},
-		"a Deployment's pods stop together":   {three(cluster.ReplicaSets.Kind, sleeps(210)), "ready", ""},
-		"but wait for slow starts":            {three(cluster.ReplicaSets.Kind, "{containers: [{readinessProbe: {initialDelaySeconds: 320}}]}"), "blocked " + slow + " w1", "3 waves"},
+		"but not where only the roll brings them together": {func(s *site) {
+			s.workload(cluster.StatefulSets.Kind, "web", "w1 w2 w3", "{terminationGracePeriodSeconds: 400}")
+			s.budget("web", oneMayGo)
+		}, "ready", ""},
+		"a Deployment's pods stop together": {three(cluster.ReplicaSets.Kind, sleeps(210)), "ready", ""},
+		"but wait for slow starts":          {three(cluster.ReplicaSets.Kind, "{containers: [{readinessProbe: {initialDelaySeconds: 320}}]}"), "blocked " + slow + " w1", "3 waves"},
 		"assumptions alone never block": {func(s *site) {
 			three(cluster.StatefulSets.Kind, "{}")(s)
 			s.Plan.DrainTimeout = set(30 * time.Second)
