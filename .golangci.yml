@@ -39,6 +39,8 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      # Users' kustomizations still have the fields that Kustomize has deprecated.
+      - { linters: [staticcheck], path: ^internal/manifest/kustomize, text: SA1019 }
       - { linters: [forbidigo], path-except: ^policy/ }
 formatters:
   enable: [gofmt]

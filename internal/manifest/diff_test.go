@@ -68,9 +68,9 @@ func scaled(replicas int) string {
 	return fmt.Sprintf("apiVersion: apps/v1\nkind: Deployment\nmetadata:\n  name: web\nspec:\n  replicas: %d\n", replicas)
 }
 
-func flux(path, more string) string {
+func flux(more string) string {
 	return "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {name: web, namespace: flux-system}\n" +
-		"spec: {path: " + path + ", " + more + "}\n"
+		"spec: {path: ./web, " + more + "}\n"
 }
 
 // shop runs two pods of shop/web, of which a budget keeps one.
@@ -137,10 +137,10 @@ func TestAddsBlocker(t *testing.T) {
 
 		"no namespace anywhere": {base, lone, ""},
 		"Kustomize's namespace": {with(base, files{"overlays/prod/kustomization.yaml": overlay}), lone, "web/deploy.yaml:6"},
-		"Flux's namespace":      {with(base, files{"flux/web.yaml": flux("./web", "targetNamespace: shop")}), lone, "web/deploy.yaml:6"},
-		"Flux's own listing":    {with(bare, files{"flux/web.yaml": flux("./web", "targetNamespace: shop")}), lone, "web/deploy.yaml:6"},
-		"suspended in Flux":     {with(bare, files{"flux/web.yaml": flux("./web", "targetNamespace: shop, suspend: true")}), lone, ""},
-		"another namespace":     {with(bare, files{"flux/web.yaml": flux("./web", "targetNamespace: lab")}), lone, ""},
+		"Flux's namespace":      {with(base, files{"flux/web.yaml": flux("targetNamespace: shop")}), lone, "web/deploy.yaml:6"},
+		"Flux's own listing":    {with(bare, files{"flux/web.yaml": flux("targetNamespace: shop")}), lone, "web/deploy.yaml:6"},
+		"suspended in Flux":     {with(bare, files{"flux/web.yaml": flux("targetNamespace: shop, suspend: true")}), lone, ""},
+		"another namespace":     {with(bare, files{"flux/web.yaml": flux("targetNamespace: lab")}), lone, ""},
 		"another name":          {with(base, files{"overlays/prod/kustomization.yaml": overlay + "namePrefix: old-\n"}), lone, ""},
 		"beside a remote base": {
 			with(base, files{"overlays/prod/kustomization.yaml": "namespace: shop\nresources: [../../web, 'https://example.com/all.yaml']\n"}),

@@ -191,20 +191,20 @@ func (p *terraformPin) visit(in *instance, depth int) {
 			continue
 		case b.Type == "module" && talosModule.MatchString(b.text("source")):
 			p.readModule(b, given)
-		case b.Type == "resource" && b.label(0) == "talos_machine":
+		case b.Type == "resource" && b.label() == "talos_machine":
 			p.inPlace, p.lagging = true, false
 			p.take(given("image"))
 			if drain := given("drain_on_upgrade"); len(drain) == 1 && drain[0].text == "false" {
 				p.Plan.Drain.Enabled = new(false)
 			}
-		case b.label(0) == "talos_image_factory_urls":
+		case b.label() == "talos_image_factory_urls":
 			p.take(slices.Concat(given("talos_version"), given("schematic_id")))
-		case b.Type == "resource" && b.label(0) == "omni_cluster":
+		case b.Type == "resource" && b.label() == "omni_cluster":
 			p.Plan.Roller, p.inPlace = policy.Omni, true
 			p.take(given("talos_version"))
-		case b.label(0) == "talos_image_factory_schematic":
+		case b.label() == "talos_image_factory_schematic":
 			p.takeImage(given("schematic"), in)
-		case b.label(0) == "talos_image_factory_extensions_versions":
+		case b.label() == "talos_image_factory_extensions_versions":
 			p.takeImage(given("filters"), in)
 		case b.Type != "resource" && b.Type != "data" && b.Type != "locals" && b.Type != "module":
 			continue
@@ -245,7 +245,7 @@ func (p *terraformPin) findImages(b block, at place) {
 		if name == "ignore_changes" && b.Type == "resource" && keepsDisks.MatchString(b.file.source(e)) {
 			p.kept = true
 		}
-		if at.key = name; name == "kubernetes_version" && (strings.HasPrefix(b.label(0), "talos_") || talosModule.MatchString(b.text("source"))) {
+		if at.key = name; name == "kubernetes_version" && (strings.HasPrefix(b.label(), "talos_") || talosModule.MatchString(b.text("source"))) {
 			for _, l := range p.leaves(e, at) {
 				if text, kubernetes := versionIn(l.text); kubernetes {
 					p.Plan.Kubernetes, p.kubernetes = text, l.at

@@ -51,7 +51,7 @@ type block struct {
 	file *file
 }
 
-func (b block) label(i int) string { return append(slices.Clone(b.Labels), "", "")[i] }
+func (b block) label() string { return append(slices.Clone(b.Labels), "")[0] }
 
 // text is an attribute that is a plain literal.
 func (b block) text(name string) (text string) {
@@ -94,7 +94,7 @@ func (t *terraform) module(dir string) *module {
 		for _, each := range body.Blocks {
 			b := block{each, f}
 			if m.blocks = append(m.blocks, b); b.Type == "variable" {
-				m.variables[b.label(0)] = b
+				m.variables[b.label()] = b
 			} else if b.Type == "locals" {
 				for name, attribute := range b.Body.Attributes {
 					m.locals[name] = written{attribute.Expr, f}
@@ -298,10 +298,10 @@ func (t *terraform) lookUp(root string, keys []string, at place, emit func(leaf)
 		}
 	case "module":
 		for _, call := range at.blocks {
-			if dir := at.callee(call); dir != "" && call.label(0) == name && len(keys) > 0 {
+			if dir := at.callee(call); dir != "" && call.label() == name && len(keys) > 0 {
 				callee, output := &instance{module: t.module(dir), caller: at.instance, call: call}, keys[0]
 				for _, b := range callee.blocks {
-					if value := b.Body.Attributes["value"]; b.Type == "output" && b.label(0) == output && value != nil {
+					if value := b.Body.Attributes["value"]; b.Type == "output" && b.label() == output && value != nil {
 						t.follow(value.Expr, keys[1:], place{instance: callee, file: b.file, key: output, choice: at.choice}, emit)
 					}
 				}

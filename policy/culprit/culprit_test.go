@@ -23,10 +23,10 @@ func pod(namespace, name, app string, ready bool) cluster.Object {
 	return p
 }
 
-func budget(name, app string, allowed, healthy, desired int32) cluster.Object {
+func budget(name, app string, allowed, healthy int32) cluster.Object {
 	b := &cluster.Budget{}
 	b.Namespace, b.Name, b.Spec.Selector = "shop", name, &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}
-	b.Status.DisruptionsAllowed, b.Status.CurrentHealthy, b.Status.DesiredHealthy, b.Status.ExpectedPods = allowed, healthy, desired, 2
+	b.Status.DisruptionsAllowed, b.Status.CurrentHealthy, b.Status.DesiredHealthy, b.Status.ExpectedPods = allowed, healthy, 1, 2
 	return b
 }
 
@@ -37,7 +37,7 @@ func snapshot() *cluster.Snapshot {
 			pod("shop", "both-0", "both", true), pod("shop", "free-0", "free", true), pod("test", "free-0", "free", true),
 		}},
 		cluster.Budgets.Kind: {Objects: []cluster.Object{
-			budget("web", "web", 0, 1, 1), budget("api", "api", 1, 2, 1), budget("two", "both", 1, 2, 1), budget("one", "both", 1, 2, 1),
+			budget("web", "web", 0, 1), budget("api", "api", 1, 2), budget("two", "both", 1, 2), budget("one", "both", 1, 2),
 		}},
 	}}
 }

@@ -52,7 +52,7 @@ func (c *controller) drainWaits(h *host, until time.Duration, basis policy.Basis
 		Numbers:     policy.Numbers{Expected: policy.SecondsOf(until - h.drainBegan), Limit: policy.SecondsOf(limit)},
 		Fingerprint: policy.Digest(limit, plan.StorageWait.Value),
 	}
-	if cause.Numbers.Tight() {
+	if cause.Tight() {
 		cause.Rule = RebuildOutpaced
 	}
 	return cause

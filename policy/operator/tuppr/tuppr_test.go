@@ -28,17 +28,17 @@ func node(name string) string {
 }
 
 // deployment has one pod on node a, unless it has no status.
-func deployment(name, spec, podStatus string) string {
+func deployment(name, podStatus string) string {
 	owner := func(kind string) string {
 		return fmt.Sprintf("ownerReferences: [{apiVersion: apps/v1, kind: %s, name: %s, uid: %[1]s%[2]s, controller: true}]", kind, name)
 	}
 	replicas, meta := min(len(podStatus), 1), "metadata: {namespace: system, name: "+name
 	text := object("apps/v1", "Deployment", fmt.Sprintf("%s, uid: Deployment%s}; spec: {replicas: %d}", meta, name, replicas)) +
-		object("apps/v1", "ReplicaSet", fmt.Sprintf("%s, uid: ReplicaSet%s, %s}; spec: {replicas: %d, template: {spec: {%s}}}",
-			meta, name, owner("Deployment"), replicas, spec))
+		object("apps/v1", "ReplicaSet", fmt.Sprintf("%s, uid: ReplicaSet%s, %s}; spec: {replicas: %d, template: {spec: {}}}",
+			meta, name, owner("Deployment"), replicas))
 	if replicas > 0 {
-		text += object("v1", "Pod", fmt.Sprintf(`%s, creationTimestamp: "%s", %s}; spec: {nodeName: a, %s}; status: {phase: Running, %s}`,
-			meta, now, owner("ReplicaSet"), spec, podStatus))
+		text += object("v1", "Pod", fmt.Sprintf(`%s, creationTimestamp: "%s", %s}; spec: {nodeName: a}; status: {phase: Running, %s}`,
+			meta, now, owner("ReplicaSet"), podStatus))
 	}
 	return text
 }
@@ -58,7 +58,7 @@ func judge(t *testing.T, roller policy.Roller, written policy.TalosUpgrade, obje
 	t.Helper()
 	written.Name = "talos"
 	in := policy.Inputs{Plan: policy.Plan{Roller: roller, Target: "v1.13.9", Tuppr: &written}}
-	objects += node("a") + node("b") + deployment("web", "", ready) +
+	objects += node("a") + node("b") + deployment("web", ready) +
 		object("policy/v1", "PodDisruptionBudget", "metadata: {name: none, namespace: system}; spec: {maxUnavailable: 1}")
 	var err error
 	if in.Snapshot, err = k8s.Decode(strings.NewReader(objects), readiness.Kinds(), in.Checks()...); err != nil {
@@ -83,11 +83,11 @@ func TestLiveState(t *testing.T) {
 		written       policy.TalosUpgrade
 		objects, want string
 	}{
-		"at rest":                    {objects: talos("name: talos", "v1.13.8", "phase: Completed") + deployment("tuppr", "", ready)},
+		"at rest":                    {objects: talos("name: talos", "v1.13.8", "phase: Completed") + deployment("tuppr", ready)},
 		"no controller in the file":  {},
-		"scaled to zero":             {objects: deployment("tuppr", "", ""), want: "blocked operator-down"},
-		"crashing":                   {objects: deployment("tuppr", "", crashing), want: "blocked operator-down"},
-		"starting":                   {objects: deployment("tuppr", "", "conditions: []"), want: "wait operator-down"},
+		"scaled to zero":             {objects: deployment("tuppr", ""), want: "blocked operator-down"},
+		"crashing":                   {objects: deployment("tuppr", crashing), want: "blocked operator-down"},
+		"starting":                   {objects: deployment("tuppr", "conditions: []"), want: "wait operator-down"},
 		"suspended":                  {objects: talos(suspended, "v1.13.8", ""), want: "blocked upgrade-suspended"},
 		"suspended in Git":           {written: policy.TalosUpgrade{Suspended: true}, want: "blocked upgrade-suspended"},
 		"resumed by the change":      {written: policy.TalosUpgrade{Resumed: true}, objects: talos(suspended, "v1.13.8", "")},
@@ -108,7 +108,7 @@ func TestLiveState(t *testing.T) {
 }
 
 func TestOnlyTheRollersOwnControllerCounts(t *testing.T) {
-	objects := deployment("system-upgrade-controller", "", "") + upgrade("TalosUpgrade", "name: talos", "v1.13.9", "phase: Failed")
+	objects := deployment("system-upgrade-controller", "") + upgrade("TalosUpgrade", "name: talos", "v1.13.9", "phase: Failed")
 	for roller, want := range map[policy.Roller]policy.Verdict{policy.SystemUpgradeController: policy.Blocked, policy.Talosctl: policy.Ready} {
 		if found, a := judge(t, roller, policy.TalosUpgrade{}, objects); a.Verdict != want {
 			t.Errorf("%s: got %q, want %s", roller, found, want)
