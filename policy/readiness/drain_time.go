@@ -7,6 +7,7 @@ import (
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
+	"github.com/draingate/draingate/policy/operator/cnpg"
 	"github.com/draingate/draingate/policy/operator/longhorn"
 )
 
@@ -57,7 +58,7 @@ func slowDrains(r *roll) (found []policy.Finding) {
 
 // compare holds a departure against its drain's timeout. The finding has no words yet.
 func (r *roll) compare(d departure) (f policy.Finding, tight bool) {
-	limit := d.turn.Limit
+	limit := d.turn.Patience()
 	if limit < time.Second { // no limit, or a slip that has its own finding
 		return f, false
 	}
@@ -125,6 +126,8 @@ func (s slowDrain) describe() policy.Text {
 	subject := policy.Name(s.Object)
 	if s.Kind == cluster.Deployments.Name || s.Kind == cluster.StatefulSets.Name { // a custom kind is outside text
 		subject = policy.Text(s.Kind) + " " + subject
+	} else if pod.Controller().Is(cnpg.Clusters.Kind) {
+		subject = "CloudNativePG Cluster " + subject
 	}
 	var what policy.Text
 	switch {
@@ -149,7 +152,7 @@ func (s slowDrain) describe() policy.Text {
 // measuredDrains holds the usual length of this cluster's drains against the timeout, whatever makes them that long.
 func (r *roll) measuredDrains() []policy.Finding {
 	for _, turn := range r.Turns {
-		numbers := policy.Numbers{Expected: policy.SecondsOf(r.Experience.Drain), Limit: policy.SecondsOf(turn.Limit)}
+		numbers := policy.Numbers{Expected: policy.SecondsOf(r.Experience.Drain), Limit: policy.SecondsOf(turn.Patience())}
 		if !numbers.Tight() || len(turn.Evicted) == 0 || turn.Behaviour.RebootsAnyway {
 			continue
 		}

@@ -83,6 +83,7 @@ func TestLonghorn(t *testing.T) {
 		"but not one that it shares":                  {all(edit(cluster.Pods.Kind, "shop/mail", owner("apps/v1", "DaemonSet", "mail")), edit(longhorn.Volumes.Kind, mail, "{spec: {accessMode: rwx}}")), "ready", ""},
 		"the node's manager is down":                  {edit(cluster.Pods.Kind, "longhorn-system/longhorn-manager-5mhzm", crashing), "blocked operator-down worker-2", ""},
 		"large volumes are outpaced":                  {large, "blocked rebuild-outpaced worker-3", "100 GiB"},
+		"but not by a roller that keeps trying":       {all(large, func(s *site) { s.Plan.Roller = "omni" }), "ready", ""},
 		"a measured resync is used":                   {func(s *site) { s.Experience.Resync = 25 * time.Minute }, "blocked rebuild-outpaced worker-3", "25m to rebuild 8 GiB (measured)"},
 		"one that leaves little room":                 {func(s *site) { s.Experience.Resync = 13 * time.Minute }, "risky rebuild-outpaced", "wait 9m"},
 		"one that leaves enough":                      {func(s *site) { s.Experience.Resync = 8 * time.Minute }, "ready", ""},

@@ -60,11 +60,11 @@ func (c *controller) idle(d *database) *sim.Cause {
 	}
 	switch remedy, stops := stoppedPhases[phase]; {
 	case stops:
-		return stopped(policy.Say("the operator has stopped short, in the phase %s", policy.Quote(phase)), remedy)
+		return stopped(policy.Say("the operator has stopped short, in the phase “%s”", policy.Quote(phase)), remedy)
 	case d.Terminating():
 		return stopped("the operator does nothing for a Cluster that is being deleted", "Let the deletion finish.")
 	case !slices.Contains(workingPhases, phase) && !slices.Contains(busyPhases, phase):
-		cause := stopped(policy.Say("draingate does not know whether the operator acts in the phase %s", policy.Name(phase)),
+		cause := stopped(policy.Say("draingate does not know whether the operator acts in the phase “%s”", policy.Name(phase)),
 			"Bring the Cluster back to its healthy phase.")
 		cause.Severity = policy.Unknown
 		return cause

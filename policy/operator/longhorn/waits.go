@@ -46,7 +46,7 @@ func (c *controller) allow(timeout policy.Timeout, took time.Duration) []policy.
 
 // drainWaits is a drain that cannot end before a moment. It is no finding if that leaves room in its timeout.
 func (c *controller) drainWaits(h *host, until time.Duration, basis policy.Basis, volumes []*volume) *sim.Cause {
-	plan, limit := c.w.Plan, h.Turn().Limit
+	plan, limit := c.w.Plan, h.Turn().Patience()
 	cause := &sim.Cause{
 		Severity: policy.Blocked, Basis: basis, Kind: cluster.Namespaces.Name, Object: volumes[0].Namespace,
 		Numbers:     policy.Numbers{Expected: policy.SecondsOf(until - h.drainBegan), Limit: policy.SecondsOf(limit)},
