@@ -128,6 +128,9 @@ func TestAddsBlocker(t *testing.T) {
 		"both in step":       {plain, files{"web/deploy.yaml": deployment("shop", 3), "web/pdb.yaml": budget("shop", "minAvailable: 2")}, ""},
 		"the budget goes":    {plain, files{"web/deploy.yaml": deployment("shop", 1), "web/pdb.yaml": ""}, ""},
 		"a move":             {plain, files{"web/pdb.yaml": "", "budgets/web.yaml": plain["web/pdb.yaml"]}, ""},
+		"a move that tightens": {
+			plain, files{"web/pdb.yaml": "", "budgets/web.yaml": budget("shop", "minAvailable: 2")}, "budgets/web.yaml:7",
+		},
 		"a new app": {plain, files{
 			"api/all.yaml": strings.ReplaceAll(deployment("new", 1)+"---\n"+budget("new", "minAvailable: 1"), "web", "api"),
 		}, "api/all.yaml:22"},

@@ -23,7 +23,10 @@ func (d *Diff) Match(s *cluster.Snapshot) (matched []fix.Manifest) {
 	known := slices.Clone(old)
 	for _, r := range now {
 		if withKey(old, r.key).key == "" {
-			known = append(known, r)
+			added := *r
+			added.objects = maps.Clone(r.objects)
+			maps.DeleteFunc(added.objects, func(at id, _ declared) bool { return moved(at, old, now) }) // its old root is no rival
+			known = append(known, &added)
 		}
 	}
 	m := newMatcher(s, known)
@@ -41,6 +44,15 @@ func (d *Diff) Match(s *cluster.Snapshot) (matched []fix.Manifest) {
 		}
 	}
 	return matched
+}
+
+// moved reports whether an object has left a root that declared it.
+func moved(at id, old, now []*root) bool {
+	return slices.ContainsFunc(old, func(r *root) bool {
+		_, had := r.objects[at]
+		_, has := withKey(now, r.key).objects[at]
+		return had && !has
+	})
 }
 
 // changeOf carries over only what differs between two manifests, as `kubectl apply` does. Either may be nil.

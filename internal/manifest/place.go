@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
@@ -75,7 +76,10 @@ type editor struct {
 
 	tree    *tree
 	recipes []recipe
-	roots   []*root
+	// declared is what each recipe built before any edit, and roots are those of them that may be the live cluster's.
+	declared, roots []*root
+	// holders has the key of the root in which each edited object was found.
+	holders map[id]string
 }
 
 func (e *editor) content(name string) []byte {
@@ -145,8 +149,9 @@ func (e *editor) placeObject(ctx context.Context, edit *policy.Edit) error {
 		if e.tree, err = readTree(ctx, e.source, e.rev, builds{}); err != nil {
 			return err
 		}
-		e.recipes = e.tree.recipes()
-		e.roots = ownRoots(e.tree.buildAll(e.recipes), survey.Candidates, e.in.Snapshot)
+		e.recipes, e.holders = e.tree.recipes(), map[id]string{}
+		e.declared = e.tree.buildAll(e.recipes)
+		e.roots = ownRoots(e.declared, survey.Candidates, e.in.Snapshot)
 	}
 	at := id{fix.KindOf(*edit), edit.Namespace, edit.Name}
 	holder, _ := newMatcher(e.in.Snapshot, e.roots).declaration(e.roots, at)
@@ -154,12 +159,13 @@ func (e *editor) placeObject(ctx context.Context, edit *policy.Edit) error {
 	if holder == nil || err != nil {
 		return nil //nolint:nilerr // it keeps its command
 	}
+	e.holders[at] = holder.key
 	wanted := differences(nil, plain(e.in.Snapshot.Editable(at.kind, at.namespace, at.name)), plain(change.Object))
 	from := e.recipes[slices.IndexFunc(e.recipes, func(r recipe) bool { return r.key == holder.key })]
 	missing := func(r *root) []assignment {
 		return slices.DeleteFunc(slices.Clone(wanted), func(a assignment) bool { return a.madeIn(plain(r.objects[at].value)) })
 	}
-	holds := func() bool { rebuilt, _ := e.tree.build(from); return len(missing(rebuilt)) == 0 }
+	holds := func() bool { rebuilt, _ := e.tree.build(from); return len(missing(rebuilt)) == 0 && e.harmless() }
 
 	built, patches := e.tree.build(from) // an earlier edit may have moved its lines
 	origin, todo := built.objects[at].origin, missing(built)
@@ -180,6 +186,7 @@ func (e *editor) placeObject(ctx context.Context, edit *policy.Edit) error {
 	})
 	slices.Reverse(places)
 	for _, d := range append(places, own) {
+		todo := inList(d, at, todo)
 		if e.attempt(edit, d.path, func(text string) (string, int, error) { return assignAll(text, d.index, todo) }, holds) {
 			return nil
 		}
@@ -193,6 +200,26 @@ func (e *editor) placeObject(ctx context.Context, edit *policy.Edit) error {
 		}
 	}
 	return nil
+}
+
+// inList leads the assignments to the object's item, where the document is a List.
+func inList(d *document, at id, todo []assignment) []assignment {
+	items := lookup(d.root(), "items")
+	if items == nil {
+		return todo
+	}
+	index := slices.IndexFunc(items.Content, func(item *yaml.Node) bool {
+		return scalar(lookup(item, "kind")) == at.kind.Name && scalar(lookup(item, "metadata", "name")) == at.name &&
+			cmp.Or(scalar(lookup(item, "metadata", "namespace")), at.namespace) == at.namespace
+	})
+	if index < 0 {
+		return todo
+	}
+	todo = slices.Clone(todo)
+	for i := range todo {
+		todo[i].path = append([]string{"items", strconv.Itoa(index)}, todo[i].path...)
+	}
+	return todo
 }
 
 type counted struct {

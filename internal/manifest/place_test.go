@@ -41,6 +41,16 @@ func TestEditsGoWhereTheValueIsDecided(t *testing.T) {
 	both := func(replicas any, terms string) files {
 		return files{"all.yaml": "# ours\n---\n" + deployment("shop", replicas) + "---\n" + budget("shop", terms)}
 	}
+	sized := func(namespace, count string) string {
+		return "namespace: " + namespace + "\nresources: [../web]\nreplicas: [{name: web, count: " + count + "}]\n"
+	}
+	listed := func(replicas int, terms string) files {
+		item := func(object string) string {
+			return "- " + strings.ReplaceAll(strings.TrimSpace(object), "\n", "\n  ") + "\n"
+		}
+		return files{"all.yaml": "apiVersion: v1\nkind: List\nitems:\n" + item(deployment("shop", replicas)) + item(budget("shop", terms))}
+	}
+	const claim = "      volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]\n"
 	for test, c := range map[string]struct{ checkout, want files }{
 		"one file": {both("2 # two", "maxUnavailable: 0%"), both("3 # two", "maxUnavailable: 1")},
 		"the base": {with(base, files{name: overlay}), with(opened, files{"web/deploy.yaml": deployment("", 3)})},
@@ -52,8 +62,23 @@ func TestEditsGoWhereTheValueIsDecided(t *testing.T) {
 			with(base, files{name: overlay + "replicas: [{name: web, count: 2}]\n"}),
 			with(opened, files{name: overlay + "replicas: [{name: web, count: 3}]\n"}),
 		},
-		"more than enough already":       {both(5, "maxUnavailable: 0"), both(5, "maxUnavailable: 1")},
-		"not the budget without its pod": {both("${REPLICAS}", "maxUnavailable: 0"), files{}},
+		"a List": {listed(2, "maxUnavailable: 0"), listed(3, "maxUnavailable: 1")},
+		"not a budget that another overlay would get without a spare": {
+			with(base, files{name: sized("shop", "2"), "staging/kustomization.yaml": sized("shop", "1")}), files{name: sized("shop", "3")},
+		},
+		"nor one that another namespace would": {
+			with(base, files{name: sized("shop", "2"), "blog/kustomization.yaml": sized("blog", "2")}), files{name: sized("shop", "3")},
+		},
+		"a base whose overlays all get the spare": {
+			with(base, files{name: overlay, "blog/kustomization.yaml": "namespace: blog\nresources: [../web]\n"}),
+			with(opened, files{"web/deploy.yaml": deployment("", 3)}),
+		},
+		"not replicas where the file has gained a claim": {
+			files{"all.yaml": deployment("shop", 2) + claim + "---\n" + budget("shop", "maxUnavailable: 0")}, files{},
+		},
+		"not a budget whose file has the other key": {both(2, "minAvailable: 2"), both(3, "minAvailable: 2")},
+		"more than enough already":                  {both(5, "maxUnavailable: 0"), both(5, "maxUnavailable: 1")},
+		"not the budget without its pod":            {both("${REPLICAS}", "maxUnavailable: 0"), files{}},
 	} {
 		t.Run(test, func(t *testing.T) {
 			live := small.New(t, small.Workload{Name: "web", Nodes: "w1 w2"}, small.Budget("web", "maxUnavailable: 0"))

@@ -30,6 +30,17 @@ func replicasOf(object Object) **int32 {
 	return nil
 }
 
+// PodsOf returns a workload's replicas and template, and nil for any other object.
+func PodsOf(object Object) (*int32, *Template) {
+	switch o := object.(type) {
+	case *Deployment:
+		return o.Spec.Replicas, o.Spec.Template
+	case *Workload:
+		return o.Spec.Replicas, o.Spec.Template
+	}
+	return nil, nil
+}
+
 // currentSet is the ReplicaSet that a Deployment makes its pods with, or nil if it has no pods.
 func (s *Snapshot) currentSet(d *Deployment) (current *Workload) {
 	for _, set := range Owned(s, ReplicaSets, Deployments.Kind, &d.Meta) {

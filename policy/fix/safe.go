@@ -178,24 +178,35 @@ func honoringTaints(template, other *cluster.Template) *cluster.Template {
 	return &honoring
 }
 
-// replicates reports whether one more of a workload's pods is known to be harmless: none holds a volume,
-// and it does not use the Recreate strategy, which is how people say that two must never run at once.
-func replicates(s *cluster.Snapshot, kind *cluster.Kind, workload cluster.Object) bool {
-	var sets []*cluster.Workload
+// MayRunTwice reports whether a workload's spec shows one more pod to be harmless: it holds no volume,
+// and does not use the Recreate strategy, which is how people say that two must never run at once.
+func MayRunTwice(workload cluster.Object) bool {
+	if _, template := cluster.PodsOf(workload); template != nil && holdsData(template.Spec) {
+		return false
+	}
 	switch w := workload.(type) {
 	case *cluster.Workload:
-		sets = append(sets, w)
+		return len(w.Spec.ClaimTemplates) == 0
 	case *cluster.Deployment:
-		if w.Spec.Strategy.Type == "Recreate" {
-			return false
-		}
-		kind, sets = cluster.ReplicaSets.Kind, cluster.Owned(s, cluster.ReplicaSets, kind, &w.Meta)
+		return w.Spec.Strategy.Type != "Recreate"
 	}
-	holdsData := func(v cluster.Volume) bool { return v.EmptyDir == nil }
-	return len(sets) > 0 && !slices.ContainsFunc(sets, func(set *cluster.Workload) bool {
-		return len(set.Spec.ClaimTemplates) > 0 || set.Spec.Template != nil && slices.ContainsFunc(set.Spec.Template.Spec.Volumes, holdsData) ||
-			slices.ContainsFunc(cluster.Owned(s, cluster.Pods, kind, &set.Meta), func(p *cluster.Pod) bool {
-				return slices.ContainsFunc(p.Spec.Volumes, holdsData)
-			})
-	})
+	return false
+}
+
+func holdsData(spec cluster.PodSpec) bool {
+	return slices.ContainsFunc(spec.Volumes, func(v cluster.Volume) bool { return v.EmptyDir == nil })
+}
+
+// replicates is MayRunTwice for a live workload, whose ReplicaSets and pods may hold more than its spec shows.
+func replicates(s *cluster.Snapshot, kind *cluster.Kind, workload cluster.Object) bool {
+	if !MayRunTwice(workload) {
+		return false
+	}
+	if kind == cluster.Deployments.Kind {
+		sets := cluster.Owned(s, cluster.ReplicaSets, kind, workload.Metadata())
+		single := func(set *cluster.Workload) bool { return !replicates(s, cluster.ReplicaSets.Kind, set) }
+		return len(sets) > 0 && !slices.ContainsFunc(sets, single)
+	}
+	pods := cluster.Owned(s, cluster.Pods, kind, workload.Metadata())
+	return !slices.ContainsFunc(pods, func(p *cluster.Pod) bool { return holdsData(p.Spec) })
 }
