@@ -226,7 +226,8 @@ func (p Policy) validate(f *yamlfile.Form) {
 // requireGlob refuses what could never match a path as Git spells it.
 func requireGlob(f *yamlfile.Form, key, glob string) {
 	clean := glob == path.Clean(glob) && !path.IsAbs(glob) && !strings.HasPrefix(glob, "../") && !strings.Contains(glob, `\`)
-	f.Require(clean && doublestar.ValidatePattern(glob), key, "must be a path or glob from the repository's root, such as talos/prod/** (with no ./ before it or / after it)")
+	f.Require(clean && doublestar.ValidatePattern(glob), key,
+		"must be a path or glob from the repository's root, such as talos/prod/** (with no ./ before it or / after it)")
 }
 
 // requireKey refuses an index too, since a key already stands for every item of a list on its way.

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -21,6 +22,7 @@ type Prerequisite struct {
 	LabelSelector *metav1.LabelSelector `json:"labelSelector,omitempty" jsonschema:"Only the objects with these labels."`
 	Expr          string                `json:"expr,omitempty" jsonschema:"A CEL expression over object and status, which must hold for every object."`
 	PromQL        string                `json:"promql,omitempty" jsonschema:"A PromQL query that must return nothing. It takes no other key but description."`
+	Timeout       time.Duration         `json:"timeout,omitempty" jsonschema:"Has no effect. It lets a tuppr health check be copied whole."`
 }
 
 func (p Prerequisite) check() cluster.Check {

@@ -115,7 +115,8 @@ func LoadServer(flags Flags, getenv func(string) string) (Server, error) {
 		return Server{}, err
 	}
 	if s.Webhooks && strings.TrimSpace(s.App.WebhookSecret) == "" {
-		return Server{}, fmt.Errorf("the webhook secret is empty, so anyone could forge an event: set %s, or poll instead with webhooks: false", envWebhookSecret)
+		return Server{}, fmt.Errorf("the webhook secret is empty, so anyone could forge an event: set %s, or poll instead with webhooks: false",
+			envWebhookSecret)
 	}
 	return s, nil
 }
@@ -160,7 +161,8 @@ func (s *Server) apply(flags Flags, f *yamlfile.Form) {
 	if flags.Repo+flags.Kubeconfig+flags.Context+flags.Prometheus == "" {
 		return
 	}
-	f.Require(len(s.Clusters) <= 1, "clusters", "lists several, so --repo, --kubeconfig, --context and --prometheus cannot say which they mean")
+	f.Require(len(s.Clusters) <= 1, "clusters",
+		"lists several, so --repo, --kubeconfig, --context and --prometheus cannot say which they mean")
 	if len(s.Clusters) == 0 {
 		s.Clusters = []Cluster{{Name: "default"}}
 	}
@@ -184,7 +186,8 @@ func (s *Server) validate(f *yamlfile.Form) {
 		f.Require(err == nil, key, "must be host:port or :port, not %q", address)
 	}
 	for i, host := range s.AdminHosts {
-		f.Require(host != "" && !strings.ContainsAny(host, "/* "), fmt.Sprintf("adminHosts[%d]", i), "must be a host name, with no scheme or wildcard")
+		f.Require(host != "" && !strings.ContainsAny(host, "/* "), fmt.Sprintf("adminHosts[%d]", i),
+			"must be a host name, with no scheme or wildcard")
 	}
 	f.Require(s.Database != "", "database", "must be a path or a postgres:// URL")
 	f.Require(s.GracefulShutdownTimeout > 0, "gracefulShutdownTimeout", "must be more than 0")

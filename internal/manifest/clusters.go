@@ -16,7 +16,8 @@ var (
 	clustersFolder = regexp.MustCompile(`^(clusters?|envs?|environments|overlays|providers|stages)$`)
 	sharedFolder   = regexp.MustCompile(`^(_?base|bases|common|shared|components)$`)
 	productionName = regexp.MustCompile(`(?i)(^|[^a-z])(prod|production|prd)([^a-z]|$)`)
-	trialName      = regexp.MustCompile(`(?i)(^|[^a-z])(staging|stage|stg|dev|development|test|testing|qa|uat|local|docker|kind|sandbox)([^a-z]|$)`)
+	trialName      = regexp.MustCompile(
+		`(?i)(^|[^a-z])(staging|stage|stg|dev|development|test|testing|qa|uat|local|docker|kind|sandbox)([^a-z]|$)`)
 )
 
 // clusterFolder is a folder on a root's path that may be named for a cluster, and those that may be beside it, itself included.

@@ -244,3 +244,13 @@ func TestAFixBesideABump(t *testing.T) {
 		}
 	}
 }
+
+func TestAKindInTheWrongCaseIsRefused(t *testing.T) {
+	var set manifest.Set
+	if err := set.Read("web.yaml", strings.NewReader(strings.Replace(scaled(3), "Deployment", "DEPLOYMENT", 1))); err != nil {
+		t.Fatal(err)
+	}
+	if _, _, err := set.Apply(shop(t)); err == nil || !strings.Contains(err.Error(), "is written Deployment") {
+		t.Errorf("the error is %v", err)
+	}
+}

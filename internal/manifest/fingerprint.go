@@ -61,7 +61,8 @@ func includes(k *yaml.Node, dir string, changed []string) string {
 		if n := lookup(k, key); n != nil {
 			for _, entry := range append([]*yaml.Node{n}, n.Content...) {
 				name := path.Join(dir, entry.Value)
-				if entry.Value != "" && !remote.MatchString(entry.Value) && !has(changed, name) && !has(changed, name+"/kustomization.yaml") {
+				isChanged := has(changed, name) || has(changed, name+"/kustomization.yaml")
+				if entry.Value != "" && !remote.MatchString(entry.Value) && !isChanged {
 					entries = append(entries, name)
 				}
 			}

@@ -83,7 +83,8 @@ func (b *build) traced(built [][]byte) (found []resource, err error) {
 			return nil, err
 		}
 		for _, r := range resources {
-			if i, err := strconv.Atoi(strings.Trim(string(r.Metadata.Annotations[originKey]), `"`)); err == nil && i >= 0 && i < len(b.origins) {
+			mark := strings.Trim(string(r.Metadata.Annotations[originKey]), `"`)
+			if i, err := strconv.Atoi(mark); err == nil && i >= 0 && i < len(b.origins) {
 				r.origin = b.origins[i]
 			}
 			found = append(found, r)

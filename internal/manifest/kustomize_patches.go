@@ -70,7 +70,8 @@ func (b *build) stagePatches(dir string, k types.Kustomization) (staged []types.
 			}
 			if target == nil && b.partial { // its object may be one that was left out, and only a patch with a target may match nothing
 				target = &types.Selector{ResId: resid.ResId{
-					Gvk: resid.Gvk{Kind: d.get("kind")}, Name: regexp.QuoteMeta(d.get("metadata", "name")), Namespace: d.get("metadata", "namespace"),
+					Gvk:  resid.Gvk{Kind: d.get("kind")},
+					Name: regexp.QuoteMeta(d.get("metadata", "name")), Namespace: d.get("metadata", "namespace"),
 				}}
 			}
 			raw, err := d.json()

@@ -32,7 +32,8 @@ func (d *Diff) Match(s *cluster.Snapshot) (matched []fix.Manifest) {
 	m := newMatcher(s, known)
 	for _, at := range slices.SortedFunc(maps.Keys(d.changed), func(a, b id) int {
 		x, y := d.changed[a], d.changed[b]
-		return cmp.Or(cmp.Compare(x.File, y.File), x.Line-y.Line, cmp.Compare(a.namespace+a.name+a.kind.Name, b.namespace+b.name+b.kind.Name))
+		return cmp.Or(cmp.Compare(x.File, y.File), x.Line-y.Line,
+			cmp.Compare(a.namespace+a.name+a.kind.Name, b.namespace+b.name+b.kind.Name))
 	}) {
 		before, sureBefore := m.declaration(old, at)
 		after, sureAfter := m.declaration(now, at)
@@ -67,7 +68,8 @@ func changeOf(s *cluster.Snapshot, at id, before, after *root) (change cluster.C
 		return cluster.Change{Kind: at.kind, Object: live, Deleted: true}, !before.keeps
 	default:
 		var patch []byte
-		if patch, err = jsonpatch.CreateMergePatch(cluster.JSON(before.objects[at].value), cluster.JSON(after.objects[at].value)); err == nil {
+		patch, err = jsonpatch.CreateMergePatch(cluster.JSON(before.objects[at].value), cluster.JSON(after.objects[at].value))
+		if err == nil {
 			change, err = s.Patched(at.kind, at.namespace, at.name, patch)
 		}
 		if string(patch) == "{}" {

@@ -39,8 +39,8 @@ var judged = newKindSet(append(slices.Clone(cluster.Scalable),
 
 // mentionedIn is true of any text that holds an object of one of the kinds, and is far cheaper than parsing.
 func (s kindSet) mentionedIn(text string) bool {
-	return s.named.MatchString(text) &&
-		slices.ContainsFunc(s.kinds, func(k *cluster.Kind) bool { return strings.Contains(text, k.Name) && strings.Contains(text, k.Group) })
+	mentioned := func(k *cluster.Kind) bool { return strings.Contains(text, k.Name) && strings.Contains(text, k.Group) }
+	return s.named.MatchString(text) && slices.ContainsFunc(s.kinds, mentioned)
 }
 
 func (s kindSet) find(group, name string) *cluster.Kind {
@@ -63,6 +63,10 @@ type resource struct {
 
 	raw    []byte
 	origin policy.Source
+}
+
+func (r resource) miscases(kind *cluster.Kind) bool {
+	return r.Kind != kind.Name && strings.EqualFold(r.Kind, kind.Name) && groupOf(r.APIVersion) == kind.Group
 }
 
 // resources returns the document's object, or the items of its List.

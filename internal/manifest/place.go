@@ -237,7 +237,8 @@ func (e *editor) replicaCount(name string, todo []assignment, names ...string) (
 		if list := lookup(d.root(), "replicas"); list != nil {
 			for i, item := range list.Content {
 				if slices.Contains(names, scalar(lookup(item, "name"))) {
-					return counted{item.Line, []assignment{{path: []string{"replicas", strconv.Itoa(i), "count"}, value: todo[0].value}}}, true
+					count := assignment{path: []string{"replicas", strconv.Itoa(i), "count"}, value: todo[0].value}
+					return counted{item.Line, []assignment{count}}, true
 				}
 			}
 		}
@@ -322,7 +323,8 @@ func suggestions(proved *policy.Fix, name, before, after string) (found []policy
 		if edit.File != name {
 			continue
 		}
-		if edit.Timeout == "" && proved.MergeFirst || slices.ContainsFunc(proved.Edits[:i], func(o policy.Edit) bool { return together(o, edit) }) {
+		follows := slices.ContainsFunc(proved.Edits[:i], func(other policy.Edit) bool { return together(other, edit) })
+		if edit.Timeout == "" && proved.MergeFirst || follows {
 			return nil
 		}
 		reasons = append(reasons, edit.Reason)

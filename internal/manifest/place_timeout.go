@@ -46,7 +46,8 @@ func (e *editor) placeTimeout(ctx context.Context, edit *policy.Edit) error {
 		return edit.Timeout.In(&now).Value >= edit.Value.Duration() || check != nil && tuppr.WaitsFor(now, tuppr.Longhorn, nil)
 	}
 	// What is written in the repository names nothing in the cluster, since the repository may be public.
-	reason := strings.ReplaceAll(edit.Reason.Render(func(string) string { return "it" }, func(quote string) string { return quote }), "`", "")
+	reason := edit.Reason.Render(func(string) string { return "it" }, func(quote string) string { return quote })
+	reason = strings.ReplaceAll(reason, "`", "")
 	for _, comment := range []string{reason, ""} { // in a folded script, a comment would swallow the command
 		change := func(text string) (string, int, error) {
 			if strings.HasPrefix(at.Key, "--") {

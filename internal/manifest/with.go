@@ -91,7 +91,8 @@ func (set *Set) Open(name string) error {
 			case err != nil:
 				return err
 			case !entry.IsDir():
-				if (yamlPath.MatchString(path) || strings.HasSuffix(path, ".json")) && !strings.HasPrefix(entry.Name(), ".") && t.exists(path) {
+				named := yamlPath.MatchString(path) || strings.HasSuffix(path, ".json")
+				if named && !strings.HasPrefix(entry.Name(), ".") && t.exists(path) {
 					return set.addFile(t, path)
 				}
 			case path != name && strings.HasPrefix(entry.Name(), "."):
@@ -135,6 +136,9 @@ func (set *Set) Apply(s *cluster.Snapshot) (_ *cluster.Snapshot, notChecked []po
 	at, assumed := map[id]int{}, false
 	for _, r := range set.resources {
 		kind := kinds.find(groupOf(r.APIVersion), r.Kind)
+		if i := slices.IndexFunc(kinds.kinds, r.miscases); i >= 0 {
+			return nil, nil, fmt.Errorf("%s: line %d: the kind %q is written %s", r.origin.File, r.origin.Line, r.Kind, kinds.kinds[i].Name)
+		}
 		if kind == nil || r.Metadata.Annotations["helm.sh/hook"] != nil { // a hook has ended by the time that the release is up
 			skipped[r.Kind] = append(skipped[r.Kind], r.Metadata.Name)
 			continue

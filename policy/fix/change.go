@@ -88,7 +88,8 @@ func Mend(in policy.Inputs, manifests []Manifest, roll Roll, as policy.Assessmen
 		s.in = nextRoll(in)
 		live := readiness.Assess(s.in)
 		s.ignored = func(f policy.Finding) bool {
-			return slices.ContainsFunc(live.Findings, func(old policy.Finding) bool { return sameSubject(old, f) && old.Severity >= f.Severity })
+			asBad := func(old policy.Finding) bool { return sameSubject(old, f) && old.Severity >= f.Severity }
+			return slices.ContainsFunc(live.Findings, asBad)
 		}
 	}
 	if len(manifests) > 0 {
@@ -144,7 +145,7 @@ func addedBlockers(in policy.Inputs, manifests []Manifest, live, after policy.As
 		}
 		// Past a stall, or around chance, the two simulations part ways for reasons that are no manifest's.
 		m, blamed := blame(f, manifests)
-		if !blamed && (live.Verdict > policy.Wait || slices.ContainsFunc(live.Findings, func(old policy.Finding) bool { return sameSubject(old, f) })) {
+		if !blamed && (live.Verdict > policy.Wait || among(live.Findings, f)) {
 			continue
 		}
 		if _, accepted := in.Exceptions.Accepts(AddsBlocker, f.Object, in.Snapshot.At); accepted {

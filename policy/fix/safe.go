@@ -129,7 +129,8 @@ func allowed(s *cluster.Snapshot, edit policy.Edit, change cluster.Change) error
 		spec := &safe.(*cluster.Autoscaler).Spec
 		i := slices.IndexFunc(cluster.Scalable, func(kind *cluster.Kind) bool { return kind.Name == spec.Target.Kind })
 		if i >= 0 && replicates(s, cluster.Scalable[i], s.Find(cluster.Scalable[i], after.Namespace, spec.Target.Name)) {
-			spec.MinReplicas, spec.MaxReplicas = more(spec.MinReplicas, after.Spec.MinReplicas), max(spec.MaxReplicas, after.Spec.MaxReplicas)
+			spec.MinReplicas = more(spec.MinReplicas, after.Spec.MinReplicas)
+			spec.MaxReplicas = max(spec.MaxReplicas, after.Spec.MaxReplicas)
 		}
 	case *cluster.Quota:
 		spec := &safe.(*cluster.Quota).Spec

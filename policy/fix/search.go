@@ -116,6 +116,10 @@ func sameSubject(a, b policy.Finding) bool {
 	return a.Kind == b.Kind && a.Object == b.Object && (a.Object != "" || a.Rule == b.Rule)
 }
 
+func among(findings []policy.Finding, f policy.Finding) bool {
+	return slices.ContainsFunc(findings, func(other policy.Finding) bool { return sameSubject(f, other) })
+}
+
 // nextOption is the finding's first option that is safe and has not been tried. What time or
 // access mends needs no edit, and an object that this round already edits waits for the next.
 func (s *search) nextOption(f policy.Finding, chosen, added []option) (option, bool) {
@@ -244,9 +248,6 @@ func (s *search) prune(best, start trial) trial {
 // needs spares a simulation where the answer is plain: the option alone mended an object that was certain to block, at no cost.
 func (t trial) needs(i int, start trial) bool {
 	o := t.options[i]
-	among := func(findings []policy.Finding, f policy.Finding) bool {
-		return slices.ContainsFunc(findings, func(other policy.Finding) bool { return sameSubject(f, other) })
-	}
 	shared := func(other option) bool { return other.overlaps(o) || sameSubject(other.finding, o.finding) }
 	return o.finding.Basis == policy.Certain && o.edits[0].Timeout == "" && !among(t.findings, o.finding) &&
 		!slices.ContainsFunc(t.options[:i], shared) && !slices.ContainsFunc(t.options[i+1:], shared) &&

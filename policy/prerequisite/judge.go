@@ -64,7 +64,9 @@ func OutcomeOf(p policy.Prerequisite, noun policy.Text, s *cluster.Snapshot) Out
 // Finding places a message at the prerequisite's line. It has an object only when one
 // alone fails, so that accepting that object never hides another.
 func (o Outcome) Finding(rule policy.Rule, severity policy.Verdict, message, remedy policy.Text) policy.Finding {
-	f := policy.Finding{Rule: rule, Severity: severity, Message: message, Remedy: remedy, Source: o.Source, Fingerprint: policy.Digest(o.Key())}
+	f := policy.Finding{
+		Rule: rule, Severity: severity, Message: message, Remedy: remedy, Source: o.Source, Fingerprint: policy.Digest(o.Key()),
+	}
 	if o.Failing == 1 && len(o.Names) == 1 && o.PromQL == "" {
 		f.Kind, f.Object = o.Kind, o.Names[0]
 	}
@@ -104,7 +106,8 @@ func (o Outcome) Defective() (why, remedy policy.Text) {
 		return policy.Say("it reads a key outside `status` that is missing from %s %s", policy.Quote(o.Kind), o.failing()),
 			"Correct the key, or test for it first with `has()`: Kubernetes leaves out a field that is false or empty."
 	}
-	return policy.Say("it gives neither true nor false for %s %s", policy.Quote(o.Kind), o.failing()), "Compare the value with the one that you expect."
+	return policy.Say("it gives neither true nor false for %s %s", policy.Quote(o.Kind), o.failing()),
+		"Compare the value with the one that you expect."
 }
 
 // Unanswered says in a clause why there is no result, and what would give one.
@@ -136,9 +139,11 @@ func (o Outcome) Unanswered() (why, remedy policy.Text) {
 func (o Outcome) unansweredQuery() (why, remedy policy.Text) {
 	switch o.Failure {
 	case cluster.NoPrometheus:
-		return "draingate has no Prometheus to ask", "Pass `--prometheus URL`, or have the server's operator set `prerequisites.prometheus`."
+		return "draingate has no Prometheus to ask",
+			"Pass `--prometheus URL`, or have the server's operator set `prerequisites.prometheus`."
 	case cluster.Invalid:
-		return "Prometheus rejects the query, or answers it with something other than series", "Try the query in Prometheus, and correct it."
+		return "Prometheus rejects the query, or answers it with something other than series",
+			"Try the query in Prometheus, and correct it."
 	case cluster.TooCostly:
 		return "the query takes too long, or returns too much", "Narrow the query, or use a recording rule."
 	}

@@ -19,8 +19,10 @@ func (w *World) budgetEdits(b *Budget) []policy.Edit {
 	var options [][]policy.Edit
 	ailing := b.Ailing()
 	if slices.ContainsFunc(ailing, func(p *Pod) bool { return p.On != nil && !p.Pending() }) && !b.releasesUnready() {
-		options = append(options, []policy.Edit{policy.PatchSpec(cluster.Budgets.Kind, &b.Meta, "unhealthyPodEvictionPolicy", policyv1.AlwaysAllow,
-			policy.Say("Let pods that are not Ready leave PodDisruptionBudget %s, which counts only those that are.", policy.Name(b.Ref())))})
+		reason := policy.Say("Let pods that are not Ready leave PodDisruptionBudget %s, which counts only those that are.",
+			policy.Name(b.Ref()))
+		edit := policy.PatchSpec(cluster.Budgets.Kind, &b.Meta, "unhealthyPodEvictionPolicy", policyv1.AlwaysAllow, reason)
+		options = append(options, []policy.Edit{edit})
 	}
 	var workloads []editable
 	for _, p := range slices.Concat(ailing, b.Pods) {
@@ -75,7 +77,8 @@ func (e editable) honorTaints() []policy.Edit {
 	}
 	constraints, changed := slices.Clone(e.owner.source.Spec.Template.Spec.Spread), false
 	for i, c := range constraints {
-		if c.WhenUnsatisfiable != corev1.ScheduleAnyway && (c.NodeTaintsPolicy == nil || *c.NodeTaintsPolicy != corev1.NodeInclusionPolicyHonor) {
+		honors := c.NodeTaintsPolicy != nil && *c.NodeTaintsPolicy == corev1.NodeInclusionPolicyHonor
+		if c.WhenUnsatisfiable != corev1.ScheduleAnyway && !honors {
 			constraints[i].NodeTaintsPolicy, changed = new(corev1.NodeInclusionPolicyHonor), true
 		}
 	}

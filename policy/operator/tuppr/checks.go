@@ -44,10 +44,12 @@ func healthCheck(check policy.Prerequisite, s *cluster.Snapshot) ([]policy.Findi
 		return nil, []policy.Text{policy.Say("tuppr's %s: %s", o.Title, why)}
 	case o.Failure != "":
 		why, remedy := o.Unanswered()
-		return []policy.Finding{o.Finding(CheckUnread, policy.Unknown, policy.Say("tuppr's %s has no answer: %s.", o.Title, why), remedy)}, nil
+		message := policy.Say("tuppr's %s has no answer: %s.", o.Title, why)
+		return []policy.Finding{o.Finding(CheckUnread, policy.Unknown, message, remedy)}, nil
 	case o.Failing > 0, !o.Matched && (check.Name != "" || check.LabelSelector != nil):
 		message := policy.Say("tuppr will not start until its %s passes: %s.", o.Title, o.Unmet())
-		return []policy.Finding{o.Finding(CheckFails, policy.Wait, message, "Wait until it passes, or repair what keeps it from passing.")}, nil
+		const remedy = "Wait until it passes, or repair what keeps it from passing."
+		return []policy.Finding{o.Finding(CheckFails, policy.Wait, message, remedy)}, nil
 	}
 	return nil, nil
 }
@@ -79,7 +81,8 @@ var (
 			`{"currentState": "running", "rebuildStatus": {"r": {"isRebuilding": true}}, "replicaModeMap": {"r": "WO"}}`},
 	}}
 	Ceph = Storage{"ceph.rook.io", []sign{
-		{"CephCluster", []string{"health", "PG_DEGRADED"}, `{"phase": "Ready", "ceph": {"health": "HEALTH_WARN", "details": {"PG_DEGRADED": {}}}}`},
+		{"CephCluster", []string{"health", "PG_DEGRADED"},
+			`{"phase": "Ready", "ceph": {"health": "HEALTH_WARN", "details": {"PG_DEGRADED": {}}}}`},
 	}}
 	Elasticsearch = Storage{"elasticsearch.k8s.elastic.co", []sign{
 		{"Elasticsearch", []string{"health"}, `{"phase": "Ready", "health": "yellow"}`},

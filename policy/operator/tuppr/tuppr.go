@@ -79,7 +79,8 @@ func Judge(in policy.Inputs) (found []policy.Finding, notChecked []policy.Text) 
 			live = u
 		}
 	}
-	found = slices.Concat(suspended(written, live), failed(in.Plan, written, live), busy(in, written, live), window(written, in.Snapshot.At))
+	found = slices.Concat(suspended(written, live), failed(in.Plan, written, live), busy(in, written, live),
+		window(written, in.Snapshot.At))
 	for _, check := range written.Checks {
 		findings, skipped := healthCheck(check, in.Snapshot)
 		found, notChecked = append(found, findings...), append(notChecked, skipped...)
@@ -138,7 +139,8 @@ func busy(in policy.Inputs, written *policy.TalosUpgrade, live *Upgrade) (found 
 	for _, kind := range []cluster.KindOf[*Upgrade]{TalosUpgrades, KubernetesUpgrades} {
 		for _, u := range sim.Sorted(kind.In(in.Snapshot)) {
 			// One that waits for its health checks holds the others up too, but takes a new spec of its own.
-			if u == live && u.inFlight() && changes(in.Plan, written, live) || u != live && (u.inFlight() || u.Status.Phase == "HealthChecking") {
+			if u == live && u.inFlight() && changes(in.Plan, written, live) ||
+				u != live && (u.inFlight() || u.Status.Phase == "HealthChecking") {
 				found = append(found, policy.Finding{
 					Rule: Busy, Severity: policy.Wait, Kind: kind.Name, Object: u.Name,
 					Message: policy.Say("tuppr will not start yet: it is still running %s %s.", kind.Name, policy.Name(u.Name)),

@@ -21,7 +21,8 @@ func window(written *policy.TalosUpgrade, now time.Time) []policy.Finding {
 		zone, zoneErr := time.LoadLocation(cmp.Or(w.TimeZone, "UTC"))
 		schedule, err := fiveFields.Parse("CRON_TZ=" + zone.String() + " " + w.Start)
 		if zoneErr != nil || err != nil || now.IsZero() {
-			note.Source, note.Message = w.Source, "tuppr starts only in a maintenance window, and draingate cannot tell when this one opens."
+			note.Source = w.Source
+			note.Message = "tuppr starts only in a maintenance window, and draingate cannot tell when this one opens."
 			note.Remedy = "Check its `start`, five fields of cron, and its `timezone`."
 			return []policy.Finding{note}
 		}
