@@ -139,6 +139,13 @@ func (m *Monitor) past(ctx context.Context) (p Past, err error) {
 	return p, err
 }
 
+// LatestFailure is the cluster's latest roll, if that failed in a drain. It reads only the store.
+func (m *Monitor) LatestFailure(ctx context.Context) (_ gate.FailedDrain, failed bool, _ error) {
+	past, err := m.past(ctx)
+	failure, failed := gate.LatestFailure(past.Attempts, past.Rolls, m.Installed)
+	return failure, failed, err
+}
+
 var storedBlockers = store.State[[]gate.Blocker]{Kind: "blockers"}
 
 // blockers are what held a failed drain. The first look at a readable cluster after it fixes what their settings then were.

@@ -17,11 +17,11 @@ var Issues = store.State[tracking.Issue]{Kind: "issue"}
 // HistoryChanged follows a change in the cluster's attempts or rolls. It records a failed drain's blockers while
 // they are as it left them, and wakes the rolling pull requests, other than those excepted, and the tracked issues.
 func (m *Monitor) HistoryChanged(ctx context.Context, except ...queue.Key) error {
-	past, err := m.past(ctx)
+	failure, failed, err := m.LatestFailure(ctx)
 	if err != nil {
 		return err
 	}
-	if failure, failed := gate.LatestFailure(past.Attempts, past.Rolls, m.Installed); failed {
+	if failed {
 		if _, err := m.blockers(ctx, failure, m.Source.Snapshot()); err != nil {
 			return err
 		}

@@ -1,7 +1,9 @@
 package observe
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/draingate/draingate/internal/queue"
 	"github.com/draingate/draingate/internal/store"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/gate"
 )
 
@@ -47,32 +50,42 @@ func (o *Observer) Deploy(ctx context.Context, r Repo, id int) (d SeenDeploy, er
 }
 
 func (o *Observer) readWaiting(ctx context.Context, r Repo, d *SeenDeploy, repository gh.Repository) error {
+	jobs, err := o.waitingJobs(ctx, r, d.Run)
+	if err != nil {
+		return err
+	}
+	// A run follows its own commit's workflows. A pull request's are nobody's word yet, and a fork's branch can have any name.
+	ofPull := strings.HasPrefix(d.Run.Event, "pull_request")
+	onDefault := !ofPull && d.Run.Branch == repository.DefaultBranch
+	var candidates []policy.Candidate
 	b, err := o.DefaultBranch(ctx, r, repository)
-	if err != nil {
-		return err
+	if err == nil {
+		trusted := d.Run.Head
+		if ofPull {
+			trusted = b.Head
+		}
+		candidates, _, err = survey(ctx, r, b, trusted)
 	}
-	// A run follows its own commit's workflows. A pull request's are nobody's word yet.
-	trusted := d.Run.Head
-	if strings.HasPrefix(d.Run.Event, "pull_request") {
-		trusted = b.Head
+	if err != nil { // a recovery does not wait for that, if the workflows as last read know it
+		pinned, _, unread := store.Branches.Get(ctx, o.Store, r.ID())
+		d.setJobs(jobs, pinned.Candidates, r.Monitor.Snapshot())
+		if ruling, _ := d.Waiting.Exempt(); ruling.Reason == gate.Recovery {
+			return nil
+		}
+		return errors.Join(err, unread)
 	}
-	candidates, _, err := survey(ctx, r, b, trusted)
-	if err != nil {
-		return err
-	}
-	standing := policy.StandingRoll(candidates, r.Monitor.Snapshot())
-	if err := readWaitingJobs(ctx, r, d, standing.Deploy); err != nil {
-		return err
-	}
+	d.setJobs(jobs, candidates, r.Monitor.Snapshot())
 	if _, exempt := d.Waiting.Exempt(); exempt {
 		return nil
 	}
-	onDefault := d.Run.Branch == repository.DefaultBranch
 	if err := o.readChecked(ctx, r, d, onDefault); err != nil || d.Waiting.Checked.Head != "" {
 		return err
 	}
 
 	c, err := o.deployed(ctx, r, b, d.Run.Head, onDefault)
+	if err == nil && !c.roll.Rolls && d.PR.Merged && d.Waiting.PullState.Rolls { // a rebase merge ends with only its last commit
+		c, err = o.merged(ctx, r, b, d.Pull)
+	}
 	if err != nil {
 		return err
 	}
@@ -81,28 +94,45 @@ func (o *Observer) readWaiting(ctx context.Context, r Repo, d *SeenDeploy, repos
 		if pinned.Candidates = candidates; err != nil || !behind(r.Monitor.Snapshot(), pinned, pinned.Behind) {
 			return err
 		}
-		c.roll = standing
+		c.roll = policy.StandingRoll(candidates, r.Monitor.Snapshot())
 		c.roll.Reasons = []policy.Text{"some nodes are behind the pin"}
 	}
 	d.Change, d.Rules = c.facts()
 	return o.judgeNow(ctx, r, d.Seen, c)
 }
 
-func readWaitingJobs(ctx context.Context, r Repo, d *SeenDeploy, deploy policy.Deploy) error {
-	jobs, err := r.GitHub.Jobs(ctx, d.Run.ID)
-	jobs = slices.DeleteFunc(jobs, func(job gh.Job) bool {
-		return job.Attempt != d.Run.Attempt || job.Status == "in_progress" || job.Status == "completed"
-	})
-	// The list may be behind the webhook, and then any job that has not started could be the one.
-	if waits := func(job gh.Job) bool { return job.Status == "waiting" }; slices.ContainsFunc(jobs, waits) {
-		jobs = slices.DeleteFunc(jobs, func(job gh.Job) bool { return !waits(job) })
+// waitingJobs gives the list a moment to catch up with the webhook, since an answer cannot be taken back.
+// If it still shows none waiting, any job that has not started could be the one.
+func (o *Observer) waitingJobs(ctx context.Context, r Repo, run gh.Run) ([]gh.Job, error) {
+	jobs, err := r.GitHub.Jobs(ctx, run.ID)
+	if err != nil {
+		return nil, err
 	}
+	jobs = slices.DeleteFunc(jobs, func(job gh.Job) bool {
+		return job.Attempt != run.Attempt || job.Status == "in_progress" || job.Status == "completed"
+	})
+	if waits := func(job gh.Job) bool { return job.Status == "waiting" }; slices.ContainsFunc(jobs, waits) {
+		return slices.DeleteFunc(jobs, func(job gh.Job) bool { return !waits(job) }), nil
+	}
+	_, again, err := o.lagging(ctx, r.Key(queue.Deploy, int(run.ID)), lagLimit/4)
+	if err == nil && !again.IsZero() {
+		err = Skip{again}
+	}
+	return jobs, err
+}
+
+// setJobs gives the waiting jobs their roles. A cluster may have several pins, each with a job of its own.
+func (d *SeenDeploy) setJobs(jobs []gh.Job, candidates []policy.Candidate, s *cluster.Snapshot) {
+	deploy, own := policy.StandingRoll(candidates, s).Deploy, policy.OfCluster(candidates, s)
 	d.Waiting.Bystanders = len(jobs) > 0
 	for _, job := range jobs {
-		d.Waiting.Jobs = append(d.Waiting.Jobs, runOf(job, deploy))
-		d.Waiting.Bystanders = d.Waiting.Bystanders && !deploy.MayRoll(job.Name)
+		run, mayRoll := runOf(job, deploy), deploy.MayRoll(job.Name)
+		for _, pin := range own {
+			run.Role = cmp.Or(run.Role, runOf(job, pin.Deploy).Role)
+			mayRoll = mayRoll || pin.Deploy.Job.Name != "" && pin.Deploy.MayRoll(job.Name)
+		}
+		d.Waiting.Jobs, d.Waiting.Bystanders = append(d.Waiting.Jobs, run), d.Waiting.Bystanders && !mayRoll
 	}
-	return err
 }
 
 // readChecked finds the check that is current for a run's commit, or else the pull request whose override counts.
@@ -115,11 +145,16 @@ func (o *Observer) readChecked(ctx context.Context, r Repo, d *SeenDeploy, onDef
 			return err
 		}
 		place, err := r.GitHub.QueueHistory(ctx, branch.Pull)
+		if optional(err) != nil {
+			return err
+		}
+		failure, failed, err := r.Monitor.LatestFailure(ctx)
 		if err != nil {
 			return err
 		}
 		// A pass that is from before a re-run, or of a group that has left, may be from before a failed drain.
-		if group.Subject = subject; d.Run.Attempt <= 1 && (queueOf(place).Group == head || group.Ruling.State == gate.Failure) {
+		current := queueOf(place).Group == head && (!failed || !group.Overtaken(r.Name, failure))
+		if group.Subject = subject; d.Run.Attempt <= 1 && (current || group.Ruling.State == gate.Failure) {
 			w.Checked = group
 		}
 		pull, err := o.Store.State(ctx, r.Name, gate.Subject{Kind: gate.PullKind, Pull: branch.Pull})
@@ -142,6 +177,10 @@ func (o *Observer) readChecked(ctx context.Context, r Repo, d *SeenDeploy, onDef
 			w.Checked = state
 		}
 	}
+	// Unlike a group's, this pass rests on the watches, which may have stalled, and may be from before a restart.
+	if w.Checked.Rolls && w.Checked.Ruling.State.Passes() {
+		w.Checked, w.PullState = gate.State{}, w.Checked
+	}
 	return err
 }
 
@@ -156,6 +195,19 @@ func (o *Observer) deployed(ctx context.Context, r Repo, b Branch, head string, 
 	}
 	if c.diff, err = r.GitHub.Compare(ctx, base, head); err == nil {
 		c.roll, err = o.Change(ctx, r, b, c.diff, head)
+	}
+	return c, err
+}
+
+// merged reads all that a merged pull request brought.
+func (o *Observer) merged(ctx context.Context, r Repo, b Branch, number int) (c commit, err error) {
+	pull, err := r.GitHub.Pull(ctx, number)
+	if err != nil {
+		return c, err
+	}
+	c.branch, c.head = b, pull.Head
+	if c.diff, err = r.GitHub.Changes(ctx, pull); err == nil {
+		c.roll, err = o.Change(ctx, r, b, c.diff, c.head)
 	}
 	return c, err
 }

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/draingate/draingate/policy/history"
@@ -20,6 +21,13 @@ type Waiting struct {
 	Checked State
 	// PullState is that of the commit's pull request, whose override counts.
 	PullState State
+}
+
+// Overtaken reports whether another pull request's drain has failed since a merge group passed.
+// Its own does not count: what follows that in the same run is there to repair it.
+func (s State) Overtaken(repository string, failure FailedDrain) bool {
+	own := failure.Pull == s.Pull && strings.EqualFold(failure.Repository, repository)
+	return s.Ruling.State.Passes() && s.Judgement != nil && s.Judgement.At.Before(failure.At) && !own
 }
 
 // Review is the answer to a waiting run. A ruling that is Open leaves it waiting.

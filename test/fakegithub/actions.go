@@ -54,6 +54,12 @@ func (p *Pull) Run(jobs ...string) *Run {
 	return p.repo.startRun("pull_request", p.branch, p.head, jobs)
 }
 
+// RunFromMain is Run for a fork whose branch is named Main too.
+func (p *Pull) RunFromMain(jobs ...string) *Run {
+	defer p.repo.hub.lock()()
+	return p.repo.startRun("pull_request", Main, p.head, jobs)
+}
+
 // RunOnMain starts a workflow on Main, for an event such as "push" or "workflow_dispatch".
 func (r *Repo) RunOnMain(event string, jobs ...string) *Run {
 	defer r.hub.lock()()

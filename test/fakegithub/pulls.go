@@ -131,6 +131,12 @@ func (p *Pull) Merge() error {
 	return nil
 }
 
+// MergeByRebase puts each of the commits on Main, which must not have moved.
+func (p *Pull) MergeByRebase() {
+	defer p.repo.hub.lock()()
+	p.merge(p.head, Writer)
+}
+
 func (p *Pull) mergeable() error {
 	switch {
 	case !p.closedAt.IsZero():
