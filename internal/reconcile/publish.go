@@ -90,7 +90,7 @@ func (r *Reconciler) publishComment(ctx context.Context, repo observe.Repo, seen
 	for _, s := range c.Suggestions {
 		_, failed := repo.GitHub.Suggest(ctx, seen.Pull, gh.Suggestion{
 			Key: s.Key, Commit: seen.Head, Path: s.File, StartLine: s.StartLine, Line: s.Line,
-			Body: seen.Audience.Markdown(s.Reason), Replacement: s.Text,
+			Body: seen.Audience.Suggestion(s.Reason), Replacement: s.Text,
 		})
 		err = cmp.Or(err, failed)
 	}

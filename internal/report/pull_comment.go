@@ -138,3 +138,14 @@ func aheadOfPin(p gate.Comment) policy.Text {
 	}
 	return "Production is ahead of the default branch, which pins " + code(p.Pinned)
 }
+
+// Suggestion is the text above a suggested change. It never names a part of the cluster: the lines
+// beside it would give an alias away, and it stays as it is when the repository becomes public.
+func (a Audience) Suggestion(reason policy.Text) string {
+	named := false
+	reason.Render(func(string) string { named = true; return "" }, func(string) string { return "" })
+	if named {
+		return "This is the fix that the simulation proved. draingate's comment gives the reason."
+	}
+	return a.Markdown(reason)
+}

@@ -12,6 +12,9 @@ import (
 func (f Facts) ruleOnHead(s State) State {
 	switch {
 	case !f.Change.Rolls():
+		if f.UnapprovedFork(s) && f.Cluster != nil { // it was read for a command that approved nothing, such as help
+			f.Change.Harm = policy.Assessment{}
+		}
 		s.Ruling = f.noRoll(s.Override)
 	case f.UnapprovedFork(s):
 		s.Ruling = Ruling{Decision: Decide(Case{UnapprovedFork: true}), Why: f.Change.Why, Notices: f.Change.Notices}

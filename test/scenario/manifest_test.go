@@ -51,6 +51,36 @@ func TestAChangeThatAddsABlockerIsToldSo(t *testing.T) {
 	wantCheck(t, w.Enqueue(pull).Check(), "success")
 }
 
+func TestAskingForHelpOnAForkShowsNothingOfTheCluster(t *testing.T) {
+	w := withBudget(t, 2)
+	fork := w.Repo.OpenFromFork("Keep all", Files{budgetFile: budget(3)})
+	w.Settle()
+	w.say(fork, "/drain-check help")
+	for _, run := range w.Repo.Checks(fork.Head()) {
+		wantCheck(t, run, "success", "No nodes roll")
+	}
+	if comments := fork.BotComments(); len(comments) != 1 {
+		t.Errorf("%d comments, want only the reply", len(comments))
+	}
+	w.say(fork, "/drain-check")
+	wantCheck(t, fork.Check(), "neutral", "adds-blocker")
+}
+
+// It would outlast the repository's becoming public.
+func TestASuggestionNamesNoPartOfTheCluster(t *testing.T) {
+	web := func(replicas int) string {
+		return fmt.Sprintf("apiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: web, namespace: shop}\nspec:\n  replicas: %d\n"+
+			"  selector: {matchLabels: {app: web}}\n  template: {metadata: {labels: {app: web}}}\n", replicas)
+	}
+	w := withBudget(t, 2)
+	w.Repo.Push("Add the shop", Files{"k8s/web.yaml": web(3)})
+	pull := w.Repo.Open("Run fewer", Files{"k8s/web.yaml": web(2)})
+	w.Settle()
+	wantText(t, verdictComment(t, pull), "shop/web")
+	wantText(t, fmt.Sprint(pull.Suggestions()), "replicas: 3")
+	wantNoText(t, fmt.Sprint(pull.Suggestions()), "shop")
+}
+
 func TestAChangeOfManifestsPassesInSilenceWhenItDoesNoHarmOrTheClusterIsDown(t *testing.T) {
 	w := withBudget(t, 3)
 	relief := w.Repo.Open("Let one go", Files{budgetFile: budget(2)})
