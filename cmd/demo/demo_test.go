@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -13,6 +14,12 @@ func TestTheStory(t *testing.T) {
 	var page []byte
 	err := run(&out, func(handler http.Handler, comments []string) error {
 		wantInReadme(t, comments[0])
+		for _, comment := range comments {
+			above := hidden.ReplaceAllString(comment, "")
+			if words := len(regexp.MustCompile(`\S*\w\S*`).FindAllString(above, -1)); words > 110 && strings.Contains(above, "Held") {
+				t.Errorf("%d words above the folds:\n%s", words, above)
+			}
+		}
 		ctx, stop := context.WithCancel(t.Context())
 		return serve(ctx, handler, "127.0.0.1:0", func(address string) {
 			go func() {

@@ -60,10 +60,27 @@ func (f FailedDrain) Hold(blockers []Blocker, now Now) *Hold {
 			State:  "neither the log nor the cluster showed what blocked the drain",
 		})
 	}
-	for _, blocker := range blockers {
-		hold.Conditions = append(hold.Conditions, f.gone(blocker, now))
-	}
+	hold.Conditions = append(hold.Conditions, f.allGone(blockers, now)...)
 	return hold
+}
+
+// allGone has a condition for each blocker, but only one for all the pods of which it would say the same.
+func (f FailedDrain) allGone(blockers []Blocker, now Now) (conditions []Condition) {
+	var pods [][]string
+	for _, b := range blockers {
+		c, i := f.gone(b, now), 0
+		for i < len(conditions) && (len(b.Pods) == 0 || len(pods[i]) == 0 || conditions[i].State != c.State) {
+			i++
+		}
+		if i == len(conditions) {
+			conditions, pods = append(conditions, c), append(pods, nil)
+		}
+		if len(b.Pods) > 0 {
+			pods[i] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(pods[i], b.Pods))))
+			conditions[i].Wanted = policy.Names(pods[i]) + " can leave the node"
+		}
+	}
+	return conditions
 }
 
 func (f FailedDrain) recovered(job string) Condition {
@@ -83,9 +100,7 @@ func (f FailedDrain) recovered(job string) Condition {
 
 func (f FailedDrain) gone(b Blocker, now Now) Condition {
 	c := Condition{Wanted: "the blocker is gone"}
-	if len(b.Pods) > 0 {
-		c.Wanted = policy.Names(b.Pods) + " can leave the node"
-	} else if b.Finding.Object != "" {
+	if b.Finding.Object != "" {
 		c.Wanted = policy.Name(b.Finding.Object) + " no longer blocks the drain"
 	}
 	changes := b.changes(now.Snapshot)
@@ -103,7 +118,7 @@ func (f FailedDrain) gone(b Blocker, now Now) Condition {
 		c.State = "the timeout is longer, but the drain was making no progress, so more time would not have helped"
 		return c
 	case f.Progressing:
-		c.State = "the drain was still making progress when it ran out of time, so it needs a longer timeout"
+		c.State = "the drain needs a longer timeout, since it was still making progress"
 		return c
 	case len(b.budgets()) > 0:
 		c.State = policy.Say("PodDisruptionBudget %s and its workload still have the settings that blocked the drain", policy.Names(b.budgets()))
