@@ -59,7 +59,9 @@ func Shop() *cluster.Snapshot {
 	for i, name := range Workers {
 		node := &cluster.Node{}
 		node.Meta = cluster.Meta{Name: name, Labels: map[string]string{corev1.LabelHostname: name}}
-		node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("8Gi"), "pods": resource.MustParse("110")}
+		node.Status.Allocatable = corev1.ResourceList{
+			"cpu": resource.MustParse("4"), "memory": resource.MustParse("8Gi"), "pods": resource.MustParse("110"),
+		}
 		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: address(i)}}
 		node.Status.Conditions, node.Status.Info.OSImage, node.Status.Info.KubeletVersion = ready, "Talos ("+From+")", "v1.35.2"
 		node.Status.Info.BootID = "first"
@@ -87,7 +89,8 @@ func address(worker int) string { return fmt.Sprint("203.0.113.", 11+worker) }
 func require(budget *cluster.Budget, pods int32) {
 	all := int32(len(Workers))
 	budget.Spec.MinAvailable = new(intstr.FromInt32(pods))
-	budget.Status.ExpectedPods, budget.Status.CurrentHealthy, budget.Status.DesiredHealthy, budget.Status.DisruptionsAllowed = all, all, pods, all-pods
+	budget.Status.ExpectedPods, budget.Status.CurrentHealthy = all, all
+	budget.Status.DesiredHealthy, budget.Status.DisruptionsAllowed = pods, all-pods
 }
 
 // Edit changes one object, named by its Ref. It works on a copy, since snapshots share their objects.

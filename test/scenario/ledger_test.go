@@ -301,3 +301,15 @@ func TestAJobsTimeoutIsReadFromItsAnnotations(t *testing.T) {
 	w.AdvanceQueue()
 	wantText(t, verdictComment(t, bump), "the job ran out of time")
 }
+
+func TestALostRunnerIsReadFromTheJobsAnnotations(t *testing.T) {
+	w := newWorld(t)
+	bump := w.Bump(To)
+	job := w.Deploy(w.Enqueue(bump)).Run.Job(DeployJob)
+	job.Finish(gh.Failure, "##[error]The self-hosted runner lost communication with the server.\n")
+	job.ExpireLog() // a runner that is lost sends none, which leaves the annotation
+	w.AdvanceQueue()
+	wantOutcomes(t, w, bump, history.DeployFailed)
+	wantText(t, verdictComment(t, bump), "the runner was lost")
+	wantCheck(t, bump.Check(), "success") // no drain failed
+}

@@ -89,7 +89,9 @@ func New(t T, o Options) *World {
 	if o.Configure != nil {
 		o.Configure(&settings)
 	}
-	w.options = server.Options{Settings: settings, Clusters: map[string]k8s.Source{}, Now: w.Hub.Now, Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	w.options = server.Options{
+		Settings: settings, Clusters: map[string]k8s.Source{}, Now: w.Hub.Now, Log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+	}
 	for i, listed := range settings.Clusters {
 		snapshot := o.Cluster
 		if i > 0 || snapshot == nil {
