@@ -70,9 +70,21 @@ func run() error {
 		}
 		return t.save(*out)
 	}
-	workers, ctx := errgroup.WithContext(ctx)
+	// A seed that cannot be rolled fails the run, but only at its end: the others go on, on a new control plane.
+	var workers errgroup.Group
 	for range min(*parallel, *clusters) {
-		workers.Go(func() error { return work(ctx, seeds, record) })
+		workers.Go(func() (failed error) {
+			for len(seeds) > 0 && ctx.Err() == nil {
+				before := len(seeds)
+				if err := work(ctx, seeds, record); err != nil {
+					fmt.Fprintln(os.Stderr, err)
+					if failed = err; len(seeds) == before {
+						break
+					}
+				}
+			}
+			return failed
+		})
 	}
 	err := workers.Wait()
 	printTable(os.Stdout, trials)
