@@ -49,11 +49,30 @@ type PodSpec struct {
 // Volume is a pod's volume, of the sources that matter to a drain.
 type Volume struct {
 	EmptyDir *struct{} `json:"emptyDir,omitzero"`
-	HostPath *struct{} `json:"hostPath,omitzero"`
-	NFS      *struct{} `json:"nfs,omitzero"`
-	Claim    *struct {
+	*Disk
+	Claim *struct {
 		Name string `json:"claimName"`
 	} `json:"persistentVolumeClaim,omitzero"`
+}
+
+// Disk is storage that a pod names itself, with no claim. Only that it is there is kept.
+type Disk struct {
+	HostPath  *struct{} `json:"hostPath,omitzero"`
+	NFS       *struct{} `json:"nfs,omitzero"`
+	CSI       *struct{} `json:"csi,omitzero"`
+	ISCSI     *struct{} `json:"iscsi,omitzero"`
+	FC        *struct{} `json:"fc,omitzero"`
+	RBD       *struct{} `json:"rbd,omitzero"`
+	CephFS    *struct{} `json:"cephfs,omitzero"`
+	Glusterfs *struct{} `json:"glusterfs,omitzero"`
+	Flex      *struct{} `json:"flexVolume,omitzero"`
+	EBS       *struct{} `json:"awsElasticBlockStore,omitzero"`
+	GCE       *struct{} `json:"gcePersistentDisk,omitzero"`
+	AzureDisk *struct{} `json:"azureDisk,omitzero"`
+	AzureFile *struct{} `json:"azureFile,omitzero"`
+	Cinder    *struct{} `json:"cinder,omitzero"`
+	VSphere   *struct{} `json:"vsphereVolume,omitzero"`
+	Portworx  *struct{} `json:"portworxVolume,omitzero"`
 }
 
 // PodStatus is a pod's phase, its conditions, and why its containers wait.

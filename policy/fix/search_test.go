@@ -83,6 +83,9 @@ func TestSearch(t *testing.T) {
 		"holds a host path": {
 			[]any{small.Workload{Name: "web", Nodes: "w1", Pod: "volumes: [{hostPath: {path: /data}}]"}, small.Budget("web", "minAvailable: 1")}, "none",
 		},
+		"names a disk itself": {
+			[]any{small.Workload{Name: "web", Nodes: "w1", Pod: "volumes: [{iscsi: {lun: 0}}]"}, small.Budget("web", "minAvailable: 1")}, "none",
+		},
 		"spread counts the cordoned node": {
 			[]any{small.Workload{Name: "web", Nodes: "w1 w1 w2 w2 w3 w3", Pod: spread}, small.Budget("web", "maxUnavailable: 1")},
 			"ready Deployment{Honor}",

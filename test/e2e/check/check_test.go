@@ -95,7 +95,7 @@ func TestTheStepBeforeTheFirstDrain(t *testing.T) {
 	c.StopAPIServer()
 	want(4, "Unknown")
 	pinTo(testcluster.TalosVersion)
-	want(0, "Not checked: whether the nodes run the pin")
+	want(0, "Nothing to roll") // no job of this repository would resume a roll, so the nodes need not be read
 	pinTo("v1.13.9")
 
 	// With --wait, the step outlasts the outage.
