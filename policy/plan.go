@@ -102,6 +102,8 @@ type Image struct {
 	Schematic string
 	// Derived is set when draingate worked the ID out, and so may differ from the roller.
 	Derived bool
+	// Extensions are those that it was worked out from, as in "siderolabs/zfs".
+	Extensions []string
 }
 
 // Pools are an autoscaler's node pools by name, and those that a change takes away.

@@ -1,9 +1,13 @@
 package policy
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/Masterminds/semver/v3"
 
 	"github.com/draingate/draingate/policy/cluster"
 )
@@ -40,6 +44,8 @@ type Signs struct {
 	Names      []string `json:"names,omitempty"`
 	Talos      []string `json:"talos,omitempty"`
 	Kubernetes []string `json:"kubernetes,omitempty"`
+	// Roller is the pin's own, where a change leaves its roll to a person.
+	Roller Roller `json:"roller,omitempty"`
 	// Deployed is nil unless deploy jobs tell the clusters apart. It is true for those of the likeliest job.
 	Deployed *bool `json:"deployed,omitempty"`
 }
@@ -181,8 +187,10 @@ func ambiguity(lead Candidate, own []Candidate) []Finding {
 
 // rivals reports whether one cluster would not have both pins: they give one roller the same nodes.
 func (c Candidate) rivals(other Candidate) bool {
-	return c.Plan.Roller == other.Plan.Roller && c.Plan.Role == other.Plan.Role && reflect.DeepEqual(c.Plan.Selector, other.Plan.Selector)
+	return c.roller() == other.roller() && c.Plan.Role == other.Plan.Role && reflect.DeepEqual(c.Plan.Selector, other.Plan.Selector)
 }
+
+func (c Candidate) roller() Roller { return cmp.Or(c.Signs.Roller, c.Plan.Roller) }
 
 func knowsNodes(s *cluster.Snapshot) bool { return s != nil && s.Read(cluster.Nodes.Kind) }
 
@@ -212,6 +220,7 @@ func OfCluster(candidates []Candidate, s *cluster.Snapshot) []Candidate {
 		{anyNode(func(s Signs) []string { return s.Machines }, isOneOf), always},
 		{anyNode(func(s Signs) []string { return s.Names }, namedAfter), apart},
 		{anyNode(func(s Signs) []string { return s.Talos }, runsTalos), apart},
+		{anyNode(Signs.versions, runsMinor), displaced},
 		{anyNode(func(s Signs) []string { return s.Kubernetes }, runsKubernetes), apart},
 		{func(s Signs) *bool { return s.Deployed }, Candidate.rivals},
 	} {
@@ -238,7 +247,23 @@ func apart(a, b Candidate) bool {
 		return a.rivals(b)
 	}
 	shared := slices.ContainsFunc(a.Signs.Names, func(name string) bool { return slices.Contains(b.Signs.Names, name) })
-	return a.rivals(b) && (!shared || a.Plan.Target != "") || !shared && a.Plan.Roller == b.Plan.Roller
+	// Two tools may spell one cluster's name a little differently.
+	alike := slices.ContainsFunc(a.Signs.Names, func(name string) bool {
+		return slices.ContainsFunc(b.Signs.Names, func(other string) bool { return strings.Contains(name, other) || strings.Contains(other, name) })
+	})
+	return a.rivals(b) && (!shared || a.Plan.Target != "") || !shared && (a.roller() == b.roller() || !alike)
+}
+
+// displaced reports whether a pin that is a minor version away from the nodes gives way to another roller's that is not.
+// One that is ahead may be a roll that is still to come, if the other only tells what a person or a new machine installs.
+func displaced(far, near Candidate) bool {
+	if far.roller() == near.roller() {
+		return false
+	}
+	target, err := semver.NewVersion(far.Plan.Target)
+	other, otherErr := semver.NewVersion(near.Plan.Target)
+	installs := func(c Candidate) bool { return c.roller() == Talosctl || c.roller() == Terraform }
+	return err == nil && otherErr == nil && target.LessThan(other) || !installs(far) && (!installs(near) || far.Plan.Target == "")
 }
 
 func namedAfter(n *cluster.Node, names []string) bool {
@@ -248,6 +273,23 @@ func namedAfter(n *cluster.Node, names []string) bool {
 
 func runsTalos(n *cluster.Node, versions []string) bool {
 	return slices.Contains(versions, n.Version())
+}
+
+// versions are Talos's, or Kubernetes' for a pin that has none. Their minor versions lie far apart.
+func (s Signs) versions() []string {
+	if len(s.Talos) > 0 {
+		return s.Talos
+	}
+	return s.Kubernetes
+}
+
+func runsMinor(n *cluster.Node, versions []string) bool {
+	return slices.ContainsFunc([]string{n.Version(), n.Status.Info.KubeletVersion}, func(text string) bool {
+		running, err := semver.NewVersion(text)
+		return err == nil && slices.ContainsFunc(versions, func(version string) bool {
+			return strings.HasPrefix(version, fmt.Sprintf("v%d.%d.", running.Major(), running.Minor()))
+		})
+	})
 }
 
 func runsKubernetes(n *cluster.Node, versions []string) bool {

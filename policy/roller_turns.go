@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -172,8 +173,19 @@ func (p Plan) outdated(nodes []*cluster.Node) func(*cluster.Node) bool {
 			wanted = fixed[0].Annotations.Schematic
 		}
 	}
+	// An extension's label need not bear its image's name, so only those count that some node has.
+	var marks []string
+	for _, extension := range p.Image.Extensions {
+		label := "extensions.talos.dev/" + path.Base(extension)
+		if slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.Labels[label] != "" }) {
+			marks = append(marks, label)
+		}
+	}
 	return func(n *cluster.Node) bool {
-		return p.behind(n) || wanted != "" && n.Annotations.Schematic != "" && n.Annotations.Schematic != wanted
+		if wanted != "" && n.Annotations.Schematic != "" {
+			return p.behind(n) || n.Annotations.Schematic != wanted
+		}
+		return p.behind(n) || slices.ContainsFunc(marks, func(label string) bool { return n.Labels[label] == "" })
 	}
 }
 

@@ -87,3 +87,16 @@ func TestTurns(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatLacksAnExtensionIsBehind(t *testing.T) {
+	s := nodes("c1 w1 a1")
+	for _, n := range cluster.Nodes.In(s) {
+		if n.Name != "a1" {
+			n.Labels["extensions.talos.dev/zfs"] = "2.3"
+		}
+	}
+	image := policy.Image{Schematic: "x", Derived: true, Extensions: []string{"siderolabs/zfs", "siderolabs/labelled-otherwise"}}
+	if got := describe(policy.Plan{Roller: policy.KSail, Target: "v1.13.8", Image: image}.Turns(s)); got != "a1/removed" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -16,7 +16,8 @@ var (
 	schematicText      = mark(`(?m)^["']?(customization|overlay)["']?:`, "customization", "overlay:")
 	schematicIDPattern = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
 	installerSchematic = mark(`installer(?:-secureboot)?/([0-9a-f]{64})\b`, "installer")
-	nodeVersion        = mark(regexp.QuoteMeta(tupprGroup)+`/version["']?\s*:\s*["']?(v[\w.-]+)`, tupprGroup+"/version")
+	nodeVersion        = mark(regexp.QuoteMeta(tupprGroup)+`/(?:version|schematic)["']?\s*:\s*["']?(\w[\w.-]+)`, tupprGroup+"/")
+	installSettings    = mark(`(?m)^ +install:`, "extraKernelArgs:", " extensions:")
 	kubernetesUpgrade  = mark(`KubernetesUpgrade|upgrade-k8s`, "KubernetesUpgrade", "upgrade-k8s")
 	templateTag        = regexp.MustCompile(`\{%.*?%\}|\{\{.*?\}\}`)
 )
@@ -26,6 +27,8 @@ type aside struct {
 	// schematic is the file's content, if it is one, and schematicIDs are those of its installer images.
 	schematic    string
 	schematicIDs []string
+	// installs are the kernel arguments and extensions that a machine config gives the installer.
+	installs     []string
 	nodeVersions []string
 	kubernetes   version
 }
@@ -48,6 +51,14 @@ func asideIn(f *file, in *reading) (a aside) {
 	if machineConfig.claims(f) {
 		a.schematicIDs = texts(installerSchematic)
 	}
+	if installSettings.in(f.text) && f.yaml() {
+		for _, list := range slices.Concat(f.all("machine.install.extraKernelArgs"), f.all("machine.install.extensions")) {
+			for _, item := range list.items() {
+				a.installs = append(a.installs, item.canonical())
+			}
+		}
+		a.installs = sortedSet(a.installs)
+	}
 	if kubernetesUpgrade.in(f.text) && f.yaml() {
 		for _, doc := range f.documents() {
 			v := doc.get("spec.kubernetes.version")
@@ -66,10 +77,10 @@ func asideIn(f *file, in *reading) (a aside) {
 }
 
 func (a aside) fingerprint() string {
-	if a.schematic == "" && len(a.schematicIDs)+len(a.nodeVersions) == 0 && a.kubernetes.text == "" {
+	if a.schematic == "" && len(a.schematicIDs)+len(a.installs)+len(a.nodeVersions) == 0 && a.kubernetes.text == "" {
 		return ""
 	}
-	return fmt.Sprint(a.schematic, a.schematicIDs, a.nodeVersions, minorOf(a.kubernetes.text))
+	return fmt.Sprint(a.schematic, a.schematicIDs, a.installs, a.nodeVersions, minorOf(a.kubernetes.text))
 }
 
 const contentPrefix = "schematic "
@@ -119,10 +130,11 @@ func schematicOf(schematic value) string {
 // attach gives the pins what the files beside them say. Schematics with no pin at all make one.
 func (t *tree) attach(in *reading) {
 	type collected struct {
-		schematics, ids, versions []string
-		source                    [3]policy.Source
+		schematics, ids, versions, installs []string
+		source                              [4]policy.Source
 	}
 	all := make([]collected, len(t.pins))
+	controlled := func(p Pin) bool { return p.Plan.Behaviour().Start == policy.ByController && p.Plan.Target != "" }
 	for _, f := range t.files {
 		if !t.candidates[f.path] {
 			continue
@@ -140,15 +152,24 @@ func (t *tree) attach(in *reading) {
 			}
 		}
 		for _, i := range t.nearest(f.path, func(Pin) bool { return true }) {
-			if c := &all[i]; a.schematic != "" && !t.pins[i].ownImage {
-				c.schematics = append(c.schematics, a.schematic)
+			c, p := &all[i], t.pins[i]
+			if a.schematic != "" && !p.ownImage {
+				c.schematics = append(c.schematics, inFile(f, a.schematic)...)
 				note(&c.source[0])
-			} else if a.schematicIDs != nil && !t.pins[i].ownImage {
-				c.ids = append(c.ids, a.schematicIDs...)
+			} else if a.schematicIDs != nil && !p.ownImage {
+				c.ids = append(c.ids, inFile(f, a.schematicIDs...)...)
 				note(&c.source[1])
 			}
+			if a.installs != nil && (!p.ownImage || p.Plan.Roller == policy.Talosctl) {
+				c.installs = append(c.installs, a.installs...)
+				note(&c.source[3])
+			}
 		}
-		for _, i := range t.nearest(f.path, func(p Pin) bool { return p.Plan.Behaviour().Start == policy.ByController && p.Plan.Target != "" }) {
+		near := t.nearest(f.path, controlled)
+		if !slices.ContainsFunc(t.pins, controlled) && len(t.Policy.Pins) == 0 {
+			near = t.nearest(f.path, func(p Pin) bool { return p.copy() && p.Plan.Target != "" })
+		}
+		for _, i := range near {
 			if p := &t.pins[i]; a.kubernetes.text != "" && (p.Plan.Kubernetes == "" || t.changed[f.path]) {
 				p.Plan.Kubernetes, p.kubernetes = a.kubernetes.text, a.kubernetes.at
 			}
@@ -162,12 +183,42 @@ func (t *tree) attach(in *reading) {
 		p := &t.pins[i]
 		for j, images := range [][]string{c.schematics, c.ids} {
 			image := p.rollsOn("the boot image", policy.NodeChange{Source: c.source[j]}, sortedSet(images)...)
-			image.key, image.differs, image.byHand = fmt.Sprint("beside ", j), replaced, true
+			image.key, image.differs, image.byHand = fmt.Sprint("beside ", j), replacedInFiles, true
 		}
+		p.rollsOn("what the installer is given", policy.NodeChange{Source: c.source[3]}, sortedSet(c.installs)...).byHand = true
 		if p.Plan.Roller == policy.Tuppr {
-			p.rollsOn("a node's own Talos version", policy.NodeChange{Source: c.source[2]}, sortedSet(c.versions)...)
+			p.rollsOn("a node's own Talos version or schematic", policy.NodeChange{Source: c.source[2]}, sortedSet(c.versions)...)
 		}
 	}
+}
+
+// inFile marks values with their file, for replacedInFiles.
+func inFile(f *file, values ...string) (marked []string) {
+	for _, v := range values {
+		marked = append(marked, policy.Digest(f.path)+"\n"+v)
+	}
+	return marked
+}
+
+// replacedInFiles is replaced, within any one file or over them all. Some nodes may move to an image that others have already.
+func replacedInFiles(old, now []string) bool {
+	sets := map[string][2][]string{}
+	for i, marked := range [][]string{old, now} {
+		for _, m := range marked {
+			file, v, _ := strings.Cut(m, "\n")
+			for _, scope := range []string{file, ""} {
+				set := sets[scope]
+				set[i] = append(set[i], v)
+				sets[scope] = set
+			}
+		}
+	}
+	for _, set := range sets {
+		if replaced(set[0], set[1]) {
+			return true
+		}
+	}
+	return false
 }
 
 var schematicLayout = &layout{name: "schematic", roller: policy.Talosctl, rank: 99}

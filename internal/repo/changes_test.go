@@ -1,6 +1,7 @@
 package repo_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -106,6 +107,7 @@ func TestKSailChanges(t *testing.T) {
 		"one larger server":     {small, prodFile, "cx43", "cx43\n      controlPlaneServerType: cx33", "ksail, recreate control-plane"},
 		"a default spelled out": {small, prodFile, "cx43", "cx43\n      location: fsn1\n      controlPlaneServerType: CX23", ""},
 		"another location":      {small, prodFile, "cx43", "cx43\n      location: hel1", "ksail, recreate"},
+		"another distribution":  {small, prodFile, "distribution: Talos", "distribution: K3s", "ksail, recreate"},
 		"no CDI":                {small, prodFile, "    talos:", "    cdi: Disabled\n    talos:", "ksail, reboot"},
 		"encrypted data":        {sized, patch, "{}", "{systemDiskEncryption: {ephemeral: {provider: luks2}}}", "ksail, replace"},
 		"a kernel argument":     {sized, patch, "{}", "{install: {extraKernelArgs: [quiet]}}", "ksail, reboot on a new image"},
@@ -131,19 +133,25 @@ func TestSchematics(t *testing.T) {
 	}
 	inline := files{"talconfig.yaml": "talosVersion: v1.13.8\nnodes: [{hostname: c, controlPlane: true}, {hostname: w}]\nworker:\n  schematic:\n    " +
 		strings.ReplaceAll(schematic, "\n", "\n    ")}
+	variable := files{
+		"talenv.yaml": "id: " + idA, "talconfig.yaml": "talosVersion: v1.13.8\nnodes: [{hostname: n1, talosImageURL: 'f.example/installer/${id}'}]",
+	}
 	image := files{"k8s/os.yaml": tuppr, "talos/m.yaml": "machine:\n  install: {image: f.example/installer/" + idA + ":v1.13.8}"}
 	runChanges(t, map[string]changeCase{
-		"beside tuppr, by hand":    {beside, jinja, "siderolabs/b", "siderolabs/c", "talosctl, reboot"},
-		"a template's condition":   {beside, jinja, "if gpu", "if not gpu", "talosctl, reboot"},
-		"the order of extensions":  {beside, jinja, "siderolabs/a, siderolabs/b", "siderolabs/b, siderolabs/a", ""},
-		"a comment":                {beside, jinja, "[quiet]", "[quiet] # why", ""},
-		"a further schematic":      {beside, "talos/pi.yaml", "", edit(schematic, "quiet", "loud"), ""},
-		"with no pin":              {files{"s.yaml": schematic}, "s.yaml", "quiet", "loud", "talosctl, reboot"},
-		"topf's, for one node":     {topf, "talos/b.yaml", "quiet", "loud", "talosctl, reboot n2"},
-		"one that topf never uses": {topf, "talos/spare.yaml", "quiet", "loud", ""},
-		"inline, for the workers":  {inline, "talconfig.yaml", "quiet", "loud", "talosctl, reboot w"},
-		"an installer's ID":        {image, "talos/m.yaml", idA, idB, "talosctl, reboot"},
-		"an installer's registry":  {image, "talos/m.yaml", "/installer", "/metal-installer", ""},
+		"beside tuppr, by hand":       {beside, jinja, "siderolabs/b", "siderolabs/c", "talosctl, reboot"},
+		"a template's condition":      {beside, jinja, "if gpu", "if not gpu", "talosctl, reboot"},
+		"the order of extensions":     {beside, jinja, "siderolabs/a, siderolabs/b", "siderolabs/b, siderolabs/a", ""},
+		"a comment":                   {beside, jinja, "[quiet]", "[quiet] # why", ""},
+		"a further schematic":         {beside, "talos/pi.yaml", "", edit(schematic, "quiet", "loud"), ""},
+		"with no pin":                 {files{"s.yaml": schematic}, "s.yaml", "quiet", "loud", "talosctl, reboot"},
+		"topf's, for one node":        {topf, "talos/b.yaml", "quiet", "loud", "talosctl, reboot n2"},
+		"one that topf never uses":    {topf, "talos/spare.yaml", "quiet", "loud", ""},
+		"inline, for the workers":     {inline, "talconfig.yaml", "quiet", "loud", "talosctl, reboot w"},
+		"an ID in a variable":         {variable, "talenv.yaml", idA, idB, "talosctl, reboot n1"},
+		"an installer's ID":           {image, "talos/m.yaml", idA, idB, "talosctl, reboot"},
+		"one of two alike":            {with(beside, files{"talos/a.yaml": schematic, "talos/b.yaml": schematic}), "talos/b.yaml", "quiet", "loud", "talosctl, reboot"},
+		"a machine's kernel argument": {image, "talos/p.yaml", "", "machine:\n  install: {extraKernelArgs: [quiet]}", "talosctl, reboot"},
+		"an installer's registry":     {image, "talos/m.yaml", "/installer", "/metal-installer", ""},
 	})
 }
 
@@ -179,6 +187,8 @@ func TestControllerChanges(t *testing.T) {
 		"a supported Kubernetes":   {both, "up/k.yaml", "v1.35.3", "v1.36.0", ""},
 		"an unsupported one":       {both, "up/k.yaml", "v1.35.3", "v1.37.0", "kubernetes-unsupported"},
 		"a node's own version":     {both, "talos/n.yaml", "{}", "{tuppr.home-operations.com/version: v1.13.9}", "tuppr, reboot"},
+		"a node's own schematic":   {both, "talos/n.yaml", "{}", "{tuppr.home-operations.com/schematic: " + idA + "}", "tuppr, reboot"},
+		"beside talhelper alone":   {with(files{"up/k.yaml": kubernetes}, files{"talconfig.yaml": "talosVersion: v1.13.8"}), "up/k.yaml", "35.3", "37.0", "kubernetes-unsupported"},
 		"tuppr's first schema":     {early, "t.yaml", "13.8", "13.9", "tuppr, to v1.13.9"},
 		"the digest of an updater": {digest, "p.yaml", idA, idB, ""},
 		"a plan that is talosctl":  {talosctl, "p.yaml", "13.8", "13.9", "system-upgrade-controller via-talosctl, to v1.13.9"},
@@ -202,6 +212,13 @@ func TestOmniChanges(t *testing.T) {
 func TestClusterAPIAndRancherChanges(t *testing.T) {
 	capi := files{"cp.yaml": controlPlane, "md.yaml": machineDeployment}
 	rancher := files{"c.yaml": provisioning}
+	pool := files{"p.yaml": edit(machineDeployment, "MachineDeployment", "MachinePool")}
+	topology := files{"c.yaml": `apiVersion: cluster.x-k8s.io/v1beta1
+kind: Cluster
+metadata: {name: edge}
+spec:
+  topology: {class: talos, version: v1.35.3, workers: {machineDeployments: [{name: a, class: small, replicas: 3}]}}
+`}
 	runChanges(t, map[string]changeCase{
 		"a control plane's Kubernetes": {capi, "cp.yaml", "35.3", "35.4", "cluster-api, replace control-plane"},
 		"a pool's template":            {capi, "md.yaml", "pool-1", "pool-2", "cluster-api, replace worker pool"},
@@ -210,6 +227,10 @@ func TestClusterAPIAndRancherChanges(t *testing.T) {
 		"a smaller pool":               {capi, "md.yaml", "replicas: 3", "replicas: 2", "cluster-api, reboot worker pool"},
 		"a new pool":                   {capi, "more.yaml", "", edit(machineDeployment, "name: pool}", "name: more}"), ""},
 		"no pool":                      {capi, "md.yaml", "", deleted, "cluster-api, remove worker pool"},
+		"a MachinePool's template":     {pool, "p.yaml", "pool-1", "pool-2", "cluster-api, replace worker pool"},
+		"a topology's class of pool":   {topology, "c.yaml", "small", "big", "cluster-api, replace worker edge-a"},
+		"a topology's smaller pool":    {topology, "c.yaml", "replicas: 3", "replicas: 2", "cluster-api, reboot worker edge-a"},
+		"a topology's larger pool":     {topology, "c.yaml", "replicas: 3", "replicas: 4", ""},
 		"RKE1's Kubernetes":            {files{"cluster.yml": rke1}, "cluster.yml", "32.1", "32.2", "rancher, reboot"},
 		"RKE2's Kubernetes":            {rancher, "c.yaml", "rke2r1", "rke2r2", "rancher provisioning, reboot"},
 		"RKE2's machines":              {rancher, "c.yaml", "{name: a}", "{name: b}", "rancher provisioning, replace worker edge-big"},
@@ -253,6 +274,22 @@ nodes = { a = { host = "h1", ram = 8, update = false } }
 	}
 	iso := files{"topf.yaml": talenv, "m.tf": `resource "cloud_download" "a" { url = "https://factory.talos.dev/image/x/v1.13.8/metal-amd64.iso" }`}
 	pinned := files{"k.tf": edit(module, "\n}", "\n  talos_version = \"v1.13.8\"\n}")}
+	const (
+		versions = `locals { v = { os = "v1.13.8", cni = "v1.18.0" } }` + "\n"
+		patch    = "machine:\n  install:\n    image: r/installer:${v.os}\n  cni:\n    image: r/cni:${v.cni}\n"
+		apply    = versions + `resource "talos_machine_configuration_apply" "a" {` + "\n  config_patches = [%s]\n}\n"
+	)
+	heredoc := files{"m.tf": fmt.Sprintf(apply, "<<END\n"+strings.ReplaceAll(patch, "${v", "${local.v")+"END\n")}
+	template := files{"m.tf": fmt.Sprintf(apply, `templatefile("${path.module}/p.yaml.tftpl", { v = local.v })`), "p.yaml.tftpl": patch}
+	stepwise := files{"m.tf": `locals { nodes = { a = "v1.13.9", b = "v1.13.8", c = "v1.13.8" } }
+resource "talos_machine" "all" {
+  for_each = local.nodes
+  image    = "r/installer:${each.value}"
+}`}
+	inJSON := files{"m.tf": stages["m.tf"], "terraform.tfvars.json": "{\n  \"os\": \"1.13.8\",\n  \"more\": [1, null]\n}\n"}
+	ami := files{"m.tf": `data "aws_ami" "os" { name_regex = "^talos-v1.13.8-amd64" }`}
+	unnamed := files{"k.tf": edit(pinned["k.tf"], "hcloud-k8s", "acme")}
+	object := files{"k.tf": edit(module, "\n}", "\n  talos = { version = \"v1.13.8\" }\n}")}
 	const rebuild = "terraform rebuild"
 	runChanges(t, map[string]changeCase{
 		"through an object and a module": {base, vars, `next = "v1.13.8"`, `next = "v1.13.9"`, rebuild + ", to v1.13.9"},
@@ -271,6 +308,15 @@ nodes = { a = { host = "h1", ram = 8, update = false } }
 		"a module that pins Talos":       {files{"k.tf": module}, "k.tf", "3.1.0", "3.2.0", "terraform, reboot"},
 		"one that is given the version":  {pinned, "k.tf", "3.1.0", "3.2.0", ""},
 		"that version":                   {pinned, "k.tf", "13.8", "13.9", "terraform, to v1.13.9"},
+		"an image in a heredoc":          {heredoc, "m.tf", "13.8", "13.9", "terraform, to v1.13.9"},
+		"the heredoc's other image":      {heredoc, "m.tf", "18.0", "18.1", ""},
+		"an image in a template":         {template, "m.tf", "13.8", "13.9", "terraform, to v1.13.9"},
+		"the template's other image":     {template, "m.tf", "18.0", "18.1", ""},
+		"any module's talos_version":     {unnamed, "k.tf", "13.8", "13.9", "terraform, to v1.13.9"},
+		"the second of three nodes":      {stepwise, "m.tf", `b = "v1.13.8"`, `b = "v1.13.9"`, "terraform"},
+		"variables in JSON":              {inJSON, "terraform.tfvars.json", "13.8", "13.9", "terraform, to v1.13.9"},
+		"a cloud's image":                {ami, "m.tf", "13.8", "13.9", rebuild + ", to v1.13.9"},
+		"a module's object":              {object, "k.tf", "13.8", "13.9", "terraform, to v1.13.9"},
 		"another module":                 {files{"k.tf": edit(module, "hcloud-k8s", "acme")}, "k.tf", "3.1.0", "3.2.0", ""},
 		"a local that is itself": {
 			machine, "m.tf", "", "locals { a = local.a }\n" + edit(machine["m.tf"], "v1.13.8", "${local.a}"), "terraform, to , file-unreadable",

@@ -25,6 +25,8 @@ func live(version string, names ...string) *cluster.Snapshot {
 	return &cluster.Snapshot{Lists: map[*cluster.Kind]cluster.List{cluster.Nodes.Kind: list}}
 }
 
+var suspended = edit(tuppr, "{name: talos}", "{name: talos, annotations: {tuppr.home-operations.com/suspend: 'true'}}")
+
 func with(base, more files) files {
 	all := maps.Clone(base)
 	maps.Copy(all, more)
@@ -65,6 +67,16 @@ jobs:
 		"tuppr, by its node list":     {twoTuppr, files{"k8s/red/os.yaml": bump(tuppr)}, live("v1.13.8", "ant"), "rolls"},
 		"the other tuppr":             {twoTuppr, files{"k8s/red/os.yaml": bump(tuppr)}, live("v1.13.8", "bee"), "elsewhere"},
 		"either tuppr":                {twoTuppr, files{"k8s/red/os.yaml": bump(tuppr)}, on, "rolls"},
+		"another roller's, behind":    {files{"os.yaml": tuppr, "w.yaml": west}, files{"w.yaml": edit(west, "12.4", "12.5")}, on, "elsewhere"},
+		"another's schematic": {
+			files{"a/os.yaml": tuppr, "b/os.yaml": bump(tuppr), "b/s.yaml": schematic}, files{"b/s.yaml": edit(schematic, "quiet", "loud")}, on, "elsewhere",
+		},
+		"a workload cluster": {
+			files{"os.yaml": tuppr, "cp.yaml": controlPlane}, files{"cp.yaml": edit(controlPlane, "35.3", "35.4")}, on, "elsewhere",
+		},
+		"a stale copy drops no pin": {
+			files{"os.yaml": tuppr, "talconfig.yaml": "talosVersion: v1.12.4"}, files{"os.yaml": bump(tuppr)}, live("v1.12.4", "n1"), "rolls",
+		},
 		"set aside by the policy file": {
 			with(twoOmni, files{config.PolicyPath: "pins: [west.yaml]"}), files{"east.yaml": bump(omni)}, on, "elsewhere",
 		},
@@ -79,6 +91,7 @@ jobs:
 		"inside a step's filter":      {ksail(filtered), app, behind, "resumes"},
 		"outside a step's filter":     {ksail(filtered), readme, behind, ""},
 		"a deploy that a person runs": {ksail("on: workflow_dispatch" + update), readme, behind, ""},
+		"the end of a suspension":     {files{"os.yaml": suspended}, files{"os.yaml": tuppr}, behind, "resumes"},
 		"a controller's pending roll": {files{"os.yaml": tuppr}, readme, behind, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -131,7 +144,6 @@ func TestWhatStartsTheRoll(t *testing.T) {
 }
 
 func TestTupprsSettings(t *testing.T) {
-	suspended := edit(tuppr, "{name: talos}", "{name: talos, annotations: {tuppr.home-operations.com/suspend: 'true'}}")
 	roll, _ := compare(t, files{"os.yaml": suspended}, files{"os.yaml": bump(tuppr) + `  policy: {drainTimeout: 25m}
   healthChecks: [{apiVersion: v1, kind: Node, expr: "true"}]
   maintenance: {windows: [{start: "0 2 * * 0", duration: 4h, timezone: Europe/Oslo}]}

@@ -92,7 +92,7 @@ func (r Reader) matters(old, now *file) bool {
 	return fingerprints[0] != fingerprints[1] || !slices.EqualFunc(pins[0], pins[1], func(old, now Pin) bool {
 		now, reasons := now.after(old)
 		return old.id() == now.id() && reasons == nil && minorOf(old.Plan.Kubernetes) == minorOf(now.Plan.Kubernetes) &&
-			(now.Plan.Pools == nil || len(now.Plan.Pools.Removed) == 0)
+			(now.Plan.Pools == nil || len(now.Plan.Pools.Removed) == 0) && !now.unsuspended()
 	})
 }
 
@@ -109,8 +109,13 @@ func fingerprint(f *file) string {
 
 // change is the candidate for a pin, with what going to it from an old one does.
 func (t *tree) change(old, p Pin) policy.Candidate {
+	roller := p.Plan.Roller
 	p, reasons := p.after(old)
 	c := t.candidateOf(p)
+	if roller != p.Plan.Roller {
+		c.Signs.Roller = roller
+	}
+	c.Resumes = c.Resumes || p.unsuspended()
 	c.Reasons, c.From = reasons, old.Plan.Target
 	c.Signs.Talos, c.Signs.Kubernetes = slices.Concat(old.signs.Talos, p.signs.Talos), slices.Concat(old.signs.Kubernetes, p.signs.Kubernetes)
 	c.Signs.Machines = sortedSet(slices.Concat(old.signs.Machines, p.signs.Machines))
@@ -129,9 +134,13 @@ func (t *tree) change(old, p Pin) policy.Candidate {
 func (t *tree) deleted(before *tree) (candidates []policy.Candidate) {
 	for _, old := range before.pins {
 		kept := slices.ContainsFunc(t.pins, func(p Pin) bool { return p.Layout == old.Layout && p.name == old.name })
+		if f := (&reading{files: t.files}).open(old.config); f != nil && old.layout.lost != nil && old.standing == 0 {
+			old.removal = old.layout.lost(f)
+		}
 		if old.removal != nil && !kept && !slices.ContainsFunc(t.broken, func(p Pin) bool { return p.config == old.config }) {
 			old.Plan.Changes = []policy.NodeChange{*old.removal}
 			c := before.candidateOf(old)
+			c.From = old.Plan.Target
 			c.Reasons = []policy.Text{policy.Say("%s no longer has %s", policy.Quote(old.config), policy.Quote(old.name))}
 			candidates = append(candidates, c)
 		}

@@ -53,7 +53,7 @@ func (f *file) held() *parsedText {
 var (
 	yamlPath     = regexp.MustCompile(`(?i)\.ya?ml(\.(j2|jinja2?|tpl|tmpl|tftpl))*$`)
 	templatePath = regexp.MustCompile(`\.(j2|jinja2?|tpl|tmpl|tftpl)$`)
-	hclPath      = regexp.MustCompile(`\.(tf|tfvars|tofu|hcl)$`)
+	hclPath      = regexp.MustCompile(`\.(tf|tfvars(\.json)?|tofu|hcl)$`)
 	envPath      = regexp.MustCompile(`\.env$|(^|/)\.(envrc|env\.\w+)$`)
 
 	templateStatement  = regexp.MustCompile(`#?\{%.*?%\}#?|%\{.*?\}|\{#.*?#\}|(?m)^[ \t]*\{\{.*\}\}[ \t]*$`)

@@ -66,12 +66,28 @@ func parseHCL(f *file) (*hclsyntax.Body, int, error) {
 			return nil, 0, yamlfile.Problems{{Line: token.Range.Start.Line, Message: fmt.Sprintf(limits, yamlfile.MaxDepth, maxOperators, yamlfile.MaxValues)}}
 		}
 	}
-	parsed, mistakes := hclsyntax.ParseConfig([]byte(f.text), f.path, hcl.InitialPos)
+	body, mistakes := f.body()
 	if mistakes.HasErrors() {
 		at := cmp.Or(mistakes[0].Subject, &hcl.Range{})
 		return nil, 0, yamlfile.Problems{{Line: at.Start.Line, Message: "not valid HCL: " + mistakes[0].Summary}}
 	}
-	return parsed.Body.(*hclsyntax.Body), len(tokens), nil
+	return body, len(tokens), nil
+}
+
+func (f *file) body() (*hclsyntax.Body, hcl.Diagnostics) {
+	if !strings.HasSuffix(f.path, ".json") {
+		parsed, mistakes := hclsyntax.ParseConfig([]byte(f.text), f.path, hcl.InitialPos)
+		return parsed.Body.(*hclsyntax.Body), mistakes
+	}
+	// A JSON object is also one of HCL.
+	parsed, mistakes := hclsyntax.ParseExpression([]byte(f.text), f.path, hcl.InitialPos)
+	body := &hclsyntax.Body{Attributes: hclsyntax.Attributes{}}
+	if object, ok := parsed.(*hclsyntax.ObjectConsExpr); ok {
+		for _, item := range object.Items {
+			body.Attributes[keyOf(item)] = &hclsyntax.Attribute{Name: keyOf(item), Expr: item.ValueExpr, SrcRange: item.ValueExpr.Range()}
+		}
+	}
+	return body, mistakes
 }
 
 // hclDocument puts a block under its type and labels. A variable's default and a local are also under their bare names.

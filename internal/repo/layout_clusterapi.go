@@ -2,6 +2,7 @@ package repo
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -9,8 +10,8 @@ import (
 )
 
 var _ = register(layout{
-	name: "Cluster API", roller: policy.ClusterAPI, rank: 50, telling: []string{"capi", "cluster-api", "machine", "controlplane", "control-plane"},
-	text: apiGroup("cluster.x-k8s.io"), read: readClusterAPI,
+	name: "Cluster API", roller: policy.ClusterAPI, rank: 50, text: apiGroup("cluster.x-k8s.io"), read: readClusterAPI,
+	telling: []string{"capi", "cluster-api", "machine", "controlplane", "control-plane"},
 })
 
 // readClusterAPI finds no Talos version: the machine template holds an image, and spec.version is Kubernetes.
@@ -21,21 +22,23 @@ func readClusterAPI(p *Pin, doc value, in *reading) bool {
 	var machine, version value
 	var template []value
 	switch {
-	case doc.is("controlplane.cluster.x-k8s.io", kind) && (kind == "TalosControlPlane" || kind == "KubeadmControlPlane"):
+	case doc.is("controlplane.cluster.x-k8s.io", kind) && strings.HasSuffix(kind, "ControlPlane"):
 		p.Plan.Role, version = policy.ControlPlanes, spec.get("version")
 		machine = spec.get("machineTemplate.spec").or(spec.get("machineTemplate"))
 		template = []value{
 			spec.get("infrastructureTemplate.name").or(machine.get("infrastructureRef.name")),
 			spec.get("controlPlaneConfig.controlplane"), spec.get("kubeadmConfigSpec"),
 		}
-	case doc.is("cluster.x-k8s.io", "MachineDeployment"):
+	case doc.is("cluster.x-k8s.io", "MachineDeployment"), doc.is("cluster.x-k8s.io", "MachinePool"):
 		p.Plan.Role, change.Pool, machine = policy.Workers, p.name, spec.get("template.spec")
-		version, template = machine.get("version"), []value{machine.get("infrastructureRef.name"), machine.get("bootstrap.configRef.name"), machine.get("failureDomain")}
+		version = machine.get("version")
+		template = []value{machine.get("infrastructureRef.name"), machine.get("bootstrap.configRef.name"), machine.get("failureDomain")}
 		p.removal = &policy.NodeChange{Action: policy.Remove, Role: policy.Workers, Pool: p.name, Source: spec.source()}
 	case doc.is("cluster.x-k8s.io", "Cluster") && spec.get("topology").set():
 		spec = spec.get("topology")
 		machine, version = append(spec.get("workers.machineDeployments").items(), spec.get("controlPlane"))[0], spec.get("version")
 		template = []value{spec.get("class").or(spec.get("classRef.name")), spec.get("variables")}
+		readTopology(p, spec)
 	default:
 		return false
 	}
@@ -59,11 +62,30 @@ func readClusterAPI(p *Pin, doc value, in *reading) bool {
 		}
 		p.rollsOn("the machine template", change, canonical(template))
 		p.rollsOn("the Kubernetes version", change, cmp.Or(p.Plan.Kubernetes, version.text()))
-		p.rollsOn("the time of a rollout", change, spec.get("rolloutAfter").or(spec.get("rollout.after")).text()).differs = func(_, now []string) bool {
-			return now[0] != ""
-		}
+		rollout := spec.get("rolloutAfter").or(spec.get("rollout.after"))
+		p.rollsOn("the time of a rollout", change, rollout.text()).differs = func(_, now []string) bool { return now[0] != "" }
 	}
 	return true
+}
+
+// readTopology adds what a topology sets for its control plane and for each pool.
+func readTopology(p *Pin, topology value) {
+	read := func(set value, change policy.NodeChange) {
+		change.Source, change.What = set.source(), "the number of machines"
+		fewer := p.rollsOn(change.What, change, cmp.Or(set.get("replicas").text(), "unset"))
+		fewer.key, fewer.differs = set.key+change.Pool, lowered
+		if change.Role == policy.Workers {
+			removal := change
+			removal.Action, fewer.removal = policy.Remove, &removal
+		}
+		change.Action = policy.Replace
+		settings := canonical([]value{set.get("class"), set.get("variables"), set.get("failureDomain")})
+		p.rollsOn("the machine template", change, settings).key = set.key + change.Pool
+	}
+	read(topology.get("controlPlane"), policy.NodeChange{Role: policy.ControlPlanes})
+	for _, pool := range slices.Concat(p.few(topology.get("workers.machineDeployments")), p.few(topology.get("workers.machinePools"))) {
+		read(pool, policy.NodeChange{Role: policy.Workers, Pool: p.name + "-" + pool.get("name").text()})
+	}
 }
 
 // clusterNameOf is empty for a control plane whose Cluster is in another file.

@@ -19,7 +19,7 @@ import (
 var _ = register(layout{
 	name: "KSail", roller: policy.KSail, rank: 10, telling: []string{"ksail"},
 	path: named(`ksail([.-][^/]*)?`), text: apiGroup("ksail.io"),
-	read: readKSail, compare: comparePools, startsWhenNew: true,
+	read: readKSail, compare: comparePools, lost: leavesTalos, startsWhenNew: true,
 	given: func(p Pin, dir, file string) bool {
 		file = cmp.Or(file, "ksail.yaml")
 		return p.config == path.Join(dir, file) || dir == "." && strings.HasSuffix(p.config, "/"+file)
@@ -101,13 +101,22 @@ func readKSail(p *Pin, doc value, in *reading) bool {
 	// A schematic takes the place of the extensions. KSail puts the patches' kernel arguments into the one that it makes.
 	p.Plan.Image.Schematic = in.expand(talos.get("schematicId")).text()
 	if extensions := sortedSet(talos.get("extensions").texts()); p.Plan.Image.Schematic == "" && len(extensions) > 0 {
-		p.Plan.Image = policy.Image{Schematic: schematicID(extensions, kernelArgs), Derived: true}
+		p.Plan.Image = policy.Image{Schematic: schematicID(extensions, kernelArgs), Derived: true, Extensions: extensions}
 	}
 	image := policy.NodeChange{NewImage: true, Source: talos.get("schematicId").or(talos.get("extensions")).source()}
 	if p.rollsOn("the boot image", image, p.Plan.Image.Schematic); !schematicIDPattern.MatchString(p.Plan.Image.Schematic) {
 		p.Plan.Image = policy.Image{}
 	}
 	return true
+}
+
+func leavesTalos(f *file) *policy.NodeChange {
+	for _, v := range f.all("spec.cluster.distribution") {
+		if slices.Contains(otherDistributions, strings.ToLower(v.text())) {
+			return &policy.NodeChange{Action: policy.Recreate, What: "the distribution", Source: v.source()}
+		}
+	}
+	return nil
 }
 
 func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }

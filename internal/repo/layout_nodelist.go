@@ -21,7 +21,10 @@ var (
 
 func readNodeList(p *Pin, doc value, in *reading) bool {
 	if !doc.get("talosVersion").set() {
-		return false
+		if !doc.get("clusterName").set() || !doc.get("nodes").set() {
+			return false
+		}
+		p.standing = fallback // a patch may hold the version
 	}
 	p.pinVersion(in.expand(doc.get("talosVersion")))
 	p.pinKubernetes(in.expand(doc.get("kubernetesVersion")))
@@ -30,6 +33,7 @@ func readNodeList(p *Pin, doc value, in *reading) bool {
 	if nodes == nil {
 		nodes = []value{doc}
 	}
+	target, pinned := p.Plan.Target, p.Source
 	// Each node has its own trigger, since adding a node restarts none.
 	for _, node := range nodes {
 		var change policy.NodeChange
@@ -39,20 +43,27 @@ func readNodeList(p *Pin, doc value, in *reading) bool {
 			}
 		}
 		p.signs.Machines = append(p.signs.Machines, change.Machines...)
-		role := doc.get("worker")
-		if node.get("controlPlane").on() {
-			role = doc.get("controlPlane")
+		roles := []value{doc.get("worker")}
+		if node == doc {
+			roles = append(roles, doc.get("controlPlane"))
+		} else if node.get("controlPlane").on() {
+			roles[0] = doc.get("controlPlane")
 		}
 		var image []string
 		for _, key := range []string{"schematicId", "schematic", "talosImageURL"} {
-			setting := in.expand(node.get(key).or(role.get(key)).or(doc.get(key)))
-			if text, from := p.imageOf(setting, in); text != "" {
-				image, change.Source = append(image, text), from
+			for _, role := range roles {
+				setting := in.expand(node.get(key).or(role.get(key)).or(doc.get(key)))
+				if text, from := p.imageOf(setting, in); text != "" {
+					image, change.Source = append(image, text), from
+				}
 			}
 		}
-		p.rollsOn("the boot image", change, image...).key = strings.Join(change.Machines[:min(1, len(change.Machines))], "")
+		name := strings.Join(change.Machines[:min(1, len(change.Machines))], "")
+		p.rollsOn("the boot image", change, image...).key = name
 		if own, ok := ParseVersion(in.expand(node.get("talosVersion")).text()); ok {
-			p.addVersion(own, node.get("talosVersion").source())
+			p.assign(name, own, node.get("talosVersion").source())
+		} else if target != "" {
+			p.assign(name, target, pinned)
 		}
 	}
 	return true
@@ -60,7 +71,7 @@ func readNodeList(p *Pin, doc value, in *reading) bool {
 
 // imageOf is what a setting says of the boot image, and where: a schematic, its ID, or its file after an @.
 func (p *Pin) imageOf(setting value, in *reading) (string, policy.Source) {
-	name, inFile := strings.CutPrefix(setting.text(), "@")
+	name, inFile := strings.CutPrefix(in.substitute(setting), "@")
 	switch f := in.open(path.Join(setting.file.dir(), name)); {
 	case inFile && f != nil:
 		p.ownImage = true

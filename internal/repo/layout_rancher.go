@@ -2,6 +2,7 @@ package repo
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/draingate/draingate/policy"
@@ -11,7 +12,8 @@ var (
 	_ = register(layout{
 		name: "RKE1", roller: policy.Rancher, rank: 70, telling: []string{"rke", "rancher"}, read: readRKE1,
 		text: mark(
-			`(?m)^(upgrade_strategy|rancher_kubernetes_engine_config|rancherKubernetesEngineConfig):|^ +role: *(\[.*|\n +- )controlplane`,
+			`(?m)^(upgrade_strategy|rancher_kubernetes_engine_config|rancherKubernetesEngineConfig):|^kubernetes_version:.*-rancher`+
+				`|^ +role: *(\[.*|\n +- )controlplane`,
 			"upgrade_strategy", "rancher", "controlplane",
 		),
 	})
@@ -24,7 +26,8 @@ var (
 // readRKE1 reads cluster.yml, and the same settings as Rancher's API spells them.
 func readRKE1(p *Pin, doc value, in *reading) bool {
 	config := doc.get("rancher_kubernetes_engine_config").or(doc.get("rancherKubernetesEngineConfig"))
-	if !config.set() && !doc.get("upgrade_strategy").set() && (doc.all("nodes.address") == nil || doc.all("nodes.role") == nil) {
+	listsNodes := doc.all("nodes.address") != nil && doc.all("nodes.role") != nil
+	if !config.set() && !doc.get("upgrade_strategy").set() && !listsNodes && !strings.Contains(doc.get("kubernetes_version").text(), "-rancher") {
 		return false
 	}
 	config = config.or(doc)
@@ -33,12 +36,20 @@ func readRKE1(p *Pin, doc value, in *reading) bool {
 	p.Source, p.ownImage = input.get("timeout").source(), true
 	p.rancherDrain(&p.Plan, strategy.get("drain"), input)
 	p.Plan.Parallel = strategy.get("max_unavailable_worker").or(strategy.get("maxUnavailableWorker")).number()
-	p.rollsOn("the Kubernetes version", policy.NodeChange{}, in.expand(config.get("kubernetes_version").or(config.get("kubernetesVersion"))).text())
+	p.rancherVersion(in.expand(config.get("kubernetes_version").or(config.get("kubernetesVersion"))))
 	p.rollsOn("the kubelet's settings", policy.NodeChange{}, config.get("services.kubelet").canonical(), config.get("services.kubeproxy").canonical())
 	for _, address := range config.all("nodes.address") {
 		p.signs.Machines = append(p.signs.Machines, address.text())
 	}
 	return true
+}
+
+// rancherVersion reads the Kubernetes version. RKE1's kubelets report it without its suffix.
+func (p *Pin) rancherVersion(v value) {
+	p.rollsOn("the Kubernetes version", policy.NodeChange{}, v.text())
+	if kubelet, _, _ := strings.Cut(v.text(), "-rancher"); strings.HasPrefix(kubelet, "v1.") {
+		p.signs.Kubernetes = []string{kubelet}
+	}
 }
 
 // rancherDrain reads drain options, which Rancher spells in three ways.
@@ -75,7 +86,7 @@ func readProvisioning(p *Pin, doc value, in *reading) bool {
 		plan.Drain, plan.DrainTimeout, plan.TimeoutKey = other.Drain, other.DrainTimeout, other.TimeoutKey
 	}
 
-	p.rollsOn("the Kubernetes version", policy.NodeChange{}, in.expand(doc.get("spec.kubernetesVersion")).text())
+	p.rancherVersion(in.expand(doc.get("spec.kubernetesVersion")))
 	p.rollsOn("the nodes' configuration", policy.NodeChange{},
 		config.get("machineGlobalConfig").canonical(), config.get("machineSelectorConfig").canonical(), config.get("registries").canonical())
 	for _, pool := range p.few(config.get("machinePools")) {

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	terraformPath = regexp.MustCompile(`\.(tf|tfvars|tofu)$`)
+	terraformPath = regexp.MustCompile(`\.(tf|tfvars(\.json)?|tofu)$`)
 
 	_ = register(layout{
 		name: "Terraform", roller: policy.Terraform, rank: 60, telling: []string{"talos", "tfvars"},
@@ -35,7 +35,11 @@ var (
 	imageKey   = regexp.MustCompile(`(?i)image|url|iso|file_?name|snapshot|selector|command`)
 	talosImage = regexp.MustCompile(`(?i)factory\.talos\.dev|installer\b[/:-]|talos.*\.(img|iso|raw|qcow2|vmdk|ova|vhd)\b|os ?= ?talos`)
 	diskImage  = regexp.MustCompile(`(?i)\.(img|raw|qcow2|vmdk|ova|vhd)\b|os ?= ?talos|urls\.disk_image`)
+	cloudImage = regexp.MustCompile(`_(ami|image|image_v2)$`)
 	keepsDisks = regexp.MustCompile(`\ball\b|disk|image|file_id|clone|\bami\b`)
+	// imageLine and interpolation find an image, and the variables in it, in a machine config's template.
+	imageLine     = regexp.MustCompile(`^\s*image:\s*(\S.*)`)
+	interpolation = regexp.MustCompile(`\$\{\s*([\w.]+)`)
 	// imageInput names what goes into a boot image.
 	imageInput = regexp.MustCompile(`(?i)schematic|extensions|kernel_?args`)
 	// talosModule is a source that installs Talos. It pins a version of its own, unless it is given one.
@@ -98,19 +102,20 @@ func gatherTerraform(blank Pin, in *reading) (pins []Pin) {
 }
 
 func (t *terraform) pinsOf(root *module, blank Pin) (pins []Pin) {
-	automatic := []map[string]written{root.values[path.Join(root.dir, "terraform.tfvars")]}
+	defaults := path.Join(root.dir, "terraform.tfvars")
+	automatic := []map[string]written{root.values[defaults], root.values[defaults+".json"]}
 	chosen := map[string]map[string]written{}
 	for _, dir := range slices.Sorted(maps.Keys(t.folders)) {
 		// Variable files also lie in folders of their own, below the module or beside it.
 		near := strings.HasPrefix(dir, path.Dir(root.dir)+"/") || path.Dir(root.dir) == "."
-		if dir != root.dir && (!near || slices.ContainsFunc(t.folders[dir], func(f *file) bool { return path.Ext(f.path) != ".tfvars" })) {
+		if dir != root.dir && (!near || slices.ContainsFunc(t.folders[dir], func(f *file) bool { return !variableFile(f.path) })) {
 			continue
 		}
 		m := t.module(dir)
 		for _, file := range slices.Sorted(maps.Keys(m.values)) {
-			if dir == root.dir && strings.HasSuffix(file, ".auto.tfvars") {
+			if name := strings.TrimSuffix(file, ".json"); dir == root.dir && strings.HasSuffix(name, ".auto.tfvars") {
 				automatic = append(automatic, m.values[file])
-			} else if (dir != root.dir || path.Base(file) != "terraform.tfvars") && !containsAny(file, "example", "sample") {
+			} else if name != defaults && !containsAny(file, "example", "sample") {
 				chosen[file] = m.values[file]
 			}
 		}
@@ -126,7 +131,7 @@ func (t *terraform) pinsOf(root *module, blank Pin) (pins []Pin) {
 			pins = append(pins, p.Pin)
 		}
 	}
-	if p, found := read("", automatic); found && (pins == nil || path.Ext(p.File) == ".tfvars") {
+	if p, found := read("", automatic); found && (pins == nil || variableFile(p.File)) {
 		pins = append(pins, p.Pin)
 	}
 	return pins
@@ -170,26 +175,26 @@ func (p *terraformPin) finish() bool {
 }
 
 func (p *terraformPin) visit(in *instance, depth int) {
-	if p.steps += len(in.blocks); depth > 20 || p.steps > maxTerraformSteps {
+	if p.spend(len(in.blocks)) || depth > 20 {
 		p.exhausted = true
 	}
 	p.findings = append(p.findings, in.findings...)
 	for _, b := range in.blocks {
 		at := place{instance: in, file: b.file, block: b.Block}
-		given := func(name string) []leaf {
+		given := func(name string, keys ...string) []leaf {
 			if attribute := b.Body.Attributes[name]; attribute != nil {
 				at.key = name
-				return p.leaves(attribute.Expr, at)
+				return p.leaves(attribute.Expr, at, keys...)
 			}
 			return nil
 		}
 		switch {
 		case p.exhausted:
 			return
-		case in.callee(b) != "":
+		case p.folders[in.callee(b)] != nil: // else it is elsewhere, or a Git submodule
 			p.visit(&instance{module: p.module(in.callee(b)), caller: in, call: b}, depth+1)
 			continue
-		case b.Type == "module" && talosModule.MatchString(b.text("source")):
+		case b.Type == "module" && (talosModule.MatchString(b.text("source")) || b.Body.Attributes["talos_version"] != nil):
 			p.readModule(b, given)
 		case b.Type == "resource" && b.label() == "talos_machine":
 			p.inPlace, p.lagging = true, false
@@ -202,6 +207,11 @@ func (p *terraformPin) visit(in *instance, depth int) {
 		case b.Type == "resource" && b.label() == "omni_cluster":
 			p.Plan.Roller, p.inPlace = policy.Omni, true
 			p.take(given("talos_version"))
+		case b.Type == "data" && cloudImage.MatchString(b.label()):
+			name := slices.Concat(given("name"), given("name_regex"))
+			if slices.ContainsFunc(name, func(l leaf) bool { return strings.Contains(l.text, "talos") }) && p.take(name) {
+				p.fromDisk = true
+			}
 		case b.label() == "talos_image_factory_schematic":
 			p.takeImage(given("schematic"), in)
 		case b.label() == "talos_image_factory_extensions_versions":
@@ -217,7 +227,7 @@ func (p *terraformPin) visit(in *instance, depth int) {
 }
 
 // readModule reads the call of a module from outside the repository.
-func (p *terraformPin) readModule(b block, given func(string) []leaf) {
+func (p *terraformPin) readModule(b block, given func(string, ...string) []leaf) {
 	p.inPlace = true
 	pinned := false
 	for _, attribute := range attributesOf(b.Body) {
@@ -227,9 +237,12 @@ func (p *terraformPin) readModule(b block, given func(string) []leaf) {
 		case strings.Contains(name, "talos") && strings.Contains(name, "version") && !containsAny(name, "ccm", "backup", "talosctl", "config"),
 			name == "image", name == "talos_image":
 			pinned = p.take(given(name)) || pinned
+		case containsAny(name, "talos", "image") && !containsAny(name, "ccm", "backup", "talosctl"): // an object
+			pinned = p.take(slices.Concat(given(name, "version"), given(name, "talos_version"), given(name, "schematic_id"))) || pinned
+			p.takeImage(slices.Concat(given(name, "extensions"), given(name, "schematic")), nil)
 		}
 	}
-	if !pinned {
+	if source := b.text("source"); !pinned && talosModule.MatchString(source) && !strings.HasPrefix(source, ".") {
 		p.sources = append(p.sources, b.text("source")+" "+b.text("version"))
 		at := b.Body.Attributes["source"]
 		if version := b.Body.Attributes["version"]; version != nil {
@@ -252,21 +265,9 @@ func (p *terraformPin) findImages(b block, at place) {
 				}
 			}
 		}
-		if !imageKey.MatchString(name) {
-			return
+		if imageKey.MatchString(name) {
+			p.takeIfImage(b.file.source(e), p.leaves(e, at))
 		}
-		leaves, whole := p.leaves(e, at), b.file.source(e)
-		for _, l := range leaves {
-			whole += l.text
-		}
-		if isImage := talosImage.MatchString(whole); isImage && (!strings.Contains(whole, "talosctl") || strings.Contains(whole, " upgrade ")) {
-			p.take(leaves)
-			p.inPlace = p.inPlace || strings.Contains(whole, " upgrade ")
-		} else if !strings.Contains(whole, "talos_image_factory_urls") {
-			return
-		}
-		p.installs = p.installs || strings.Contains(whole, "installer")
-		p.fromDisk = p.fromDisk || diskImage.MatchString(whole)
 	}
 	var walk func(body *hclsyntax.Body)
 	walk = func(body *hclsyntax.Body) {
@@ -276,9 +277,16 @@ func (p *terraformPin) findImages(b block, at place) {
 			}
 			_ = hclsyntax.VisitAll(attribute.Expr, func(node hclsyntax.Node) hcl.Diagnostics { // which reports only what it is handed
 				p.steps++
-				if object, ok := node.(*hclsyntax.ObjectConsExpr); ok {
-					for _, item := range object.Items {
+				switch node := node.(type) {
+				case *hclsyntax.ObjectConsExpr:
+					for _, item := range node.Items {
 						consider(keyOf(item), item.ValueExpr)
+					}
+				case *hclsyntax.TemplateExpr:
+					p.readHeredoc(node, at)
+				case *hclsyntax.FunctionCallExpr:
+					if node.Name == "templatefile" && len(node.Args) == 2 {
+						p.readTemplateFile(node.Args[0], node.Args[1], at)
 					}
 				}
 				return nil
@@ -291,6 +299,65 @@ func (p *terraformPin) findImages(b block, at place) {
 	walk(b.Body)
 }
 
+// takeIfImage takes the literals of an expression, if they and its text name an image of Talos.
+func (p *terraformPin) takeIfImage(text string, leaves []leaf) {
+	parts := []string{text}
+	for _, l := range leaves {
+		parts = append(parts, l.text)
+	}
+	whole := strings.Join(parts, "")
+	if upgrades := strings.Contains(whole, " upgrade "); talosImage.MatchString(whole) && (upgrades || !strings.Contains(whole, "talosctl")) {
+		p.take(leaves)
+		p.inPlace = p.inPlace || upgrades
+	} else if !strings.Contains(whole, "talos_image_factory_urls") {
+		return
+	}
+	p.installs = p.installs || strings.Contains(whole, "installer")
+	p.fromDisk = p.fromDisk || diskImage.MatchString(whole)
+}
+
+// readHeredoc reads the image lines of a machine config that is written as text. Its other lines hold other versions.
+func (p *terraformPin) readHeredoc(text *hclsyntax.TemplateExpr, at place) {
+	source := at.file.source(text)
+	if p.spend(len(source)/100) || !strings.Contains(source, "image:") {
+		return
+	}
+	line := text.Range().Start.Line - 1
+	for written := range strings.Lines(source) {
+		line++
+		match := imageLine.FindStringSubmatch(uncommented(written))
+		if match == nil {
+			continue
+		}
+		leaves := []leaf{{text: match[1], at: policy.Source{File: at.file.path, Line: line, Key: "image"}}}
+		for _, part := range text.Parts {
+			if _, plain := part.(*hclsyntax.LiteralValueExpr); !plain && part.Range().Start.Line == line {
+				leaves = append(leaves, p.leaves(part, at)...)
+			}
+		}
+		if p.takeIfImage("", leaves); p.spend(len(text.Parts)) {
+			return
+		}
+	}
+}
+
+// readTemplateFile reads the image lines of a machine config that templatefile fills in.
+func (p *terraformPin) readTemplateFile(name, variables hclsyntax.Expression, at place) {
+	for _, l := range p.leaves(name, at) {
+		f := p.in.open(path.Join(at.dir, l.text))
+		if f == nil || p.spend(len(f.text)/100) {
+			continue
+		}
+		for _, image := range f.matches(imageLine, "image") {
+			leaves := []leaf{{text: image.text(), at: image.source()}}
+			for _, reference := range interpolation.FindAllStringSubmatch(image.text(), 10) {
+				leaves = append(leaves, p.leaves(variables, at, strings.Split(reference[1], ".")...)...)
+			}
+			p.takeIfImage("", leaves)
+		}
+	}
+}
+
 // take notes the versions, schematic IDs and switches among an image's literals, and reports whether there is a version.
 func (p *terraformPin) take(leaves []leaf) (pinned bool) {
 	for _, l := range leaves {
@@ -301,7 +368,7 @@ func (p *terraformPin) take(leaves []leaf) (pinned bool) {
 			continue
 		}
 		if text, kubernetes := versionIn(l.text); text != "" && !kubernetes {
-			p.addVersion(text, l.at)
+			p.assign(l.at.File+" "+l.at.Key, text, l.at)
 			pinned, p.files[l.at.File] = true, true
 		}
 		if id := schematicIDPattern.FindString(l.text); id != "" && !strings.Contains(l.text, "sha256:"+id) {

@@ -63,6 +63,9 @@ func compareTuppr(old Pin, now *Pin) {
 	}
 }
 
+// unsuspended reports whether a change lets tuppr go on with the nodes that are behind.
+func (p Pin) unsuspended() bool { return p.Plan.Tuppr != nil && p.Plan.Tuppr.Resumed }
+
 // selects limits a controller's plan to some nodes. Others may be behind, so a new selector can start a roll.
 func (p *Pin) selects(selector value) {
 	p.Plan.Selector = selector.selector()

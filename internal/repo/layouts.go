@@ -35,6 +35,8 @@ type layout struct {
 	given func(p Pin, dir, file string) bool
 	// compare notes on a pin how it differs from its predecessor, besides its triggers.
 	compare func(old Pin, now *Pin)
+	// lost is what happens to the nodes when a pin's file is still there and no longer holds it, if anything does.
+	lost func(f *file) *policy.NodeChange
 	// startsWhenNew is set when a new pin rolls the nodes even with no version.
 	startsWhenNew bool
 }

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,9 @@ type Pin struct {
 	// versions are all that it gives its nodes, which may differ while a roll is done in steps.
 	versions   []version
 	kubernetes policy.Source
-	signs      policy.Signs
+	// assigned is the version of each node or setting, where they may differ.
+	assigned map[string]version
+	signs    policy.Signs
 	// patches is the folder of Talos patches that the roller applies, if it applies any.
 	patches string
 	// ownImage is set when the pin itself says what is in the boot image, so that no schematic beside it does.
@@ -156,6 +159,25 @@ func (p *Pin) addVersion(text string, at policy.Source) {
 	}
 }
 
+// assign adds the version of one node or setting.
+func (p *Pin) assign(name, text string, at policy.Source) {
+	if p.assigned == nil {
+		p.assigned = map[string]version{}
+	}
+	p.assigned[name] = version{text, at}
+	p.addVersion(text, at)
+}
+
+// reassigned returns a version that the old pin had, and that a further node or setting now takes.
+func (p Pin) reassigned(old Pin) (version, bool) {
+	for _, name := range slices.Sorted(maps.Keys(p.assigned)) {
+		if was, had := old.assigned[name]; had && was.text != p.assigned[name].text {
+			return p.assigned[name], true
+		}
+	}
+	return version{}, false
+}
+
 func (p Pin) hasVersion(text string) bool {
 	return slices.ContainsFunc(p.versions, func(v version) bool { return v.text == text })
 }
@@ -200,6 +222,10 @@ func (p Pin) after(old Pin) (Pin, []policy.Text) {
 	case p.Plan.Target == "" && old.Plan.Target != "" && old.Layout == p.Layout:
 		reasons = append(reasons, policy.Say("%s no longer pins Talos %s", file, from))
 	case fresh < 0 && len(p.versions) == len(old.versions), p.Plan.Target == "":
+		if v, moved := p.reassigned(old); moved {
+			p.Plan.Target, p.Source = v.text, v.at
+			reasons = append(reasons, policy.Say("%s moves further nodes to Talos %s", policy.Quote(p.File), policy.Quote(v.text)))
+		}
 	case old.Plan.Target == "":
 		reasons = append(reasons, policy.Say("%s pins Talos %s", file, to))
 	case from == to:

@@ -84,7 +84,7 @@ func (t *terraform) module(dir string) *module {
 			m.findings = append(m.findings, f.findingFor(err)...)
 			continue
 		}
-		if path.Ext(f.path) == ".tfvars" {
+		if variableFile(f.path) {
 			m.values[f.path] = map[string]written{}
 			for name, attribute := range body.Attributes {
 				m.values[f.path][name] = written{attribute.Expr, f}
@@ -103,6 +103,10 @@ func (t *terraform) module(dir string) *module {
 		}
 	}
 	return m
+}
+
+func variableFile(path string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(path, ".json"), ".tfvars")
 }
 
 // callee is the folder of a module block's source, or "" if that is not in the repository.
@@ -148,17 +152,21 @@ type leaf struct {
 	choice bool
 }
 
-func (t *terraform) leaves(e hclsyntax.Expression, at place) (found []leaf) {
-	t.follow(e, nil, at, func(l leaf) { found = append(found, l) })
+// spend counts work, and reports whether a limit has been passed.
+func (t *terraform) spend(steps int) bool {
+	t.steps += steps
+	t.exhausted = t.exhausted || t.steps > maxTerraformSteps || t.depth > maxTerraformDepth
+	return t.exhausted
+}
+
+func (t *terraform) leaves(e hclsyntax.Expression, at place, keys ...string) (found []leaf) {
+	t.follow(e, keys, at, func(l leaf) { found = append(found, l) })
 	return found
 }
 
 // follow finds the literals of the part of an expression that some keys select.
 func (t *terraform) follow(e hclsyntax.Expression, keys []string, at place, emit func(leaf)) {
-	if t.steps++; t.steps > maxTerraformSteps || t.depth > maxTerraformDepth {
-		t.exhausted = true
-	}
-	if t.exhausted {
+	if t.spend(1) {
 		return
 	}
 	t.depth++

@@ -24,7 +24,7 @@ const (
 
 var (
 	// pinPath matches the files that can hold a pin, or a variable that one uses.
-	pinPath = regexp.MustCompile(`(?i)\.(ya?ml(\.(j2|jinja2?|tpl|tmpl|tftpl))*|tf|tfvars|tofu|env)$`)
+	pinPath = regexp.MustCompile(`(?i)\.(ya?ml(\.(j2|jinja2?|tpl|tmpl|tftpl))*|tf|tfvars(\.json)?|tofu|env)$`)
 	// tellingName matches what may bear on a pin of any layout.
 	tellingName = regexp.MustCompile(`(^|/)(cluster|cluster-settings|versions?)\.[^/]*$|^[^/]*$`)
 	// nodePath matches the files that may configure a node's shutdown, and are not YAML.

@@ -18,6 +18,7 @@ var (
 	talosVariable      = regexp.MustCompile(`(?i)talos|schematic|(^|_)os_?version`)
 	kubernetesVariable = regexp.MustCompile(`(?i)^(kube(rnetes|let)?|k8s)_?version$`)
 	topLevelVariable   = mark(`(?im)^talos_version:`, "talos_version:", "TALOS_VERSION:")
+	innerReference     = regexp.MustCompile(`\$\{\w+\}`)
 	reference          = regexp.MustCompile(`^v?\$\{?(\w+)(?::?[-=]([^}]*))?\}?$`)
 )
 
@@ -82,6 +83,20 @@ func (vars variables) expand(v value) value {
 		}
 	}
 	return best
+}
+
+// substitute expands the references within a text.
+func (vars variables) substitute(v value) string {
+	const most = 1000
+	if len(v.text()) > most {
+		return v.text()
+	}
+	return innerReference.ReplaceAllStringFunc(v.text(), func(name string) string {
+		if text := vars.expand(v.file.scalar(name, v.key, v.line)).text(); len(text) <= most {
+			return text
+		}
+		return name
+	})
 }
 
 func sharedFolders(a, b string) int {
