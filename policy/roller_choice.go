@@ -180,8 +180,9 @@ func ambiguity(lead Candidate, own []Candidate) []Finding {
 	}
 	return []Finding{{
 		Rule: PinsAmbiguous, Severity: Note, Source: lead.Source,
-		Message: Say("Nothing tells whether %s or %s is this cluster's pin, so each counts.", Quote(lead.Source.File), List(slices.Compact(files))),
-		Remedy:  "If they are for different clusters, name this cluster's under `pins` in the policy file.",
+		Message: Say("Nothing tells whether %s or %s is this cluster's pin, so each counts.", Quote(lead.Source.File),
+			List(slices.Compact(files))),
+		Remedy: "If they are for different clusters, name this cluster's under `pins` in the policy file.",
 	}}
 }
 
@@ -249,7 +250,9 @@ func apart(a, b Candidate) bool {
 	shared := slices.ContainsFunc(a.Signs.Names, func(name string) bool { return slices.Contains(b.Signs.Names, name) })
 	// Two tools may spell one cluster's name a little differently.
 	alike := slices.ContainsFunc(a.Signs.Names, func(name string) bool {
-		return slices.ContainsFunc(b.Signs.Names, func(other string) bool { return strings.Contains(name, other) || strings.Contains(other, name) })
+		return slices.ContainsFunc(b.Signs.Names, func(other string) bool {
+			return strings.Contains(name, other) || strings.Contains(other, name)
+		})
 	})
 	return a.rivals(b) && (!shared || a.Plan.Target != "") || !shared && (a.roller() == b.roller() || !alike)
 }

@@ -17,7 +17,8 @@ type Deploy struct {
 
 // MayRoll reports whether a job could roll the nodes. Where no deploy job is known, any could.
 func (d Deploy) MayRoll(name string) bool {
-	return d.Job.Name == "" || d.Job.Named(name) || d.IsRecovery(name) || slices.ContainsFunc(d.Others, func(j Job) bool { return j.Named(name) })
+	return d.Job.Name == "" || d.Job.Named(name) || d.IsRecovery(name) ||
+		slices.ContainsFunc(d.Others, func(j Job) bool { return j.Named(name) })
 }
 
 // Is reports whether a job in a run, by the name that GitHub gives it, is the deploy job.

@@ -117,7 +117,9 @@ func (p Plan) Covered(s *cluster.Snapshot) []*cluster.Node {
 			selector = parsed
 		}
 	}
-	nodes := slices.DeleteFunc(cluster.Nodes.In(s), func(n *cluster.Node) bool { return !selector.Matches(labels.Set(n.Labels)) || !p.Role.has(n) })
+	nodes := slices.DeleteFunc(cluster.Nodes.In(s), func(n *cluster.Node) bool {
+		return !selector.Matches(labels.Set(n.Labels)) || !p.Role.has(n)
+	})
 	slices.SortFunc(nodes, func(a, b *cluster.Node) int { return cmp.Compare(a.Name, b.Name) })
 	return nodes
 }

@@ -111,7 +111,8 @@ func inspectionOf(survey repo.Survey, findings []policy.Finding) inspection {
 func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Finding, hasPolicy bool) error {
 	var blocks []string
 	for _, pin := range survey.Pins {
-		blocks = append(blocks, report.Bold.Render(report.Printable(pin.File))+" ("+pin.Layout+")\n"+report.Columns([]string{"SETTING", "VALUE", "FROM"}, settingsOf(pin)))
+		title := report.Bold.Render(report.Printable(pin.File)) + " (" + pin.Layout + ")\n"
+		blocks = append(blocks, title+report.Columns([]string{"SETTING", "VALUE", "FROM"}, settingsOf(pin)))
 	}
 	if len(survey.Pins) == 0 {
 		blocks = append(blocks, "No pin was found. List the files whose change rolls the nodes under `rolls` in "+config.PolicyPath+".")
@@ -120,7 +121,8 @@ func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Findin
 	deploy := policy.StandingRoll(survey.Candidates, nil).Deploy
 	for label, job := range map[string]policy.Job{"Deploy job": deploy.Job, "Recovery job": deploy.Recovery} {
 		if job.Name != "" {
-			lines = append(lines, report.Printable(fmt.Sprintf("%s: %s (%s)", label, job.Name, cmp.Or(where(policy.Source{File: job.File, Line: job.Line}), "in no workflow"))))
+			lines = append(lines, report.Printable(fmt.Sprintf("%s: %s (%s)", label, job.Name,
+				cmp.Or(where(policy.Source{File: job.File, Line: job.Line}), "in no workflow"))))
 		}
 	}
 	slices.Sort(lines)
@@ -134,7 +136,8 @@ func printSurvey(t report.Terminal, survey repo.Survey, findings []policy.Findin
 }
 
 var starters = map[policy.Start]string{
-	policy.InQueue: "the merge queue", policy.AfterMerge: "a job after the merge", policy.ByController: "a controller", policy.ByHand: "a person",
+	policy.InQueue: "the merge queue", policy.AfterMerge: "a job after the merge", policy.ByController: "a controller",
+	policy.ByHand: "a person",
 }
 
 func settingsOf(pin repo.Pin) [][]string {

@@ -178,7 +178,8 @@ func (c command) script() string {
 	for _, w := range c.words {
 		if isScript(w.text) {
 			return path.Join(".", w.text[strings.LastIndex(w.text, "}")+1:]) // what a variable gives is taken to be the root
-		} else if !slices.Contains([]string{"bash", "sh", "source", ".", "exec", "sudo", "env", "time"}, w.text) && !strings.HasPrefix(w.text, "-") {
+		} else if !slices.Contains([]string{"bash", "sh", "source", ".", "exec", "sudo", "env", "time"}, w.text) &&
+			!strings.HasPrefix(w.text, "-") {
 			break
 		}
 	}

@@ -39,7 +39,9 @@ func (r Reader) Compare(ctx context.Context, base, head string, changed []string
 			}
 		}
 	}
-	if declared == nil && !slices.ContainsFunc(paths, func(path string) bool { return r.matters(files.get(base, path), files.get(head, path)) }) {
+	if declared == nil && !slices.ContainsFunc(paths, func(path string) bool {
+		return r.matters(files.get(base, path), files.get(head, path))
+	}) {
 		return Roll{}, nil
 	}
 
@@ -200,7 +202,8 @@ func (t *tree) predecessor(p Pin, after *tree) Pin {
 		}
 	}
 	for _, old := range t.pins {
-		if slices.ContainsFunc(after.pins, func(now Pin) bool { return old.id() == now.id() }) || old.Plan.Role != p.Plan.Role || p.layout == noLayout {
+		kept := slices.ContainsFunc(after.pins, func(now Pin) bool { return old.id() == now.id() })
+		if kept || old.Plan.Role != p.Plan.Role || p.layout == noLayout {
 			continue
 		}
 		likeness := 1

@@ -93,8 +93,9 @@ func (t *tree) unused() []policy.Finding {
 	for i, roll := range t.Policy.Rolls {
 		note := func(message policy.Text) {
 			found = append(found, policy.Finding{
-				Rule: FileUnreadable, Severity: policy.Note, Source: t.Policy.Source(fmt.Sprintf("rolls[%d]", i)), Fingerprint: policy.Digest(len(found)),
-				Message: message, Remedy: "Correct that entry of `rolls`, or remove it.",
+				Rule: FileUnreadable, Severity: policy.Note, Source: t.Policy.Source(fmt.Sprintf("rolls[%d]", i)),
+				Fingerprint: policy.Digest(len(found)),
+				Message:     message, Remedy: "Correct that entry of `rolls`, or remove it.",
 			})
 		}
 		if !slices.ContainsFunc(t.paths, func(path string) bool { return matches(roll.Path, path) }) {

@@ -30,7 +30,8 @@ func invocationsIn(steps []step) map[policy.Roller][]invocation {
 			}
 			for _, roller := range policy.Rollers {
 				if len(found[roller]) < MaxPins && c.runs(roller) {
-					found[roller] = append(found[roller], invocation{s, c, path.Join(".", dir, c.resolve(c.flag("-chdir"), s.scope).text()), s.configOf(c), applied})
+					found[roller] = append(found[roller],
+						invocation{s, c, path.Join(".", dir, c.resolve(c.flag("-chdir"), s.scope).text()), s.configOf(c), applied})
 				}
 			}
 			applied = applied || c.appliesManifests()

@@ -63,7 +63,8 @@ func parseHCL(f *file) (*hclsyntax.Body, int, error) {
 		}
 		if depth > yamlfile.MaxDepth || operators > maxOperators || len(tokens) > yamlfile.MaxValues {
 			const limits = "the file is nested more than %d deep, or holds more than %d operators or %d tokens"
-			return nil, 0, yamlfile.Problems{{Line: token.Range.Start.Line, Message: fmt.Sprintf(limits, yamlfile.MaxDepth, maxOperators, yamlfile.MaxValues)}}
+			return nil, 0, yamlfile.Problems{{Line: token.Range.Start.Line,
+				Message: fmt.Sprintf(limits, yamlfile.MaxDepth, maxOperators, yamlfile.MaxValues)}}
 		}
 	}
 	body, mistakes := f.body()
@@ -119,7 +120,9 @@ func (f *file) bodyNode(body *hclsyntax.Body) *yaml.Node {
 }
 
 func attributesOf(body *hclsyntax.Body) []*hclsyntax.Attribute {
-	return slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int { return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte })
+	return slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int {
+		return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte
+	})
 }
 
 // expressionNode holds anything that is not a literal as its text, without the layout.

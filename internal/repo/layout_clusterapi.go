@@ -47,7 +47,8 @@ func readClusterAPI(p *Pin, doc value, in *reading) bool {
 	p.signs.Names = []string{clusterNameOf(doc)}
 
 	timeout, unit := machine.get("nodeDrainTimeout"), time.Duration(0)
-	if seconds := machine.get("deletion.nodeDrainTimeoutSeconds"); seconds.set() || strings.HasSuffix(doc.get("apiVersion").text(), "/v1beta2") {
+	seconds := machine.get("deletion.nodeDrainTimeoutSeconds")
+	if seconds.set() || strings.HasSuffix(doc.get("apiVersion").text(), "/v1beta2") {
 		p.Plan.Mode, timeout, unit = policy.V1Beta2, seconds, time.Second
 	}
 	p.Plan.DrainTimeout, p.Plan.TimeoutKey = p.timeout(timeout, unit), timeout.key
@@ -56,7 +57,8 @@ func readClusterAPI(p *Pin, doc value, in *reading) bool {
 	// Which machines go is the controller's choice, so each is drained and none is lost.
 	fewer := policy.NodeChange{Role: change.Role, Pool: change.Pool}
 	p.rollsOn("the number of machines", fewer, cmp.Or(spec.get("replicas").text(), "unset")).differs = lowered
-	if !strings.EqualFold(spec.get("strategy.type").or(spec.get("rolloutStrategy.type")).or(spec.get("rollout.strategy.type")).text(), "OnDelete") {
+	strategy := spec.get("strategy.type").or(spec.get("rolloutStrategy.type")).or(spec.get("rollout.strategy.type"))
+	if !strings.EqualFold(strategy.text(), "OnDelete") {
 		for i, v := range template {
 			template[i] = in.expand(v)
 		}

@@ -83,7 +83,8 @@ func readKSail(p *Pin, doc value, in *reading) bool {
 	}{{policy.ControlPlanes, "controlPlane", "control planes", 1}, {policy.Workers, "worker", "workers", 0}} {
 		size := cluster.get(r.key + "s").or(talos.get(r.key + "s"))
 		count := cmp.Or(size.number(), r.unset)
-		remove := policy.NodeChange{Action: policy.Remove, Role: r.role, Keep: max(0, count), Undrained: provider != "omni", Source: size.source()}
+		remove := policy.NodeChange{Action: policy.Remove, Role: r.role, Keep: max(0, count), Undrained: provider != "omni",
+			Source: size.source()}
 		p.rollsOn(policy.Say("the number of %s", r.who), remove, strconv.Itoa(count)).differs = lowered
 		replace := policy.NodeChange{Action: policy.Replace, Role: r.role}
 		if r.role == policy.ControlPlanes && count < 3 { // too few to keep etcd's quorum
@@ -161,10 +162,14 @@ var patchSettings = []struct {
 		}
 		return doc.all("cluster.network.cni.name")
 	}},
-	{"disk quotas", policy.Restart, []string{"diskQuotaSupport"}, func(doc value) []value { return doc.all("machine.features.diskQuotaSupport") }},
+	{"disk quotas", policy.Restart, []string{"diskQuotaSupport"}, func(doc value) []value {
+		return doc.all("machine.features.diskQuotaSupport")
+	}},
 	{"the encryption of STATE", policy.Restart, []string{"Encryption", "encryption:"}, encryptionOf("state")},
 	{"the encryption of EPHEMERAL", policy.Replace, []string{"Encryption", "encryption:"}, encryptionOf("ephemeral")},
-	{kernelArguments, policy.Restart, []string{"extraKernelArgs"}, func(doc value) []value { return doc.get("machine.install.extraKernelArgs").items() }},
+	{kernelArguments, policy.Restart, []string{"extraKernelArgs"}, func(doc value) []value {
+		return doc.get("machine.install.extraKernelArgs").items()
+	}},
 }
 
 func encryptionOf(partition string) func(value) []value {
@@ -203,7 +208,8 @@ func patchSettingsIn(f *file) map[string]string {
 func readPatches(p *Pin, in *reading) (kernelArgs []string) {
 	patches := slices.DeleteFunc(slices.Clone(in.files), func(f *file) bool { return !p.applies(f.path) })
 	for _, setting := range patchSettings {
-		change, texts, seen := policy.NodeChange{Action: setting.action, Wipes: strings.Contains(setting.what, "encryption")}, []string(nil), map[string]bool{}
+		change := policy.NodeChange{Action: setting.action, Wipes: strings.Contains(setting.what, "encryption")}
+		texts, seen := []string(nil), map[string]bool{}
 		for _, f := range patches {
 			for text := range strings.Lines(patchSettingsIn(f)[setting.what]) {
 				if text = strings.TrimSpace(text); !seen[text] {

@@ -50,7 +50,8 @@ func scanOmni(p *Pin, f *file, in *reading) bool {
 			return found
 		}
 		extensions, kernelArgs := effective("systemExtensions"), effective("kernelArgs")
-		t := p.rollsOn("the extensions or kernel arguments", change, strings.Join(sortedSet(extensions.texts()), " "), strings.Join(kernelArgs.texts(), " "))
+		t := p.rollsOn("the extensions or kernel arguments", change, strings.Join(sortedSet(extensions.texts()), " "),
+			strings.Join(kernelArgs.texts(), " "))
 		t.key = key
 		return t
 	}

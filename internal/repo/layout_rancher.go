@@ -27,7 +27,8 @@ var (
 func readRKE1(p *Pin, doc value, in *reading) bool {
 	config := doc.get("rancher_kubernetes_engine_config").or(doc.get("rancherKubernetesEngineConfig"))
 	listsNodes := doc.all("nodes.address") != nil && doc.all("nodes.role") != nil
-	if !config.set() && !doc.get("upgrade_strategy").set() && !listsNodes && !strings.Contains(doc.get("kubernetes_version").text(), "-rancher") {
+	if !config.set() && !doc.get("upgrade_strategy").set() && !listsNodes &&
+		!strings.Contains(doc.get("kubernetes_version").text(), "-rancher") {
 		return false
 	}
 	config = config.or(doc)
@@ -37,7 +38,8 @@ func readRKE1(p *Pin, doc value, in *reading) bool {
 	p.rancherDrain(&p.Plan, strategy.get("drain"), input)
 	p.Plan.Parallel = strategy.get("max_unavailable_worker").or(strategy.get("maxUnavailableWorker")).number()
 	p.rancherVersion(in.expand(config.get("kubernetes_version").or(config.get("kubernetesVersion"))))
-	p.rollsOn("the kubelet's settings", policy.NodeChange{}, config.get("services.kubelet").canonical(), config.get("services.kubeproxy").canonical())
+	p.rollsOn("the kubelet's settings", policy.NodeChange{}, config.get("services.kubelet").canonical(),
+		config.get("services.kubeproxy").canonical())
 	for _, address := range config.all("nodes.address") {
 		p.signs.Machines = append(p.signs.Machines, address.text())
 	}
@@ -74,7 +76,8 @@ func readProvisioning(p *Pin, doc value, in *reading) bool {
 	workers, controlPlanes := strategy.get("workerDrainOptions"), strategy.get("controlPlaneDrainOptions")
 	// The pin shows the workers' drain, unless only the control planes have one.
 	first, second := workers, controlPlanes
-	if p.Plan.Role = policy.Workers; controlPlanes.set() && (!workers.set() || !workers.get("enabled").on() && controlPlanes.get("enabled").on()) {
+	if p.Plan.Role = policy.Workers; controlPlanes.set() &&
+		(!workers.set() || !workers.get("enabled").on() && controlPlanes.get("enabled").on()) {
 		p.Plan.Role, first, second = policy.ControlPlanes, controlPlanes, workers
 	}
 	p.Source, p.Plan.Mode, p.ownImage, p.signs.Names = first.get("timeout").source(), policy.Provisioning, true, []string{p.name}

@@ -77,7 +77,9 @@ func gatherTerraform(blank Pin, in *reading) (pins []Pin) {
 	names = sortedSet(names)
 	t.exhausted = len(names) > 10*MaxPins
 	for dir, files := range t.folders {
-		if !t.exhausted && slices.ContainsFunc(files, func(f *file) bool { return containsAny(f.text, `"./`, `"../`) && containsAny(f.text, names...) }) {
+		if !t.exhausted && slices.ContainsFunc(files, func(f *file) bool {
+			return containsAny(f.text, `"./`, `"../`) && containsAny(f.text, names...)
+		}) {
 			relevant[dir] = true
 		}
 	}

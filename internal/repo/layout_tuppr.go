@@ -41,10 +41,13 @@ func readTuppr(p *Pin, doc value, in *reading) bool {
 	}
 	for _, check := range p.few(spec.get("healthChecks")) {
 		text := func(key string) string { return in.expand(check.get(key)).text() }
-		upgrade.Checks = append(upgrade.Checks, policy.Prerequisite{Description: text("description"), Source: check.get("expr").source(), Check: cluster.Check{
-			APIVersion: text("apiVersion"), Kind: text("kind"), Namespace: text("namespace"), Name: text("name"),
-			LabelSelector: check.get("labelSelector").selector(), Expr: text("expr"),
-		}})
+		upgrade.Checks = append(upgrade.Checks, policy.Prerequisite{
+			Description: text("description"), Source: check.get("expr").source(),
+			Check: cluster.Check{
+				APIVersion: text("apiVersion"), Kind: text("kind"), Namespace: text("namespace"), Name: text("name"),
+				LabelSelector: check.get("labelSelector").selector(), Expr: text("expr"),
+			},
+		})
 	}
 	for _, window := range p.few(spec.get("maintenance.windows")) {
 		length, _ := window.get("duration").setting(0)

@@ -128,7 +128,9 @@ func (r Reader) readTree(ctx context.Context, files *fileCache, rev string, chan
 	patches := patchFolders(t.pins)
 	t.choose()
 	own := patchFolders(t.pins)
-	t.shutdown = shutdownIn(slices.DeleteFunc(slices.Clone(t.files), func(f *file) bool { return patches[patchFolder(f.path)] && !own[patchFolder(f.path)] }))
+	t.shutdown = shutdownIn(slices.DeleteFunc(slices.Clone(t.files), func(f *file) bool {
+		return patches[patchFolder(f.path)] && !own[patchFolder(f.path)]
+	}))
 	t.attach(in)
 	t.sign()
 	t.complete()
@@ -219,7 +221,9 @@ func (t *tree) choose() {
 	keep(Ignored{Why: "it is a local cluster"}, func(p Pin) bool { return p.standing != local || slices.Contains(t.Policy.Pins, p.config) })
 	if len(t.Policy.Pins) > 0 {
 		// If they name none, the path is wrong, and must not let every roll through unjudged.
-		prefer(Ignored{Why: "the policy file's `pins` do not name it", elsewhere: true}, func(p Pin) bool { return t.named(p.File) || t.named(p.config) })
+		prefer(Ignored{Why: "the policy file's `pins` do not name it", elsewhere: true}, func(p Pin) bool {
+			return t.named(p.File) || t.named(p.config)
+		})
 	}
 	prefer(Ignored{Why: "another file starts the roll"}, func(p Pin) bool { return p.standing != fallback })
 	for i, ignored := range t.ignored {

@@ -27,7 +27,8 @@ func variablesIn(files ...*file) variables {
 	for _, f := range files {
 		talenv := strings.Contains(f.path, "talenv") && talenvPath.MatchString(f.path)
 		whole := talenv || strings.HasSuffix(f.path, ".env") || topLevelVariable.in(f.text) && f.yaml()
-		mentions := containsAny(f.text, "substitute", "ConfigMap") && containsAny(f.text, "TALOS", "talos", "SCHEMATIC", "KUBERNETES_VERSION", "OS_VERSION")
+		mentions := containsAny(f.text, "substitute", "ConfigMap") &&
+			containsAny(f.text, "TALOS", "talos", "SCHEMATIC", "KUBERNETES_VERSION", "OS_VERSION")
 		if !whole && (!mentions || !f.yaml()) {
 			continue
 		}

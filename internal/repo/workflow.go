@@ -98,10 +98,12 @@ func (w *workflows) read(workflow value) {
 		if len(w.jobs) > maxJobs {
 			return
 		}
-		j := job{Job: policy.Job{ID: id, Name: cmp.Or(v.get("name").text(), id), File: v.file.path, Line: v.line}, timeout: v.get("timeout-minutes")}
+		j := job{Job: policy.Job{ID: id, Name: cmp.Or(v.get("name").text(), id), File: v.file.path, Line: v.line},
+			timeout: v.get("timeout-minutes")}
 		j.when, j.needs = whenOf(workflow, v), append(v.get("needs").texts(), v.get("needs").text())
 		j.afterFailure = afterFailure.MatchString(v.get("if").text())
-		w.flatten(&j, v, step{scope: &scope{mapping: workflow.get("env")}, timeout: j.timeout, dir: workflow.get("defaults.run.working-directory")})
+		w.flatten(&j, v, step{scope: &scope{mapping: workflow.get("env")}, timeout: j.timeout,
+			dir: workflow.get("defaults.run.working-directory")})
 		for _, sign := range []bool{ // the weightiest first
 			!j.afterFailure,
 			j.start != "",
@@ -149,7 +151,8 @@ func (w *workflows) flatten(j *job, v value, s step) {
 	f := cmp.Or(w.in.open(used), w.in.open(path.Join(used, "action.yml")), w.in.open(path.Join(used, "action.yaml")))
 	if local && f != nil && w.afford(len(f.text)) {
 		for _, doc := range w.documents(f) {
-			s.scope = s.scope.with("inputs.", doc.get("inputs").or(doc.get("on.workflow_call.inputs"))).with("inputs.", v.get("with")).with("", doc.get("env"))
+			s.scope = s.scope.with("inputs.", doc.get("inputs").or(doc.get("on.workflow_call.inputs"))).
+				with("inputs.", v.get("with")).with("", doc.get("env"))
 			inner = append(inner, doc.get("runs.steps").items()...)
 			for _, called := range doc.get("jobs").fields {
 				inner = append(inner, called)

@@ -51,7 +51,8 @@ func invalidDrainTimeout(plan policy.Plan) []policy.Finding {
 	case !timeout.Set:
 		return nil
 	case roller.TimeoutKey == "":
-		f.Message, f.Remedy = policy.Say("The drain timeout of %s has no effect, because this roller's is fixed: %s.", written, applies), "Remove the setting."
+		f.Message = policy.Say("The drain timeout of %s has no effect, because this roller's is fixed: %s.", written, applies)
+		f.Remedy = "Remove the setting."
 	case timeout.Value <= 0:
 		f.Message = policy.Say("The drain timeout is %s, which the roller does not take literally: %s.", written, applies)
 	case timeout.Value < time.Second:

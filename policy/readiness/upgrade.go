@@ -44,7 +44,9 @@ func kubeletVersion(n *cluster.Node) string { return n.Status.Info.KubeletVersio
 func onThese(s *cluster.Snapshot, plan policy.Plan) policy.Plan {
 	nodes := plan.Covered(s)
 	alone := len(cluster.Nodes.In(s)) == 1
-	if len(nodes) == 0 || slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return plan.ForNode(n, alone).Mode != plan.ForNode(nodes[0], alone).Mode }) {
+	if len(nodes) == 0 || slices.ContainsFunc(nodes, func(n *cluster.Node) bool {
+		return plan.ForNode(n, alone).Mode != plan.ForNode(nodes[0], alone).Mode
+	}) {
 		return plan
 	}
 	return plan.ForNode(nodes[0], alone)
@@ -52,7 +54,8 @@ func onThese(s *cluster.Snapshot, plan policy.Plan) policy.Plan {
 
 func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 	add := func(rule policy.Rule, severity policy.Verdict, message, remedy policy.Text) {
-		found = append(found, policy.Finding{Rule: rule, Severity: severity, Message: message, Remedy: remedy, Fingerprint: policy.Digest(message)})
+		found = append(found, policy.Finding{Rule: rule, Severity: severity, Message: message, Remedy: remedy,
+			Fingerprint: policy.Digest(message)})
 	}
 	found = refusedChanges(r)
 	nodes := r.Plan.Covered(r.Snapshot)
@@ -67,7 +70,8 @@ func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 			"To judge the next bump from a terminal, give `--target-version`.")
 	case r.Plan.Behaviour().Drain.Enabled:
 	case len(cluster.Nodes.In(r.Snapshot)) == 1:
-		add(NoDrain, policy.Note, "The only node restarts without a drain, so no budget is consulted.", "Nothing: its pods have nowhere else to go.")
+		add(NoDrain, policy.Note, "The only node restarts without a drain, so no budget is consulted.",
+			"Nothing: its pods have nowhere else to go.")
 	case r.Plan.Mode == policy.Rebuild:
 		add(NoDrain, policy.Risky, "Terraform makes the machines anew from the disk image, and drains none of them first.",
 			"Change one machine at a time, after draining it. Or upgrade in place with a `talos_machine` resource.")
@@ -82,7 +86,8 @@ func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 	to := policy.Quote(r.Plan.Target)
 	limits, known := talosLimits[target.Minor()]
 	if known = known && target.Major() == 1; !known {
-		add(UpgradePath, policy.Note, policy.Say("draingate does not know which Talos and Kubernetes versions %s supports.", to), "Check Talos's support matrix.")
+		add(UpgradePath, policy.Note, policy.Say("draingate does not know which Talos and Kubernetes versions %s supports.", to),
+			"Check Talos's support matrix.")
 	}
 
 	// tuppr leaves a node with a version of its own out of the plan's.
@@ -92,19 +97,23 @@ func unsupportedUpgrade(r *roll) (found []policy.Finding) {
 		stepwise := policy.Say("Upgrade one minor at a time: go to the last patch of 1.%d first.", oldest.Minor()+1)
 		switch {
 		case known && oldest.Minor() < limits.oldestTalos:
-			add(UpgradePath, policy.Blocked, policy.Say("Talos %s refuses to upgrade a node from %s; it takes 1.%d or later.", to, policy.Quote(oldest.Original()), limits.oldestTalos), stepwise)
+			add(UpgradePath, policy.Blocked, policy.Say("Talos %s refuses to upgrade a node from %s; it takes 1.%d or later.", to,
+				policy.Quote(oldest.Original()), limits.oldestTalos), stepwise)
 		case oldest.Major() == target.Major() && oldest.Minor()+1 < target.Minor():
-			add(UpgradePath, policy.Risky, policy.Say("Going from %s to %s skips a minor version, which Talos does not test.", policy.Quote(oldest.Original()), to), stepwise)
+			add(UpgradePath, policy.Risky, policy.Say("Going from %s to %s skips a minor version, which Talos does not test.",
+				policy.Quote(oldest.Original()), to), stepwise)
 		}
 		down := policy.Say("%s is a downgrade from %s", to, policy.Quote(newest.Original()))
 		switch {
 		case !newest.GreaterThan(target):
 		case r.Plan.Behaviour().SkipsDowngrades:
-			add(UpgradePath, policy.Note, down+", which the roller skips, so the pin and the nodes will differ.", "Pin the version that the nodes run.")
+			add(UpgradePath, policy.Note, down+", which the roller skips, so the pin and the nodes will differ.",
+				"Pin the version that the nodes run.")
 		case newest.Minor() > target.Minor()+1:
 			add(UpgradePath, policy.Blocked, down+", and Talos goes back one minor version at most.", "Go back one minor version at a time.")
 		case newest.Minor() > target.Minor():
-			add(UpgradePath, policy.Risky, down+", across a minor version.", "Check that the machine configuration uses nothing that the older version lacks.")
+			add(UpgradePath, policy.Risky, down+", across a minor version.",
+				"Check that the machine configuration uses nothing that the older version lacks.")
 		default:
 			add(UpgradePath, policy.Note, down+".", "Nothing, if that is meant.")
 		}
