@@ -11,7 +11,7 @@ import (
 // Deploy is the Actions jobs that roll and repair the cluster. A job that is not known is the zero Job.
 type Deploy struct {
 	Job, Recovery Job
-	// Others are the further jobs, in any workflow, that run the same roller.
+	// Others are the further jobs, in any workflow, that run this or another roller.
 	Others []Job `json:",omitempty"`
 }
 

@@ -68,6 +68,13 @@ func (j job) deploys(p Pin) bool {
 	return runs
 }
 
+// rollsWithout reports whether the job runs some other roller. Terraform has many uses, so it counts only on a pin of its own.
+func (j job) rollsWithout(roller policy.Roller) bool {
+	return slices.ContainsFunc(policy.Rollers, func(other policy.Roller) bool {
+		return other != roller && other != policy.Terraform && j.invocations[other] != nil
+	})
+}
+
 // find returns the job that the policy file names. One that no workflow has is known by that name alone.
 func (t *tree) find(name string) job {
 	for _, j := range t.jobs {
@@ -106,10 +113,10 @@ func (t *tree) jobsFor(p Pin) policy.Deploy {
 	}
 	for _, j := range t.jobs {
 		switch {
-		case j.Job == d.Job || j.Job == d.Recovery || !j.deploys(p):
-		case d.Recovery.Name == "" && j.afterFailure && j.File == d.Job.File:
+		case j.Job == d.Job || j.Job == d.Recovery:
+		case j.deploys(p) && d.Recovery.Name == "" && j.afterFailure && j.File == d.Job.File:
 			d.Recovery = j.Job
-		default:
+		case j.deploys(p) || j.rollsWithout(p.Plan.Roller):
 			d.Others = append(d.Others, j.Job)
 		}
 	}

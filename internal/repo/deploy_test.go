@@ -140,3 +140,19 @@ func TestJobsAreKnownByTheNamesGitHubGivesThem(t *testing.T) {
 		t.Error("the recovery job is told wrongly")
 	}
 }
+
+func TestAJobThatRunsAnotherRollerMayRoll(t *testing.T) {
+	deploy := survey(t, files{prodFile: ksailProd, ci: `on: merge_group
+jobs:
+  deploy: {steps: [{run: ksail cluster update --config ksail.prod.yaml}]}
+  upgrade: {steps: [{run: talosctl upgrade -n a}]}
+  drain: {steps: [{run: kubectl drain a}]}
+  dns: {steps: [{run: terraform apply}]}
+  docs: {steps: [{run: make docs}]}
+`}).Candidates[0].Deploy
+	for job, want := range map[string]bool{"deploy": true, "upgrade": true, "drain": true, "dns": false, "docs": false} {
+		if got := deploy.MayRoll(job); got != want {
+			t.Errorf("%s: got %t", job, got)
+		}
+	}
+}
