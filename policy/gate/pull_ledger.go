@@ -87,6 +87,10 @@ func (f Facts) keepLedger(s State, out *Outcome) []history.Attempt {
 		return attempts
 	}
 	out.Attempts, out.WakeCluster = attempts, slices.ContainsFunc(attempts, func(a history.Attempt) bool { return a.Cluster != "" })
+	// This pass judged the cluster by its history as it was stored before.
+	if s.Open && s.Rolls && len(attempts) > 0 && attempts[len(attempts)-1].Outcome != history.Queued {
+		out.Wake = append(out.Wake, s.Subject)
+	}
 	// Whoever was evicted meanwhile may turn out to be this roll's victim.
 	for _, other := range f.Ledger.Recent {
 		was := other.Outcome
