@@ -107,11 +107,10 @@ func TestPlacement(t *testing.T) {
 			s.daemonSet("cluster-autoscaler", "w3", "{}")
 		}, stalls, "CPU"},
 		"a race for the last room is risky": {func(s *site) {
-			s.pair(cpu("1"))
-			s.deployment("batch", "w1 w1", cpu("1"))
-			s.daemonSet("agent", "w2", cpu("2"))
-			s.daemonSet("filler", "w3", cpu("4"))
+			raceForRoom(s)
+			s.budget("batch", "{maxUnavailable: 2}")
 		}, "risky fits-nowhere", "of 96 simulated rolls"},
+		"and pods with no budget have a head start": {raceForRoom, "blocked fits-nowhere w1", "of 96 simulated rolls"},
 		"a second preemption lets a guarded pod start": {func(s *site) {
 			s.deployment("api", "w1 w2 w3", "{priority: 1000, containers: [{resources: {requests: {cpu: 1500m}}}]}")
 			s.deployment("filler", "w1 w2 w3", cpu("2"))
@@ -177,4 +176,12 @@ func TestAPodThatCannotPreemptMayBeOvertaken(t *testing.T) {
 	if a := s.assess(); a.Verdict != policy.Risky || a.Findings[0].Node != "w2" {
 		t.Error(describe(a))
 	}
+}
+
+// raceForRoom has three replacements compete for two places. The drain waits for one of them.
+func raceForRoom(s *site) {
+	s.pair(cpu("1"))
+	s.deployment("batch", "w1 w1", cpu("1"))
+	s.daemonSet("agent", "w2", cpu("2"))
+	s.daemonSet("filler", "w3", cpu("4"))
 }

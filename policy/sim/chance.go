@@ -11,6 +11,8 @@ type chance struct {
 	*rand.Rand
 	// unlucky has the pods that a drain waits for come last for what room there is, and reverses a roll that has no fixed order.
 	unlucky bool
+	// budgetsDelay has the replacements of pods under a budget come after others: their eviction must first update that budget.
+	budgetsDelay bool
 	// inArrivalOrder has the scheduler keep up with new pods, so that priority puts none ahead.
 	inArrivalOrder bool
 	// suboptimalPlacement has the scheduler stray a little from its best choice.
@@ -26,6 +28,7 @@ func chanceOf(playout int) chance {
 	c := chance{Rand: rand.New(rand.NewPCG(uint64(playout), 0)), unlucky: playout == 1, ordinary: playout > 1}
 	c.failuresRecur, c.suboptimalPlacement = playout%4 == 1, playout%3 == 2
 	c.inArrivalOrder = c.ordinary && c.IntN(2) == 0
+	c.budgetsDelay = c.ordinary && c.IntN(3) == 0
 	return c
 }
 
@@ -40,7 +43,8 @@ func (w *World) arrange(pods []*Pod) {
 		if p.owner.keepsIdentity {
 			late = 2
 		}
-		if w.chance.unlucky && slices.ContainsFunc(p.budgets, func(b *Budget) bool { return b.listed > b.evicted }) {
+		if w.chance.budgetsDelay && len(p.budgets) > 0 ||
+			w.chance.unlucky && slices.ContainsFunc(p.budgets, func(b *Budget) bool { return b.listed > b.evicted }) {
 			late++
 		}
 		return late
