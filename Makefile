@@ -22,6 +22,8 @@ accuracy: build tools
 bench: build tools
 	go test -tags e2e -run '^$$' -bench '$(or $(BENCH),.)' -p 1 -timeout 60m ./test/bench/...
 
+# The linter's cache holds paths, so one that another checkout filled gives wrong results.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint: tools
 	go vet -tags e2e ./...
 	golangci-lint run
