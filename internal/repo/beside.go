@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -15,7 +16,7 @@ import (
 var (
 	schematicText      = mark(`(?m)^["']?(customization|overlay)["']?:`, "customization", "overlay:")
 	schematicIDPattern = regexp.MustCompile(`\b[0-9a-f]{64}\b`)
-	installerSchematic = mark(`installer(?:-secureboot)?/([0-9a-f]{64})\b`, "installer")
+	installerSchematic = mark(`installer[-/]((?:secureboot/)?[0-9a-f]{64})\b`, "installer")
 	nodeVersion        = mark(regexp.QuoteMeta(tupprGroup)+`/(?:version|schematic)["']?\s*:\s*["']?(\w[\w.-]+)`, tupprGroup+"/")
 	installSettings    = mark(`(?m)^ +install:`, "extraKernelArgs:", " extensions:")
 	kubernetesUpgrade  = mark(`KubernetesUpgrade|upgrade-k8s`, "KubernetesUpgrade", "upgrade-k8s")
@@ -31,6 +32,8 @@ type aside struct {
 	installs     []string
 	nodeVersions []string
 	kubernetes   version
+	// kubelet is the version in a machine config, which may be stale, and so counts only when the file changes.
+	kubelet version
 }
 
 func asideIn(f *file, in *reading) (a aside) {
@@ -50,6 +53,13 @@ func asideIn(f *file, in *reading) (a aside) {
 	a.nodeVersions = texts(nodeVersion)
 	if machineConfig.claims(f) {
 		a.schematicIDs = texts(installerSchematic)
+	}
+	if strings.Contains(f.text, "/kubelet:") && f.yaml() {
+		for _, image := range f.matches(kubeletImage, "image") {
+			if text, ok := ParseVersion(image.text()); ok {
+				a.kubelet = version{text, image.source()}
+			}
+		}
 	}
 	if installSettings.in(f.text) && f.yaml() {
 		for _, list := range slices.Concat(f.all("machine.install.extraKernelArgs"), f.all("machine.install.extensions")) {
@@ -77,10 +87,10 @@ func asideIn(f *file, in *reading) (a aside) {
 }
 
 func (a aside) fingerprint() string {
-	if a.schematic == "" && len(a.schematicIDs)+len(a.installs)+len(a.nodeVersions) == 0 && a.kubernetes.text == "" {
+	if a.schematic == "" && len(a.schematicIDs)+len(a.installs)+len(a.nodeVersions) == 0 && a.kubernetes.text+a.kubelet.text == "" {
 		return ""
 	}
-	return fmt.Sprint(a.schematic, a.schematicIDs, a.installs, a.nodeVersions, minorOf(a.kubernetes.text))
+	return fmt.Sprint(a.schematic, a.schematicIDs, a.installs, a.nodeVersions, minorOf(a.kubernetes.text), minorOf(a.kubelet.text))
 }
 
 const contentPrefix = "schematic "
@@ -168,6 +178,9 @@ func (t *tree) attach(in *reading) {
 		near := t.nearest(f.path, controlled)
 		if !slices.ContainsFunc(t.pins, controlled) && len(t.Policy.Pins) == 0 {
 			near = t.nearest(f.path, func(p Pin) bool { return p.copy() && p.Plan.Target != "" })
+		}
+		if t.changed[f.path] {
+			a.kubernetes = cmp.Or(a.kubernetes, a.kubelet)
 		}
 		for _, i := range near {
 			if p := &t.pins[i]; a.kubernetes.text != "" && (p.Plan.Kubernetes == "" || t.changed[f.path]) {

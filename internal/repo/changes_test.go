@@ -2,10 +2,13 @@ package repo_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/draingate/draingate/config"
+	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
 )
 
@@ -151,6 +154,10 @@ func TestSchematics(t *testing.T) {
 		"an installer's ID":           {image, "talos/m.yaml", idA, idB, "talosctl, reboot"},
 		"one of two alike":            {with(beside, files{"talos/a.yaml": schematic, "talos/b.yaml": schematic}), "talos/b.yaml", "quiet", "loud", "talosctl, reboot"},
 		"a machine's kernel argument": {image, "talos/p.yaml", "", "machine:\n  install: {extraKernelArgs: [quiet]}", "talosctl, reboot"},
+		"secure boot, by its image":   {image, "talos/m.yaml", "/installer", "/installer-secureboot", "talosctl, reboot"},
+		"in talhelper's address":      {variable, "talconfig.yaml", "/installer", "/installer-secureboot", "talosctl, reboot n1"},
+		"by talhelper's switch":       {inline, "talconfig.yaml", "{hostname: w}", "{hostname: w, machineSpec: {secureboot: true}}", "talosctl, reboot w"},
+		"that switch, left off":       {inline, "talconfig.yaml", "{hostname: w}", "{hostname: w, machineSpec: {secureboot: false}}", ""},
 		"an installer's registry":     {image, "talos/m.yaml", "/installer", "/metal-installer", ""},
 	})
 }
@@ -164,16 +171,24 @@ func TestVersionsOutsideARollersFile(t *testing.T) {
 	declare := func(path, key, text string) files {
 		return files{path: text, config.PolicyPath: "roller: talosctl\nrolls: [{path: " + path + ", version: " + key + "}]"}
 	}
-	const bumped = "talosctl, to v1.13.9"
+	const bumped, object = "talosctl, to v1.13.9", `talos_image = { version = "v1.13.8" }`
+	format := files{"a.tfvars": `talos_version = "v1.13.8"`, "a.tf": `variable "talos_version" {}
+data "talos_machine_configuration" "a" { talos_version = var.talos_version }`}
 	runChanges(t, map[string]changeCase{
-		"a template's variable": {template, "talos/version.yaml", "13.8", "13.9", bumped},
-		"a justfile's image":    {task, "talos/justfile", "13.8", "13.9", bumped},
-		"a justfile's ID":       {task, "talos/justfile", idA, idB, "talosctl, reboot"},
-		"declared in env":       {declare("v.env", "OS", "# OS=v1.0.0\nexport OS='v1.13.8'\nB=1"), "v.env", "13.8", "13.9", bumped},
-		"beside that":           {declare("v.env", "OS", "OS=v1.13.8\nB=1"), "v.env", "B=1", "B=2", ""},
-		"declared in an object": {declare("a.tfvars", "os.release", `os = { release = "v1.13.8" }`), "a.tfvars", "13.8", "13.9", bumped},
-		"declared as a default": {declare("a.tf", "os", `variable "os" { default = "v1.13.8" }`), "a.tf", "13.8", "13.9", bumped},
-		"declared in a module":  {declare("a.hcl", "module.k.os", `module "k" { os = "v1.13.8" }`), "a.hcl", "13.8", "13.9", bumped},
+		"talenv alone":               {files{"talenv.yaml": "talosVersion: v1.13.8"}, "talenv.yaml", "13.8", "13.9", bumped},
+		"tfvars alone":               {files{"a.tfvars": object}, "a.tfvars", "13.8", "13.9", "terraform, to v1.13.9"},
+		"tfvars that pick a format":  {format, "a.tfvars", "13.8", "13.9", ""},
+		"Terragrunt's shared locals": {files{"env.hcl": `locals { talos_version = "1.13.8" }`}, "env.hcl", "13.8", "13.9", "terraform, to v1.13.9"},
+		"a loose one beside a pin":   {files{"a.tfvars": object, "t.yaml": tuppr}, "a.tfvars", "13.8", "13.9", ""},
+		"Packer's":                   {files{"a.pkrvars.hcl": object}, "a.pkrvars.hcl", "13.8", "13.9", ""},
+		"a template's variable":      {template, "talos/version.yaml", "13.8", "13.9", bumped},
+		"a justfile's image":         {task, "talos/justfile", "13.8", "13.9", bumped},
+		"a justfile's ID":            {task, "talos/justfile", idA, idB, "talosctl, reboot"},
+		"declared in env":            {declare("v.env", "OS", "# OS=v1.0.0\nexport OS='v1.13.8'\nB=1"), "v.env", "13.8", "13.9", bumped},
+		"beside that":                {declare("v.env", "OS", "OS=v1.13.8\nB=1"), "v.env", "B=1", "B=2", ""},
+		"declared in an object":      {declare("a.tfvars", "os.release", `os = { release = "v1.13.8" }`), "a.tfvars", "13.8", "13.9", bumped},
+		"declared as a default":      {declare("a.tf", "os", `variable "os" { default = "v1.13.8" }`), "a.tf", "13.8", "13.9", bumped},
+		"declared in a module":       {declare("a.hcl", "module.k.os", `module "k" { os = "v1.13.8" }`), "a.hcl", "13.8", "13.9", bumped},
 	})
 }
 
@@ -183,7 +198,14 @@ func TestControllerChanges(t *testing.T) {
 	early := files{"t.yaml": edit(tuppr, "  talos:\n    version:", "  image:\n    tag:")}
 	digest := files{"p.yaml": edit(talosPlan, "0.4.4", "0.4.4@sha256:"+idA)}
 	talosctl := files{"p.yaml": edit(talosPlan, "{image: registry.example/tnu:0.4.4}", "{image: 'r.example/talosctl:v1.13.8', args: [upgrade]}")}
+	list := files{"l.yaml": "apiVersion: v1\nkind: List\nitems:\n  - " + strings.ReplaceAll(tuppr, "\n", "\n    ")}
+	chart := files{"r.yaml": "kind: HelmRelease\nspec:\n  values:\n    extra:\n      " + strings.ReplaceAll(tuppr, "\n", "\n      ")}
+	kubelet := files{"up/t.yaml": tuppr, "talos/m.yaml": "machine:\n  kubelet:\n    image: r.example/kubelet:v1.35.3"}
 	runChanges(t, map[string]changeCase{
+		"in a List":                {list, "l.yaml", "13.8", "13.9", "tuppr, to v1.13.9"},
+		"in a chart's values":      {chart, "r.yaml", "13.8", "13.9", "tuppr, to v1.13.9"},
+		"a supported kubelet":      {kubelet, "talos/m.yaml", "35.3", "36.0", ""},
+		"an unsupported kubelet":   {kubelet, "talos/m.yaml", "35.3", "37.0", "kubernetes-unsupported"},
 		"a supported Kubernetes":   {both, "up/k.yaml", "v1.35.3", "v1.36.0", ""},
 		"an unsupported one":       {both, "up/k.yaml", "v1.35.3", "v1.37.0", "kubernetes-unsupported"},
 		"a node's own version":     {both, "talos/n.yaml", "{}", "{tuppr.home-operations.com/version: v1.13.9}", "tuppr, reboot"},
@@ -195,17 +217,42 @@ func TestControllerChanges(t *testing.T) {
 	})
 }
 
+func TestAnOverlaysVersionRollsWithItsBasesSettings(t *testing.T) {
+	const overlay = "prod/kustomization.yaml"
+	for name, patch := range map[string]string{
+		"JSON patch":      "- op: replace\n        path: /spec/talos/version\n        value: v1.13.8",
+		"strategic merge": "spec:\n        talos:\n          version: v1.13.8",
+	} {
+		t.Run(name, func(t *testing.T) {
+			base := files{
+				"base/t.yaml": edit(tuppr, "v1.13.8", "v1.13.0") + "  policy: {drainTimeout: 25m}\n",
+				overlay:       "resources: [../base]\npatches:\n  - target: {kind: TalosUpgrade}\n    patch: |\n      " + patch,
+			}
+			roll, _ := compare(t, base, files{overlay: bump(base[overlay])})
+			if !roll.Rolls || roll.Plan.Target != "v1.13.9" || roll.Plan.DrainTimeout.Value != 25*time.Minute {
+				t.Errorf("got %+v", roll)
+			}
+			if !slices.ContainsFunc(roll.found.Pins, func(p repo.Pin) bool { return p.File == overlay && p.Line == 7 }) {
+				t.Errorf("no pin on line 7: %+v", roll.found.Pins)
+			}
+		})
+	}
+}
+
 func TestOmniChanges(t *testing.T) {
 	base := files{"o.yaml": omni}
+	apart := files{"o.yaml": omni, "m.yaml": "kind: Machine\nname: w1\nkernelArgs: [a]\n"}
 	runChanges(t, map[string]changeCase{
-		"a bump":                    {base, "o.yaml", "13.8", "13.9", "omni, to v1.13.9"},
-		"Kubernetes":                {base, "o.yaml", "35.3", "36.0", ""},
-		"what the sets do not mask": {base, "o.yaml", "siderolabs/a", "siderolabs/c", "omni, reboot control-plane c1, reboot worker"},
-		"a set's extension":         {base, "o.yaml", "siderolabs/b", "siderolabs/c", "omni, reboot worker w1, reboot worker w2"},
-		"one machine's argument":    {base, "o.yaml", "", omni + "---\nkind: Machine\nname: w2\nkernelArgs: [quiet]", "omni, reboot worker w2"},
-		"one more machine":          {base, "o.yaml", "w1, w2", "w1, w2, w3", ""},
-		"one fewer":                 {base, "o.yaml", "w1, w2", "w1", "omni, remove worker w2"},
-		"a smaller class":           {base, "o.yaml", "size: 3", "size: 2", "omni, reboot worker"},
+		"a machine's first list, apart": {apart, "m.yaml", "[a]\n", "[a]\n---\nkind: Machine\nname: w2\nkernelArgs: [a]", "omni, reboot w2"},
+		"a machine with no list, apart": {apart, "m.yaml", "[a]\n", "[a]\n---\nkind: Machine\nname: w2", ""},
+		"a bump":                        {base, "o.yaml", "13.8", "13.9", "omni, to v1.13.9"},
+		"Kubernetes":                    {base, "o.yaml", "35.3", "36.0", ""},
+		"what the sets do not mask":     {base, "o.yaml", "siderolabs/a", "siderolabs/c", "omni, reboot control-plane c1, reboot worker"},
+		"a set's extension":             {base, "o.yaml", "siderolabs/b", "siderolabs/c", "omni, reboot worker w1, reboot worker w2"},
+		"one machine's argument":        {base, "o.yaml", "", omni + "---\nkind: Machine\nname: w2\nkernelArgs: [quiet]", "omni, reboot worker w2"},
+		"one more machine":              {base, "o.yaml", "w1, w2", "w1, w2, w3", ""},
+		"one fewer":                     {base, "o.yaml", "w1, w2", "w1", "omni, remove worker w2"},
+		"a smaller class":               {base, "o.yaml", "size: 3", "size: 2", "omni, reboot worker"},
 	})
 }
 
@@ -219,7 +266,26 @@ metadata: {name: edge}
 spec:
   topology: {class: talos, version: v1.35.3, workers: {machineDeployments: [{name: a, class: small, replicas: 3}]}}
 `}
+	provider := files{"terraform.tfvars": `k8s = "v1.35.3+rke2r1"`, "m.tf": `variable "k8s" {}
+resource "rancher2_cluster_v2" "edge" {
+  name               = "edge"
+  kubernetes_version = var.k8s
+  rke_config {
+    machine_pools {
+      name     = "big"
+      quantity = 3
+    }
+    upgrade_strategy {
+      worker_drain_options { timeout = 120 }
+    }
+  }
+}`}
+	rke := files{"m.tf": `resource "rke_cluster" "a" { kubernetes_version = "v1.32.1-rancher1-1" }`}
 	runChanges(t, map[string]changeCase{
+		"the provider's Kubernetes":    {provider, "terraform.tfvars", "35.3", "35.4", "rancher provisioning, reboot"},
+		"the provider's smaller pool":  {provider, "m.tf", "= 3", "= 2", "rancher provisioning, reboot worker edge-big undrained"},
+		"the provider's timeout":       {provider, "m.tf", "120", "300", ""},
+		"RKE1's provider":              {rke, "m.tf", "32.1", "32.2", "rancher, reboot"},
 		"a control plane's Kubernetes": {capi, "cp.yaml", "35.3", "35.4", "cluster-api, replace control-plane"},
 		"a pool's template":            {capi, "md.yaml", "pool-1", "pool-2", "cluster-api, replace worker pool"},
 		"a pool's timeout":             {capi, "md.yaml", "20m", "30m", ""},
@@ -290,8 +356,29 @@ resource "talos_machine" "all" {
 	ami := files{"m.tf": `data "aws_ami" "os" { name_regex = "^talos-v1.13.8-amd64" }`}
 	unnamed := files{"k.tf": edit(pinned["k.tf"], "hcloud-k8s", "acme")}
 	object := files{"k.tf": edit(module, "\n}", "\n  talos = { version = \"v1.13.8\" }\n}")}
+	const unit = "live/terragrunt.hcl"
+	terragrunt := files{"os/m.tf": stages["m.tf"], unit: `terraform { source = "..//os" }
+locals { release = "1.13.8" }
+inputs = merge({ size = "1.2.3" }, { os = local.release })`}
+	remote := files{unit: `terraform { source = "git::https://git.example/modules.git//cluster?ref=v2.0.0" }
+inputs = { talos_version = "1.13.8" }`}
+	data := files{"c.yaml": "talos: {version: v1.13.8}\ncni: {version: v1.18.0}", "m.tf": `locals { c = yamldecode(file("${path.module}/c.yaml")) }
+resource "talos_machine" "a" { image = "r/installer:${local.c.talos.version}" }`}
+	pools := files{"k.tf": edit(module, "\n}", `
+  worker_nodepools = [{ name = "a", type = "cx22", count = 3 }]
+}`)}
+	variable := files{"k.tf": edit(module, `"3.1.0"`, "var.release") + `variable "release" { default = "3.1.0" }`}
 	const rebuild = "terraform rebuild"
 	runChanges(t, map[string]changeCase{
+		"Terragrunt's inputs":            {terragrunt, unit, "13.8", "13.9", "terraform, to v1.13.9"},
+		"another of its inputs":          {terragrunt, unit, "1.2.3", "1.2.4", ""},
+		"those of a module elsewhere":    {remote, unit, "13.8", "13.9", "terraform, to v1.13.9"},
+		"a YAML file of values":          {data, "c.yaml", "13.8", "13.9", "terraform, to v1.13.9"},
+		"another value in it":            {data, "c.yaml", "18.0", "18.1", ""},
+		"a module's smaller pool":        {pools, "k.tf", "count = 3", "count = 2", "terraform, remove worker after 2 undrained"},
+		"its larger pool":                {pools, "k.tf", "count = 3", "count = 4", ""},
+		"its larger servers":             {pools, "k.tf", "cx22", "cx32", "terraform, reboot worker undrained"},
+		"its version in a variable":      {variable, "k.tf", "3.1.0", "3.2.0", "terraform, reboot"},
 		"through an object and a module": {base, vars, `next = "v1.13.8"`, `next = "v1.13.9"`, rebuild + ", to v1.13.9"},
 		"one node's switch":              {base, vars, "update = false", "update = true", rebuild},
 		"the schematic's file":           {base, "infra/nodes/schematic.yaml", "quiet", "loud", rebuild + ", replace"},

@@ -114,6 +114,12 @@ func (f *file) parse() ([]*yaml.Node, error) {
 	return yamlfile.Parse([]byte(f.text))
 }
 
+// embedded parses a block of text that is itself YAML, as a Kustomize patch is. Its lines are those of the file around it.
+func (v value) embedded() value {
+	inner := &file{path: v.file.path, text: strings.Repeat("\n", v.node.Line) + v.node.Value, recent: new(recentFiles)}
+	return append(inner.documents(), value{file: inner})[0]
+}
+
 // all is value.all over every document.
 func (f *file) all(key string) (found []value) {
 	for _, doc := range f.documents() {

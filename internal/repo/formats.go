@@ -84,11 +84,17 @@ func (f *file) body() (*hclsyntax.Body, hcl.Diagnostics) {
 	parsed, mistakes := hclsyntax.ParseExpression([]byte(f.text), f.path, hcl.InitialPos)
 	body := &hclsyntax.Body{Attributes: hclsyntax.Attributes{}}
 	if object, ok := parsed.(*hclsyntax.ObjectConsExpr); ok {
-		for _, item := range object.Items {
-			body.Attributes[keyOf(item)] = &hclsyntax.Attribute{Name: keyOf(item), Expr: item.ValueExpr, SrcRange: item.ValueExpr.Range()}
-		}
+		body.Attributes = attributesIn(object)
 	}
 	return body, mistakes
+}
+
+func attributesIn(object *hclsyntax.ObjectConsExpr) hclsyntax.Attributes {
+	attributes := hclsyntax.Attributes{}
+	for _, item := range object.Items {
+		attributes[keyOf(item)] = &hclsyntax.Attribute{Name: keyOf(item), Expr: item.ValueExpr, SrcRange: item.ValueExpr.Range()}
+	}
+	return attributes
 }
 
 // hclDocument puts a block under its type and labels. A variable's default and a local are also under their bare names.

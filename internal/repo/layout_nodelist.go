@@ -50,10 +50,10 @@ func readNodeList(p *Pin, doc value, in *reading) bool {
 			roles[0] = doc.get("controlPlane")
 		}
 		var image []string
-		for _, key := range []string{"schematicId", "schematic", "talosImageURL"} {
+		for _, key := range []string{"schematicId", "schematic", "talosImageURL", "machineSpec.secureboot"} {
 			for _, role := range roles {
 				setting := in.expand(node.get(key).or(role.get(key)).or(doc.get(key)))
-				if text, from := p.imageOf(setting, in); text != "" {
+				if text, from := p.imageOf(setting, in); text != "" && text != "false" {
 					image, change.Source = append(image, text), from
 				}
 			}
@@ -79,6 +79,8 @@ func (p *Pin) imageOf(setting value, in *reading) (string, policy.Source) {
 	case setting.text() == "" && setting.set():
 		p.ownImage = true
 		return schematicOf(setting), setting.source()
+	case schematicIDPattern.MatchString(name) && strings.Contains(name, "secureboot"):
+		return "secureboot/" + schematicIDPattern.FindString(name), setting.source()
 	case schematicIDPattern.MatchString(name): // the registry's name and folders change nothing on a node
 		return schematicIDPattern.FindString(name), setting.source()
 	}

@@ -87,7 +87,7 @@ func scanOmni(p *Pin, f *file, in *reading) bool {
 	}
 	for _, doc := range loose {
 		if id := doc.get("name").text(); machines[id].set() {
-			image(id, policy.NodeChange{Machines: []string{id}}, doc)
+			image(id, policy.NodeChange{Machines: []string{id}}, doc).whenNew = doc.get("systemExtensions").or(doc.get("kernelArgs")).set()
 		}
 	}
 	return true

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -16,10 +17,10 @@ import (
 )
 
 var (
-	terraformPath = regexp.MustCompile(`\.(tf|tfvars(\.json)?|tofu)$`)
+	terraformPath = regexp.MustCompile(`\.(tf|tfvars(\.json)?|tofu)$|(^|/)terragrunt\.hcl$`)
 
 	_ = register(layout{
-		name: "Terraform", roller: policy.Terraform, rank: 60, telling: []string{"talos", "tfvars"},
+		name: "Terraform", roller: policy.Terraform, rank: 60, telling: []string{"talos", "tfvars", "terragrunt"},
 		gather: gatherTerraform, fingerprint: terraformFingerprint,
 		given: func(p Pin, dir, file string) bool {
 			return p.config == dir && (p.name == "" || file == "" || p.name == path.Join(dir, file))
@@ -64,7 +65,8 @@ func gatherTerraform(blank Pin, in *reading) (pins []Pin) {
 	relevant := map[string]bool{}
 	for _, f := range in.files {
 		if terraformPath.MatchString(f.path) {
-			if t.folders[f.dir()] = append(t.folders[f.dir()], f); containsAny(f.text, "talos", "Talos", "hcloud-k8s", "siderolabs") {
+			t.folders[f.dir()] = append(t.folders[f.dir()], f)
+			if containsAny(f.text, "talos", "Talos", "hcloud-k8s", "siderolabs") || containsAny(f.text, rancherResources...) {
 				relevant[f.dir()] = true
 			}
 		}
@@ -78,7 +80,7 @@ func gatherTerraform(blank Pin, in *reading) (pins []Pin) {
 	t.exhausted = len(names) > 10*MaxPins
 	for dir, files := range t.folders {
 		if !t.exhausted && slices.ContainsFunc(files, func(f *file) bool {
-			return containsAny(f.text, `"./`, `"../`) && containsAny(f.text, names...)
+			return containsAny(f.text, `"./`, `../`) && containsAny(f.text, names...)
 		}) {
 			relevant[dir] = true
 		}
@@ -154,7 +156,7 @@ type terraformPin struct {
 }
 
 func (p *terraformPin) finish() bool {
-	if len(p.versions)+len(p.image)+len(p.sources) == 0 {
+	if len(p.versions)+len(p.image)+len(p.sources)+len(p.triggers) == 0 {
 		return false
 	}
 	change := policy.NodeChange{}
@@ -164,9 +166,7 @@ func (p *terraformPin) finish() bool {
 		p.standing = fallback // the image only boots new machines
 	}
 	if p.Plan.Target == "" {
-		if p.Source = p.moduleAt; p.File == "" {
-			p.Source = p.imageAt
-		}
+		p.Source = cmp.Or(p.moduleAt, p.imageAt, p.Source)
 	}
 	change.Source = p.imageAt
 	p.rollsOn("the boot image", change, sortedSet(p.image)...)
@@ -209,6 +209,8 @@ func (p *terraformPin) visit(in *instance, depth int) {
 		case b.Type == "resource" && b.label() == "omni_cluster":
 			p.Plan.Roller, p.inPlace = policy.Omni, true
 			p.take(given("talos_version"))
+		case b.Type == "resource" && slices.Contains(rancherResources, b.label()):
+			p.readRancher(b, at)
 		case b.Type == "data" && cloudImage.MatchString(b.label()):
 			name := slices.Concat(given("name"), given("name_regex"))
 			if slices.ContainsFunc(name, func(l leaf) bool { return strings.Contains(l.text, "talos") }) && p.take(name) {
@@ -236,6 +238,10 @@ func (p *terraformPin) readModule(b block, given func(string, ...string) []leaf)
 		switch name := attribute.Name; {
 		case imageInput.MatchString(name):
 			p.takeImage(given(name), nil)
+		case name == "control_plane_nodepools":
+			p.readPools(b, policy.ControlPlanes, name, given)
+		case name == "worker_nodepools":
+			p.readPools(b, policy.Workers, name, given)
 		case strings.Contains(name, "talos") && strings.Contains(name, "version") && !containsAny(name, "ccm", "backup", "talosctl", "config"),
 			name == "image", name == "talos_image":
 			pinned = p.take(given(name)) || pinned
@@ -245,13 +251,36 @@ func (p *terraformPin) readModule(b block, given func(string, ...string) []leaf)
 		}
 	}
 	if source := b.text("source"); !pinned && talosModule.MatchString(source) && !strings.HasPrefix(source, ".") {
-		p.sources = append(p.sources, b.text("source")+" "+b.text("version"))
-		at := b.Body.Attributes["source"]
-		if version := b.Body.Attributes["version"]; version != nil {
-			at = version
+		for _, l := range slices.Concat(given("source"), given("version")) {
+			source, p.moduleAt = source+" "+l.text, l.at
 		}
-		p.moduleAt = policy.Source{File: b.file.path, Line: at.SrcRange.Start.Line, Key: at.Name}
+		p.sources = append(p.sources, source)
 	}
+}
+
+// readPools reads the servers of hcloud-k8s's module, which resizes and deletes them with no drain.
+func (p *terraformPin) readPools(b block, role policy.Role, input string, given func(string, ...string) []leaf) {
+	pools, counts := given(input, anyKey, "name"), given(input, anyKey, "count")
+	if len(pools) == 0 {
+		return
+	}
+	servers := len(pools) - len(counts) // one each, by default
+	for _, count := range counts {
+		n, _ := strconv.Atoi(count.text)
+		servers += n
+	}
+	fewer := policy.NodeChange{Role: role, Source: pools[0].at}
+	if len(pools) == 1 { // of several, the sum does not tell which
+		fewer.Action, fewer.Keep, fewer.Undrained = policy.Remove, max(0, servers), true
+	}
+	t := p.rollsOn("the number of servers", fewer, strconv.Itoa(servers))
+	t.key, t.differs = b.label()+" "+input, lowered
+	var types []string
+	for _, l := range given(input, anyKey, "type") {
+		types = append(types, l.text)
+	}
+	t = p.rollsOn("a pool's server type", policy.NodeChange{Role: role, Undrained: true, Source: pools[0].at}, sortedSet(types)...)
+	t.key, t.differs = b.label()+" "+input, replaced
 }
 
 // findImages looks through a block for the installer images and disk images of Talos.
@@ -401,7 +430,8 @@ func (p *terraformPin) takeImage(leaves []leaf, in *instance) {
 
 var (
 	// otherSoftware is in the keys of versions that are surely not Talos's.
-	otherSoftware = regexp.MustCompile(`(?i)^terraform\.|helm_release|cilium|chart|cert.?manager|flux|argo|gateway|longhorn|provider`)
+	otherSoftware = regexp.MustCompile(`(?i)^terraform\.required|helm_release|cilium|chart|cert.?manager|flux|argo|gateway|longhorn|provider`)
+	anyVersion    = regexp.MustCompile(`^[~<>= ]*v?\d+\.\d+(\.\d+)?([-,]|$)`)
 	switchKey     = regexp.MustCompile(`(?i)updat|upgrad|secure.?boot`)
 )
 
@@ -410,6 +440,7 @@ func terraformFingerprint(f *file) string {
 	if !terraformPath.MatchString(f.path) {
 		return ""
 	}
+	callsModule := talosModule.MatchString(f.text)
 	var text strings.Builder
 	var walk func(v value)
 	walk = func(v value) {
@@ -421,11 +452,14 @@ func terraformFingerprint(f *file) string {
 		}
 		switch version, kubernetes := versionIn(v.text()); {
 		case v.text() == "" || otherSoftware.MatchString(v.key) || strings.HasSuffix(v.key, ".description"):
+		case containsAny(v.key, rancherResources...), containsAny(v.text(), "+rke2", "+k3s", "-rancher"),
+			strings.Contains(v.key, "nodepools.") && containsAny(v.key, ".name", ".count", ".type"):
+			fmt.Fprintln(&text, v.key, v.text())
 		case kubernetes:
 			fmt.Fprintln(&text, v.key, minorOf(version))
 		case version != "", imageInput.MatchString(v.key), switchKey.MatchString(v.key), containsAny(v.key, "talos_image_factory"),
 			strings.Contains(v.text(), "siderolabs/"), talosImage.MatchString(v.text()), schematicIDPattern.MatchString(v.text()),
-			strings.HasPrefix(v.key, "module.") && containsAny(v.key, ".source", ".version") && talosModule.MatchString(f.text):
+			callsModule && (strings.HasSuffix(v.key, ".source") || anyVersion.MatchString(v.text())):
 			fmt.Fprintln(&text, v.key, v.text())
 		}
 	}

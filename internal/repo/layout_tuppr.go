@@ -1,24 +1,77 @@
 package repo
 
 import (
+	"regexp"
+	"slices"
+
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 )
 
 var _ = register(layout{
 	name: "tuppr", roller: policy.Tuppr, rank: 20, telling: []string{"tuppr", "upgrade"},
-	text: kind("TalosUpgrade"), read: readTuppr, compare: compareTuppr, startsWhenNew: true,
+	text: upgradeText, read: readTuppr, compare: compareTuppr, startsWhenNew: true,
 })
+
+var upgradeText = kind("TalosUpgrade")
 
 const tupprGroup = "tuppr.home-operations.com"
 
 func readTuppr(p *Pin, doc value, in *reading) bool {
 	if !doc.is(tupprGroup, "TalosUpgrade") {
-		return false
+		return readTupprPatch(p, doc, in)
 	}
 	spec := doc.get("spec")
 	// The first releases had the version in three other places.
 	p.pinVersion(in.expand(spec.get("talos.version").or(spec.get("version")).or(spec.get("image.tag")).or(spec.get("target.image.tag"))))
+	p.upgradesBy(doc, in)
+	return true
+}
+
+var setsVersion = regexp.MustCompile(`/spec/talos/version|(?s)\btalos:.*\bversion:`)
+
+// readTupprPatch reads the version that a Kustomization's last patch to it sets. The other settings are the nearest TalosUpgrade's.
+func readTupprPatch(p *Pin, doc value, in *reading) bool {
+	patches := slices.DeleteFunc(slices.Concat(doc.get("patches").items(), doc.get("spec.patches").items()), func(patch value) bool {
+		text := patch.get("patch").text()
+		return patch.get("target.kind").text() != "TalosUpgrade" && !upgradeText.in(text) || !setsVersion.MatchString(text)
+	})
+	if len(patches) == 0 {
+		return false
+	}
+	patch := patches[len(patches)-1]
+	edit := patch.get("patch").embedded()
+	version := edit.get("spec.talos.version")
+	for _, operation := range edit.items() {
+		if operation.get("path").text() == "/spec/talos/version" {
+			version = operation.get("value")
+		}
+	}
+	p.pinVersion(in.expand(version))
+	if base := nearestUpgrade(in, p.config, patch.get("target.name").or(edit.get("metadata.name")).text()); base.set() {
+		p.name = base.get("metadata.name").text()
+		p.upgradesBy(base, in)
+	}
+	return version.set()
+}
+
+func nearestUpgrade(in *reading, from, name string) (nearest value) {
+	for _, f := range in.files {
+		if !f.yaml() || !upgradeText.in(f.text) || nearest.set() && sharedFolders(from, f.path) <= sharedFolders(from, nearest.file.path) {
+			continue
+		}
+		for _, doc := range f.documents() {
+			if doc.is(tupprGroup, "TalosUpgrade") && (name == "" || name == doc.get("metadata.name").text()) {
+				nearest = doc
+			}
+		}
+	}
+	return nearest
+}
+
+// upgradesBy takes all of a TalosUpgrade's settings but the version.
+func (p *Pin) upgradesBy(doc value, in *reading) {
+	spec := doc.get("spec")
 	p.spec = policy.Digest(spec.canonical(), p.Plan.Target)
 	p.Plan.Parallel = spec.get("parallelism").number()
 	p.selects(spec.get("nodeSelector"))
@@ -55,7 +108,6 @@ func readTuppr(p *Pin, doc value, in *reading) bool {
 			Start: window.get("start").text(), TimeZone: in.expand(window.get("timezone")).text(), Duration: length.Value, Source: window.source(),
 		})
 	}
-	return true
 }
 
 func compareTuppr(old Pin, now *Pin) {

@@ -21,7 +21,7 @@ type layout struct {
 	path *regexp.Regexp
 	text marker
 
-	// A layout has one of these three. Read fills in a pin from a document, and reports whether
+	// A layout has at most one of these three. Read fills in a pin from a document, and reports whether
 	// the document is one. Scan does so for a whole file. Gather finds the pins that span files.
 	read   func(p *Pin, doc value, in *reading) bool
 	scan   func(p *Pin, f *file, in *reading) bool
@@ -115,9 +115,13 @@ func (r Reader) pinsIn(f *file, in *reading) []Pin {
 			continue
 		}
 		for _, doc := range f.documents() {
-			p := blank
-			if p.name = doc.get("metadata.name").text(); len(pins) <= MaxPins && l.read(&p, doc, in) {
-				pins = append(pins, p)
+			for _, object := range doc.objects() {
+				p := blank
+				p.name = object.get("metadata.name").text()
+				// An object within another may be a mere pattern, unless it holds a version.
+				if len(pins) <= MaxPins && l.read(&p, object, in) && (object == doc || p.Plan.Target+p.Plan.Kubernetes != "") {
+					pins = append(pins, p)
+				}
 			}
 		}
 	}

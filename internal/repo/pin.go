@@ -70,7 +70,7 @@ const (
 	local
 )
 
-// trigger is something besides the version whose change rolls nodes. It counts only if the pin had it before too.
+// trigger is something besides the version whose change rolls nodes.
 type trigger struct {
 	// key tells it from others with the same What.
 	key    string
@@ -80,6 +80,8 @@ type trigger struct {
 	differs func(old, now []string) bool
 	// behindOnly is set when only the nodes that are then behind roll, and byHand when a controller leaves the roll to a person.
 	behindOnly, byHand bool
+	// whenNew is set when it counts too if the pin did not have it before, as most do not.
+	whenNew bool
 	// removal is what happens when the trigger has gone.
 	removal *policy.NodeChange
 }
@@ -271,7 +273,7 @@ func (p Pin) fired(old Pin) (fired []trigger) {
 	}
 	for _, t := range p.triggers {
 		was, had := before[name{t.change.What, t.key}]
-		if had && !slices.Equal(was.values, t.values) && (t.differs == nil || t.differs(was.values, t.values)) {
+		if !had && t.whenNew || had && !slices.Equal(was.values, t.values) && (t.differs == nil || t.differs(was.values, t.values)) {
 			fired = append(fired, t)
 		}
 	}

@@ -2,6 +2,7 @@ package repo
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -91,6 +92,9 @@ func (t *terraform) module(dir string) *module {
 			}
 			continue
 		}
+		if path.Base(f.path) == "terragrunt.hcl" {
+			body.Blocks = append(body.Blocks, terragruntCall(body))
+		}
 		for _, each := range body.Blocks {
 			b := block{each, f}
 			if m.blocks = append(m.blocks, b); b.Type == "variable" {
@@ -103,6 +107,31 @@ func (t *terraform) module(dir string) *module {
 		}
 	}
 	return m
+}
+
+// terragruntCall is a Terragrunt unit as the module block that it amounts to.
+func terragruntCall(unit *hclsyntax.Body) *hclsyntax.Block {
+	call := hclsyntax.Attributes{}
+	var add func(inputs hclsyntax.Expression)
+	add = func(inputs hclsyntax.Expression) {
+		switch inputs := inputs.(type) {
+		case *hclsyntax.FunctionCallExpr: // a merge
+			for _, part := range inputs.Args {
+				add(part)
+			}
+		case *hclsyntax.ObjectConsExpr:
+			maps.Copy(call, attributesIn(inputs))
+		}
+	}
+	if inputs := unit.Attributes["inputs"]; inputs != nil {
+		add(inputs.Expr)
+	}
+	for _, b := range unit.Blocks {
+		if source := b.Body.Attributes["source"]; b.Type == "terraform" && source != nil {
+			call["source"] = source
+		}
+	}
+	return &hclsyntax.Block{Type: "module", Labels: []string{"terragrunt"}, Body: &hclsyntax.Body{Attributes: call}}
 }
 
 func variableFile(path string) bool {
@@ -233,6 +262,8 @@ func (t *terraform) follow(e hclsyntax.Expression, keys []string, at place, emit
 		if e.Name == "lookup" && len(e.Args) > 1 {
 			each(slices.Concat([]string{indexOf(e.Args[1])}, keys), e.Args[0])
 			each(keys, e.Args[2:]...)
+		} else if e.Name == "yamldecode" && len(e.Args) == 1 {
+			t.follow(e.Args[0], nil, at, func(name leaf) { t.followData(path.Join(at.dir, name.text), keys, at.choice, emit) })
 		} else if e.Name == "split" || e.Name == "regex" { // the parts of a string
 			each(nil, e.Args...)
 		} else { // most functions give back parts of what they are given
@@ -249,6 +280,32 @@ func (t *terraform) follow(e hclsyntax.Expression, keys []string, at place, emit
 		each(slices.Concat(keysIn(e.Traversal), keys), e.Source)
 	case *hclsyntax.ScopeTraversalExpr:
 		t.lookUp(e.Traversal.RootName(), slices.Concat(keysIn(e.Traversal[1:]), keys), at, emit)
+	}
+}
+
+// followData finds the values that some keys select in a YAML file, if there is one at the path.
+func (t *terraform) followData(path string, keys []string, choice bool, emit func(leaf)) {
+	var walk func(v value, keys []string)
+	walk = func(v value, keys []string) {
+		if t.spend(1) {
+			return
+		}
+		if v.text() != "" && len(keys) == 0 {
+			emit(leaf{v.text(), v.source(), choice})
+		}
+		for _, item := range v.items() {
+			walk(item, keys[min(1, len(keys)):])
+		}
+		for name, child := range v.fields {
+			if t.steps++; len(keys) == 0 || keys[0] == name || keys[0] == anyKey {
+				walk(child, keys[min(1, len(keys)):])
+			}
+		}
+	}
+	if f := t.in.open(path); f != nil && f.yaml() && !t.spend(len(f.text)/100) {
+		for _, doc := range f.documents() {
+			walk(doc, keys)
+		}
 	}
 }
 

@@ -24,7 +24,7 @@ const (
 
 var (
 	// pinPath matches the files that can hold a pin, or a variable that one uses.
-	pinPath = regexp.MustCompile(`(?i)\.(ya?ml(\.(j2|jinja2?|tpl|tmpl|tftpl))*|tf|tfvars(\.json)?|tofu|env)$`)
+	pinPath = regexp.MustCompile(`(?i)\.(ya?ml(\.(j2|jinja2?|tpl|tmpl|tftpl))*|tf|tfvars(\.json)?|tofu|hcl|env)$`)
 	// tellingName matches what may bear on a pin of any layout.
 	tellingName = regexp.MustCompile(`(^|/)(cluster|cluster-settings|versions?)\.[^/]*$|^[^/]*$`)
 	// nodePath matches the files that may configure a node's shutdown, and are not YAML.
@@ -125,6 +125,9 @@ func (r Reader) readTree(ctx context.Context, files *fileCache, rev string, chan
 	workflows.finish(in)
 	t.jobs, t.excess = workflows.jobs, workflows.excess()
 
+	if len(t.pins)+len(t.broken) == 0 {
+		t.pins = t.loosePins()
+	}
 	patches := patchFolders(t.pins)
 	t.choose()
 	own := patchFolders(t.pins)

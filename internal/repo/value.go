@@ -46,6 +46,16 @@ func (v value) get(key string) value {
 	return found
 }
 
+// spelt is get for one key, which may be written in camel case or with underscores.
+func (v value) spelt(key string) value {
+	for name := range v.fields {
+		if spelling(name) == spelling(key) {
+			return v.get(name)
+		}
+	}
+	return v.get(key)
+}
+
 // fields yields a mapping's values by name.
 func (v value) fields(yield func(string, value) bool) {
 	for key, node := range yamlfile.Pairs(v.node) {
@@ -107,8 +117,8 @@ func (v value) number() int {
 
 // flag is nil unless the value is true or false.
 func (v value) flag() *bool {
-	var flag bool
-	if !v.set() || v.node.Decode(&flag) != nil {
+	flag := v.text() == "true" // in HCL, every literal is read as a string
+	if !v.set() || !flag && v.text() != "false" && v.node.Decode(&flag) != nil {
 		return nil
 	}
 	return &flag
@@ -187,6 +197,27 @@ func (v value) selector() *metav1.LabelSelector {
 		return nil
 	}
 	return &s
+}
+
+// objects are a document and the Kubernetes objects within it, as in a List or in a chart's values.
+func (v value) objects() []value {
+	found := []value{v}
+	var walk func(v value)
+	walk = func(v value) {
+		children := v.items()
+		for _, child := range v.fields {
+			children = append(children, child)
+		}
+		for _, child := range children {
+			if child.get("apiVersion").set() && child.get("kind").set() && child.get("spec").set() {
+				found = append(found, child)
+			} else {
+				walk(child)
+			}
+		}
+	}
+	walk(v)
+	return found
 }
 
 // is reports whether the document is of a kind, in any version of an API group.
