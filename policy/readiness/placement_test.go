@@ -106,11 +106,14 @@ func TestPlacement(t *testing.T) {
 			beside(cpu("1"), cpu("3600m"))(s)
 			s.daemonSet("cluster-autoscaler", "w3", "{}")
 		}, stalls, "CPU"},
-		"a race for the last room is risky": {func(s *site) {
-			raceForRoom(s)
-			s.budget("batch", "{maxUnavailable: 2}")
-		}, "risky fits-nowhere", "of 96 simulated rolls"},
-		"and pods with no budget have a head start": {raceForRoom, "blocked fits-nowhere w1", "of 96 simulated rolls"},
+		"a race for the last room is risky": {raceForRoom, "risky fits-nowhere", "of 96 simulated rolls"},
+		"and blocked if each rival has a controller of its own, and so a head start": {func(s *site) {
+			lastRoom(s)
+			s.deployment("batch", "w1", cpu("1"))
+			s.deployment("mail", "w1", cpu("1"))
+		}, "blocked fits-nowhere w1", "of 96 simulated rolls"},
+		"preemption takes the younger of two pods": {olderOnW3("db-1"), "ready", ""},
+		"though its budget then closes":            {olderOnW3("batch-0"), "blocked fits-nowhere w2", "shop/db"},
 		"a second preemption lets a guarded pod start": {func(s *site) {
 			s.deployment("api", "w1 w2 w3", "{priority: 1000, containers: [{resources: {requests: {cpu: 1500m}}}]}")
 			s.deployment("filler", "w1 w2 w3", cpu("2"))
@@ -180,8 +183,26 @@ func TestAPodThatCannotPreemptMayBeOvertaken(t *testing.T) {
 
 // raceForRoom has three replacements compete for two places. The drain waits for one of them.
 func raceForRoom(s *site) {
-	s.pair(cpu("1"))
+	lastRoom(s)
 	s.deployment("batch", "w1 w1", cpu("1"))
+}
+
+// olderOnW3 has w1's pod preempt one of w3's two. If that is db's, it fits nowhere, and db's other pod cannot leave w2.
+func olderOnW3(pod string) func(*site) {
+	return func(s *site) {
+		s.deployment("api", "w1", "{priority: 1000, containers: [{resources: {requests: {cpu: 2}}}]}")
+		s.daemonSet("filler", "w2", "{priority: 2000, containers: [{resources: {requests: {cpu: 2500m}}}]}")
+		s.deployment("batch", "w3", cpu("1500m"))
+		s.deployment("db", "w2 w3", `{containers: [{resources: {requests: {cpu: 1500m}}}], affinity: {nodeAffinity: {
+			requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: NotIn, values: [w1]}]}]}}}}`)
+		s.budget("db", oneMayGo)
+		s.edit(cluster.Pods.Kind, "shop/"+pod, "{metadata: {creationTimestamp: '2020-01-01T00:00:00Z'}}")
+	}
+}
+
+// lastRoom leaves two of w1's pods somewhere to go.
+func lastRoom(s *site) {
+	s.pair(cpu("1"))
 	s.daemonSet("agent", "w2", cpu("2"))
 	s.daemonSet("filler", "w3", cpu("4"))
 }

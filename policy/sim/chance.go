@@ -11,8 +11,6 @@ type chance struct {
 	*rand.Rand
 	// unlucky has the pods that a drain waits for come last for what room there is, and reverses a roll that has no fixed order.
 	unlucky bool
-	// budgetsDelay has the replacements of pods under a budget come after others: their eviction must first update that budget.
-	budgetsDelay bool
 	// inArrivalOrder has the scheduler keep up with new pods, so that priority puts none ahead.
 	inArrivalOrder bool
 	// suboptimalPlacement has the scheduler stray a little from its best choice.
@@ -28,7 +26,6 @@ func chanceOf(playout int) chance {
 	c := chance{Rand: rand.New(rand.NewPCG(uint64(playout), 0)), unlucky: playout == 1, ordinary: playout > 1}
 	c.failuresRecur, c.suboptimalPlacement = playout%4 == 1, playout%3 == 2
 	c.inArrivalOrder = c.ordinary && c.IntN(2) == 0
-	c.budgetsDelay = c.ordinary && c.IntN(3) == 0
 	return c
 }
 
@@ -36,25 +33,45 @@ func shuffle[T any](c chance, items []T) {
 	c.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 }
 
-// arrange puts pods in the order in which they reach the scheduler. A Deployment
-// replaces a pod at once, and so before any controller that waits for the old pod to stop.
+// How much later than others a replacement reaches the scheduler, where 1 is the spread of their race.
+// The first two give the order seen in real drains; docs/simulation.md has the shares.
+const (
+	// Its eviction must first update the budget.
+	lateUnderBudget = 0.37
+	// A controller makes the first replacement at once, and the others in its next pass.
+	lateAfterSibling = 0.75
+	// In the unlucky playout, the drain waits for it.
+	lateIfAwaited = 10
+	// Its controller waits for the old pod to stop, which a Deployment's does not.
+	lateAfterStop = 100
+)
+
+// arrange puts pods in the order in which they reach the scheduler.
 func (w *World) arrange(pods []*Pod) {
-	lateness := func(p *Pod) (late int) {
-		if p.owner.keepsIdentity {
-			late = 2
-		}
-		if w.chance.budgetsDelay && len(p.budgets) > 0 ||
-			w.chance.unlucky && slices.ContainsFunc(p.budgets, func(b *Budget) bool { return b.listed > b.evicted }) {
-			late++
-		}
-		return late
-	}
 	shuffle(w.chance, pods)
-	slices.SortStableFunc(pods, func(a, b *Pod) int {
-		if w.chance.inArrivalOrder {
-			return lateness(a) - lateness(b)
+	w.scheduler.passes++
+	for _, p := range pods {
+		if p.arrives = w.chance.Float64(); p.uncreated() {
+			if len(p.budgets) > 0 {
+				p.arrives += lateUnderBudget
+			}
+			if p.owner.createdInPass == w.scheduler.passes {
+				p.arrives += lateAfterSibling
+			}
+			p.owner.createdInPass = w.scheduler.passes
 		}
-		return cmp.Or(cmp.Compare(w.precedence(b), w.precedence(a)), lateness(a)-lateness(b))
+		if w.chance.unlucky && slices.ContainsFunc(p.budgets, func(b *Budget) bool { return b.listed > b.evicted }) {
+			p.arrives += lateIfAwaited
+		}
+		if p.owner.keepsIdentity {
+			p.arrives += lateAfterStop
+		}
+	}
+	slices.SortFunc(pods, func(a, b *Pod) int {
+		if ahead := cmp.Compare(w.precedence(b), w.precedence(a)); ahead != 0 && !w.chance.inArrivalOrder {
+			return ahead
+		}
+		return cmp.Compare(a.arrives, b.arrives)
 	})
 }
 

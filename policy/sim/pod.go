@@ -80,6 +80,8 @@ type queueing struct {
 	queued, backingOff, watching, refusedFromAfar bool
 	bench                                         *bench
 	seat                                          int
+	// arrives orders the pods of one pass.
+	arrives float64
 }
 
 type podState int8

@@ -34,8 +34,8 @@ type scheduler struct {
 	spreadNodes             map[spreadNodesKey]*spreadNodes
 	spreadsAmong            []*spreadNodes
 
-	// playouts counts those that have begun.
-	playouts int
+	// playouts and passes count those that have begun.
+	playouts, passes int
 	queues
 
 	// Buffers.

@@ -39,6 +39,8 @@ type workload struct {
 	replacements int
 	// failed is set for a Job that has run out of them. cannotCreate, when the real controller fails to for an unknown reason.
 	failed, cannotCreate bool
+	// createdInPass is the scheduler's last pass for which it made a pod.
+	createdInPass int
 }
 
 // scale is a controller's spec.replicas. The ReplicaSets of a Deployment share one.

@@ -19,11 +19,20 @@ import (
 // CrashingImage makes a pod crash-loop when a container has it. Every other pod becomes Ready at once.
 const CrashingImage = "crashes"
 
+// stopping is how long a pod takes to stop. At none, a StatefulSet's replacement could overtake a Deployment's, as no real one does.
+const stopping = 500 * time.Millisecond
+
 // startKubelet plays every node's kubelet: it starts bound pods and finishes their deletion.
 func startKubelet(client kubernetes.Interface) (stop func()) {
 	ctx, cancel := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
 	queue := workqueue.NewTypedDelayingQueue[string]()
-	enqueue := func(pod any) { queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod)).String()) }
+	enqueue := func(object any) {
+		pod, wait := object.(*corev1.Pod), time.Duration(0)
+		if pod.DeletionTimestamp != nil {
+			wait = stopping
+		}
+		queue.AddAfter(cache.MetaObjectToName(pod).String(), wait)
+	}
 	pods, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", "", fields.OneTermNotEqualSelector("spec.nodeName", "")),
 		ObjectType:    &corev1.Pod{},
