@@ -241,28 +241,22 @@ func (d *dump) snapshot() (*cluster.Snapshot, error) {
 	return s, nil
 }
 
-// latest keeps the latest revision of each object, since joined dumps overlap.
+// latest keeps the latest revision of each object, since joined dumps overlap, and sorts them.
 func latest(objects []cluster.Object) []cluster.Object {
-	at := make(map[objectKey]int, len(objects))
+	at := make(map[[2]string]int, len(objects))
 	kept := objects[:0]
 	for _, object := range objects {
-		i, seen := at[keyOf(object)]
+		meta := object.Metadata()
+		i, seen := at[[2]string{meta.Namespace, meta.Name}]
 		if !seen {
-			at[keyOf(object)] = len(kept)
+			at[[2]string{meta.Namespace, meta.Name}] = len(kept)
 			kept = append(kept, object)
 			continue
 		}
 		// Revisions are decimal numbers of any length.
-		a, b := object.Metadata().Revision, kept[i].Metadata().Revision
-		if cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) >= 0 {
+		if a, b := meta.Revision, kept[i].Metadata().Revision; cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) >= 0 {
 			kept[i] = object
 		}
 	}
-	return kept
-}
-
-type objectKey struct{ namespace, name string }
-
-func keyOf(object cluster.Object) objectKey {
-	return objectKey{object.Metadata().Namespace, object.Metadata().Name}
+	return cluster.Sorted(kept)
 }

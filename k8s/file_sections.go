@@ -57,20 +57,32 @@ func (s *sections) Read(p []byte) (n int, err error) {
 			}
 			break
 		}
-		window = window[:min(len(window), len(p)-n)]
-		end := 0
-		for s.midLine = false; end < len(window) && (end == 0 || window[end] != logStart[0] && window[end] != signOff[0]); s.lines++ {
-			length := bytes.IndexByte(window[end:], '\n')
-			if length < 0 {
-				end, s.midLine = len(window), true
-				break
-			}
-			end += length + 1
-		}
-		n += copy(p[n:], window[:end])
+		window = wholeLines(window[:min(len(window), len(p)-n)])
+		end := copy(p[n:], window)
+		n, s.lines, s.midLine = n+end, s.lines+bytes.Count(window, []byte("\n")), window[end-1] != '\n'
 		_, _ = s.text.Discard(end) // it is buffered
 	}
 	return n, err
+}
+
+// wholeLines cuts text before a later line that ends a section, or that is cut short and so might.
+func wholeLines(text []byte) []byte {
+	if last := bytes.LastIndexByte(text, '\n'); last >= 0 {
+		text = text[:last+1]
+	}
+	for _, marker := range []string{logStart, signOff} {
+		// The first byte is rare and the newline is not, so this is far quicker than going line by line.
+		for at := 1; at < len(text); at++ {
+			next := bytes.Index(text[at:], []byte(marker))
+			if next < 0 {
+				break
+			}
+			if at += next; text[at-1] == '\n' {
+				text = text[:at]
+			}
+		}
+	}
+	return text
 }
 
 // next skips what ended a section, and reports whether the file goes on. What it skips counts towards the limit.

@@ -2,7 +2,6 @@ package k8s
 
 import (
 	"errors"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -18,10 +17,10 @@ type store struct {
 	// doubted is raised to have the kind listed anew.
 	doubted signal
 
-	mu      sync.Mutex
-	objects map[objectKey]cluster.Object
-	// shared is the objects as snapshots hold them, until the next change.
-	shared  []cluster.Object
+	mu sync.Mutex
+	// objects are sorted, which spares each verdict that work. While a snapshot shares them, a change copies them first.
+	objects []cluster.Object
+	shared  bool
 	failure cluster.Failure
 }
 
@@ -31,10 +30,19 @@ func (s *store) list() cluster.List {
 	if s.failure != "" {
 		return cluster.List{Failure: s.failure}
 	}
-	if s.shared == nil {
-		s.shared = slices.Clip(slices.Collect(maps.Values(s.objects)))
+	s.shared = true
+	return cluster.List{Objects: slices.Clip(s.objects)}
+}
+
+func (s *store) find(object cluster.Object) (int, bool) {
+	return slices.BinarySearchFunc(s.objects, object, cluster.Compare)
+}
+
+// own makes the objects safe to change.
+func (s *store) own() {
+	if s.shared {
+		s.objects, s.shared = slices.Clone(s.objects), false
 	}
-	return cluster.List{Objects: s.shared}
 }
 
 // differsFrom reports whether the store passes for current, and yet holds other objects than these.
@@ -42,8 +50,8 @@ func (s *store) differsFrom(objects []cluster.Object) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.failure == "" && (len(objects) != len(s.objects) || slices.ContainsFunc(objects, func(object cluster.Object) bool {
-		held, has := s.objects[keyOf(object)]
-		return !has || held.Metadata().Revision != object.Metadata().Revision && !sameState(held, object)
+		i, has := s.find(object)
+		return !has || s.objects[i].Metadata().Revision != object.Metadata().Revision && !sameState(s.objects[i], object)
 	}))
 }
 
@@ -67,18 +75,18 @@ func (s *store) report(err error) bool {
 }
 
 func (s *store) Replace(items []any, _ string) error {
-	objects := make(map[objectKey]cluster.Object, len(items))
-	for _, item := range items {
-		object := item.(*carrier).object
-		objects[keyOf(object)] = object
+	objects := make([]cluster.Object, len(items))
+	for i, item := range items {
+		objects[i] = item.(*carrier).object
 	}
+	objects = latest(objects)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// A store that has failed shows no objects, and signals when it recovers.
-	if s.failure == "" && !maps.EqualFunc(s.objects, objects, sameState) {
+	if s.failure == "" && !slices.EqualFunc(s.objects, objects, sameState) {
 		s.changes.raise()
 	}
-	s.objects, s.shared = objects, nil
+	s.objects, s.shared = objects, false
 	return nil
 }
 
@@ -86,18 +94,25 @@ func (s *store) Update(item any) error {
 	object := item.(*carrier).object
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old, ok := s.objects[keyOf(object)]; !ok || !sameState(old, object) {
+	i, has := s.find(object)
+	if !has || !sameState(s.objects[i], object) {
 		s.changes.raise()
 	}
-	s.objects[keyOf(object)], s.shared = object, nil
+	if s.own(); has {
+		s.objects[i] = object
+	} else {
+		s.objects = slices.Insert(s.objects, i, object)
+	}
 	return nil
 }
 
 func (s *store) Delete(item any) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.objects, keyOf(item.(*carrier).object))
-	s.shared = nil
+	if i, has := s.find(item.(*carrier).object); has {
+		s.own()
+		s.objects = slices.Delete(s.objects, i, i+1)
+	}
 	s.changes.raise()
 	return nil
 }

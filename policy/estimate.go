@@ -40,11 +40,3 @@ func (e Estimate) Against(limit time.Duration) (Basis, Numbers) {
 	}
 	return Estimated, numbers
 }
-
-// Patience is how long a slow drain may last before the roll suffers, or 0 for ever: a roller that keeps trying outlasts what is only slow.
-func (t Turn) Patience() time.Duration {
-	if t.Behaviour.Tries == Forever && !t.Behaviour.RebootsAnyway {
-		return 0
-	}
-	return t.Limit
-}

@@ -31,6 +31,14 @@ type Turn struct {
 	forChange, undrained bool
 }
 
+// Patience is how long a slow drain may last before the roll suffers, or 0 for ever: a roller that keeps trying outlasts what is only slow.
+func (t Turn) Patience() time.Duration {
+	if t.Behaviour.Tries == Forever && !t.Behaviour.RebootsAnyway {
+		return 0
+	}
+	return t.Limit
+}
+
 // Turns returns the nodes that roll, in order. Where the order is Unpredictable, it is one that may occur.
 func (p Plan) Turns(s *cluster.Snapshot) []Turn {
 	nodes, roller := p.Covered(s), p.Behaviour()

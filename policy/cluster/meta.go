@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -35,6 +36,21 @@ func (m *Meta) Ref() string {
 		return m.Name
 	}
 	return m.Sibling(m.Name)
+}
+
+// Compare orders objects by namespace and name.
+func Compare[T Object](x, y T) int {
+	a, b := x.Metadata(), y.Metadata()
+	if a.Namespace != b.Namespace {
+		return strings.Compare(a.Namespace, b.Namespace)
+	}
+	return strings.Compare(a.Name, b.Name)
+}
+
+// Sorted orders objects in place, so that a verdict does not depend on how they were listed. It is quick on those that are in order.
+func Sorted[T Object](objects []T) []T {
+	slices.SortFunc(objects, Compare)
+	return objects
 }
 
 // Sibling is the Ref of another object in the same namespace.

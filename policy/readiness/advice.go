@@ -133,9 +133,8 @@ func (r *roll) roomForAdvice(advice map[policy.Timeout]policy.Edit) (edits []pol
 		setting.Value, setting.Set = e.Value.Duration(), true
 	}
 	advised := play(in)
-	expected, _ := advised.length()
 	for _, l := range limits {
-		_, numbers := expected.Against(l.Value)
+		_, numbers := advised.length.Against(l.Value)
 		if _, short := advice[l.Timeout]; short || numbers.Tight() {
 			edits = append(edits, advised.roomForRoll(l.Timeout))
 		}

@@ -3,6 +3,7 @@ package readiness
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +24,7 @@ const (
 // departure is the pods of one node that leave behind one budget, or those of one workload that has none.
 type departure struct {
 	turn *sim.Turn
-	pods []sim.Evicted
+	pods []*sim.Evicted
 	// slowest is the pod that takes longest to stop.
 	slowest stop
 	waves   int
@@ -36,7 +37,7 @@ type departure struct {
 
 // stop is how long one pod takes to stop.
 type stop struct {
-	sim.Evicted
+	*sim.Evicted
 	program  *program
 	expected policy.Estimate
 	grace    time.Duration
@@ -55,8 +56,8 @@ func (s stop) most() time.Duration {
 }
 
 // stopOf takes a sign on this cluster before a measurement, and that before the table of programs.
-func (r *roll) stopOf(p sim.Evicted, turn *sim.Turn) stop {
-	s := stop{Evicted: p, program: programOf(p.Pod), grace: cmp.Or(max(0, turn.Behaviour.Drain.Grace), p.Spec.Grace())}
+func (r *roll) stopOf(p *sim.Evicted, turn *sim.Turn) stop {
+	s := stop{Evicted: p, program: r.programOf(p), grace: cmp.Or(max(0, turn.Behaviour.Drain.Grace), p.Spec.Grace())}
 	var sleep time.Duration
 	for i := range p.Spec.Containers {
 		sleep = min(max(sleep, p.Spec.Containers[i].PreStopSleep()), s.grace)
@@ -83,7 +84,7 @@ func (r *roll) stopOf(p sim.Evicted, turn *sim.Turn) stop {
 }
 
 // startOf is how long a pod's replacement takes to be Ready.
-func startOf(p sim.Evicted) policy.Estimate {
+func startOf(p *sim.Evicted) policy.Estimate {
 	start := policy.Estimate{Assumed: assumedStart}
 	for i := range p.Spec.Containers {
 		start.Estimated = max(start.Estimated, p.Spec.Containers[i].ReadyDelay())
@@ -94,17 +95,25 @@ func startOf(p sim.Evicted) policy.Estimate {
 // timeDepartures works out how long each part of each drain takes, in roll order.
 func (r *roll) timeDepartures() (all []departure) {
 	recovered := map[string]time.Duration{} // when each budget's storage is whole again
+	evicted := 0
 	for _, turn := range r.Turns {
-		group := func(p sim.Evicted) string { return cmp.Or(p.Budget, p.Workload) }
-		pods := slices.Clone(turn.Evicted)
-		slices.SortStableFunc(pods, func(a, b sim.Evicted) int { return cmp.Or(cmp.Compare(group(a), group(b)), a.Wave-b.Wave) })
+		evicted += len(turn.Evicted)
+	}
+	all = make([]departure, 0, evicted)
+	for _, turn := range r.Turns {
+		group := func(p *sim.Evicted) string { return cmp.Or(p.Budget, p.Workload) }
+		pods := make([]*sim.Evicted, len(turn.Evicted))
+		for i := range pods {
+			pods[i] = &turn.Evicted[i]
+		}
+		slices.SortStableFunc(pods, func(a, b *sim.Evicted) int { return cmp.Or(strings.Compare(group(a), group(b)), a.Wave-b.Wave) })
 		for len(pods) > 0 {
 			size := 1
 			for size < len(pods) && group(pods[size]) == group(pods[0]) {
 				size++
 			}
 			d := departure{turn: turn, pods: pods[:size]}
-			if program := programOf(pods[0].Pod); program != nil && program.recovery > 0 && pods[0].Budget != "" {
+			if program := r.programOf(pods[0]); program != nil && program.recovery > 0 && pods[0].Budget != "" {
 				d.recovery = r.awaitRecovery(program, turn, recovered, pods[0].Budget)
 			}
 			r.timeWaves(&d)
@@ -170,8 +179,8 @@ func (r *roll) pace() policy.Estimate {
 	return r.drainPace().Plus(policy.MeasuredOr(r.Experience.Restart, sim.AssumedRestart))
 }
 
-// length is how long the roll should take, and when its last drain begins.
-func (r *roll) length() (whole policy.Estimate, lastBegins time.Duration) {
+// timeRoll works out how long the roll should take, and when its last drain begins.
+func (r *roll) timeRoll() (whole policy.Estimate, lastBegins time.Duration) {
 	if len(r.Turns) == 0 {
 		return whole, 0
 	}
@@ -179,7 +188,8 @@ func (r *roll) length() (whole policy.Estimate, lastBegins time.Duration) {
 	for _, turn := range r.Turns {
 		drains[turn.Batch] = r.drainPace()
 	}
-	for _, d := range r.departures {
+	for i := range r.departures {
+		d := &r.departures[i]
 		drains[d.turn.Batch] = policy.Longer(drains[d.turn.Batch], d.expected)
 	}
 	// The simulation's clock has each turn at the usual pace. The rest of it is waiting for Longhorn.

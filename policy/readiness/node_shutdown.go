@@ -10,7 +10,6 @@ import (
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
-	"github.com/draingate/draingate/policy/sim"
 )
 
 // NodeShutdownCutShort is a kubelet's graceful node shutdown that gives less than it seems to.
@@ -92,7 +91,7 @@ func nodeShutdownCutShort(r *roll) (found []policy.Finding) {
 		return nil
 	}
 	longest, cut := make([]time.Duration, len(groups)), make([][]string, len(groups))
-	for _, pod := range sim.Sorted(cluster.Pods.In(r.Snapshot)) {
+	for _, pod := range cluster.Sorted(cluster.Pods.In(r.Snapshot)) {
 		i := len(groups) - 1
 		for i > 0 && groups[i].Priority > pod.Spec.Priority {
 			i--

@@ -9,6 +9,7 @@ import (
 	"github.com/draingate/draingate/policy/operator/eck"
 	"github.com/draingate/draingate/policy/operator/rook"
 	"github.com/draingate/draingate/policy/operator/tuppr"
+	"github.com/draingate/draingate/policy/sim"
 )
 
 // program is what is known of a well-known one. Its times are assumptions: its source says only what it waits for.
@@ -52,12 +53,15 @@ func runs(images ...string) func(*cluster.Pod) bool {
 	}
 }
 
-// programOf returns nil for a program that is not known.
-func programOf(pod *cluster.Pod) *program {
-	for i := range programs {
-		if programs[i].is(pod) {
-			return &programs[i]
+// programOf is what the first pod of a workload runs, or nil for a program that is not known.
+func (r *roll) programOf(p *sim.Evicted) *program {
+	workload := [2]string{p.Kind, p.Workload}
+	found, seen := r.programs[workload]
+	if !seen {
+		if i := slices.IndexFunc(programs, func(known program) bool { return known.is(p.Pod) }); i >= 0 {
+			found = &programs[i]
 		}
+		r.programs[workload] = found
 	}
-	return nil
+	return found
 }

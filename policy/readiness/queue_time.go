@@ -41,18 +41,16 @@ func (r *roll) stuckRoll() time.Duration {
 	if !r.drains() || r.Turns[len(r.Turns)-1].Limit == 0 {
 		return 0
 	}
-	_, lastBegins := r.length()
-	return lastBegins + r.Turns[len(r.Turns)-1].Limit
+	return r.lastBegins + r.Turns[len(r.Turns)-1].Limit
 }
 
 // roomForRoll is the edit that makes a limit fit the roll, and a stuck drain of its last node.
 func (r *roll) roomForRoll(timeout policy.Timeout) policy.Edit {
 	const step = 5 * time.Minute
-	expected, _ := r.length()
-	enough := enoughFor(expected.Total(), step, step)
+	enough := enoughFor(r.length.Total(), step, step)
 	// A stuck drain is no reason to ask for more than GitHub allows.
 	enough = max(enough, min(policy.RoundUp(r.stuckRoll()+step, step), longestOuterLimit))
-	return policy.Set(timeout, enough, policy.Say("The upgrade should take %s, and a stuck drain must fail before this does.", minutes(expected.Total())))
+	return policy.Set(timeout, enough, policy.Say("The upgrade should take %s, and a stuck drain must fail before this does.", minutes(r.length.Total())))
 }
 
 func rollOutlivesQueue(r *roll) []policy.Finding {
@@ -60,14 +58,13 @@ func rollOutlivesQueue(r *roll) []policy.Finding {
 	if len(limits) == 0 {
 		return nil
 	}
-	expected, _ := r.length()
 	stuck, neverFails := r.stuckRoll(), r.drains() && r.stuckRoll() == 0
 	shortest := slices.MinFunc(limits, func(a, b outerLimit) int { return cmp.Compare(a.Value, b.Value) })
 	f := policy.Finding{
 		Rule: RollOutlivesQueue, Severity: policy.Blocked, Source: shortest.Source,
 		Fingerprint: policy.Digest(r.Plan.DrainLimit(), r.Plan.JobTimeout.Value, r.Plan.QueueTimeout.Value, len(r.Turns)),
 	}
-	f.Basis, f.Numbers = expected.Against(shortest.Value)
+	f.Basis, f.Numbers = r.length.Against(shortest.Value)
 	limit := policy.Say("the %s is %s", shortest.Timeout, policy.Span(shortest.Value))
 	switch {
 	case f.Graded().Severity > policy.Note:
@@ -75,7 +72,7 @@ func rollOutlivesQueue(r *roll) []policy.Finding {
 		if f.Over() {
 			outcome = "It would be cut off unfinished."
 		}
-		f.Message = policy.Say("The upgrade should take %s (%s), and %s. %s", minutes(expected.Total()), r.paceOrigin(), limit, outcome)
+		f.Message = policy.Say("The upgrade should take %s (%s), and %s. %s", minutes(r.length.Total()), r.paceOrigin(), limit, outcome)
 	case neverFails:
 		f.Severity, f.Message = policy.Note, policy.Say("A stuck drain never fails, so it would use up the time, and %s.", limit)
 		f.Remedy = "Give the drain a timeout."
@@ -133,9 +130,8 @@ func (r *roll) chain(advice map[policy.Timeout]policy.Edit) (chain []policy.Limi
 		add(policy.LinkDrain, turn.Limit, from, policy.DrainTimeout)
 		add(policy.LinkStuckRoll, r.stuckRoll(), "the nodes before the last, then one drain timeout", "")
 	}
-	expected, _ := r.length()
-	add(policy.LinkExpectedRoll, expected.Total(), r.paceOrigin(), "")
-	if last := len(chain) - 1; r.drains() && (r.stuckRoll() == 0 || r.stuckRoll() > expected.Total()) { // either may be the longer
+	add(policy.LinkExpectedRoll, r.length.Total(), r.paceOrigin(), "")
+	if last := len(chain) - 1; r.drains() && (r.stuckRoll() == 0 || r.stuckRoll() > r.length.Total()) { // either may be the longer
 		chain[last-1], chain[last] = chain[last], chain[last-1]
 	}
 	for _, l := range r.outerLimits() {

@@ -5,6 +5,7 @@ package readiness
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -36,13 +37,18 @@ type roll struct {
 	policy.Inputs
 	sim.Result
 	databases  map[string]*cnpg.Cluster
+	programs   map[[2]string]*program
 	departures []departure
+	// length is how long the roll should take, and lastBegins when its last drain begins.
+	length     policy.Estimate
+	lastBegins time.Duration
 }
 
 // play simulates the roll, and times it.
 func play(in policy.Inputs) *roll {
-	r := &roll{Inputs: in, Result: sim.Play(in, operators), databases: cnpg.Clusters.ByRef(in.Snapshot)}
+	r := &roll{Inputs: in, Result: sim.Play(in, operators), databases: cnpg.Clusters.ByRef(in.Snapshot), programs: map[[2]string]*program{}}
 	r.departures = r.timeDepartures()
+	r.length, r.lastBegins = r.timeRoll()
 	return r
 }
 

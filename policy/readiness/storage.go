@@ -6,7 +6,6 @@ import (
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/operator/longhorn"
-	"github.com/draingate/draingate/policy/sim"
 )
 
 // brokenStorage finds what fails KSail's wait for healthy storage, whoever provides the storage.
@@ -22,12 +21,12 @@ func brokenStorage(r *roll) (found []policy.Finding) {
 			Remedy:  "Repair that volume or claim, or remove it if nothing needs it.",
 		})
 	}
-	for _, v := range sim.Sorted(cluster.PersistentVolumes.In(r.Snapshot)) {
+	for _, v := range cluster.Sorted(cluster.PersistentVolumes.In(r.Snapshot)) {
 		if v.Status.Phase == corev1.VolumeFailed {
 			add(cluster.PersistentVolumes.Name, v.Ref(), "Failed")
 		}
 	}
-	for _, c := range sim.Sorted(cluster.Claims.In(r.Snapshot)) {
+	for _, c := range cluster.Sorted(cluster.Claims.In(r.Snapshot)) {
 		if c.Status.Phase == corev1.ClaimLost {
 			add(cluster.Claims.Name, c.Ref(), "Lost")
 		}

@@ -44,7 +44,7 @@ type Budget struct {
 }
 
 func (w *World) addBudgets() {
-	for _, budget := range Sorted(cluster.Budgets.In(w.Snapshot)) {
+	for _, budget := range cluster.Sorted(cluster.Budgets.In(w.Snapshot)) {
 		b := &Budget{Budget: budget, ref: budget.Ref(), selector: cluster.Selector(budget.Spec.Selector)}
 		b.selected = w.index.find(b.Namespace, b.selector)
 		for _, p := range b.selected {

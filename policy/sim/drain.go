@@ -1,6 +1,10 @@
 package sim
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/draingate/draingate/policy/cluster"
+)
 
 // list picks the pods that the drain will wait for. It does so once: a pod that lands on the node later stays.
 func (w *World) list(n *Node) (listed []*Pod) {
@@ -118,7 +122,7 @@ func (w *World) restartEmptied(listed []*Pod) bool {
 
 // waitOut lets time clear one cause and reports true, or reports every cause as final.
 func (w *World) waitOut(held []*Pod) bool {
-	Sorted(held)
+	cluster.Sorted(held)
 	causes := make(map[*Pod]*Cause, len(held))
 	for _, p := range held {
 		cause := w.explain(p)

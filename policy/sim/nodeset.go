@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"fmt"
 	"iter"
 	"maps"
 	"math/bits"
@@ -112,7 +111,9 @@ func (w *World) nodesMatching(selector *corev1.NodeSelector) *nodeSet {
 func (w *World) nodesTolerated(tolerations []corev1.Toleration) *nodeSet {
 	var key []byte
 	for _, t := range tolerations {
-		key = fmt.Appendln(key, t.Key, t.Operator, t.Value, t.Effect)
+		for _, field := range [...]string{t.Key, string(t.Operator), t.Value, string(t.Effect)} {
+			key = append(append(key, field...), '\n')
+		}
 	}
 	return memo(w.scheduler.toleratedSets, string(key), func() *nodeSet {
 		return setOf(w.Nodes, func(n *Node) bool { return untolerated(tolerations, n) == nil })

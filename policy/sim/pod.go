@@ -125,7 +125,7 @@ func (p *Pod) Workload() string { return p.owner.ref }
 func (p *Pod) Kind() string { return p.owner.kind }
 
 func (w *World) addPods() {
-	pods := Sorted(cluster.Pods.In(w.Snapshot))
+	pods := cluster.Sorted(cluster.Pods.In(w.Snapshot))
 	if len(pods) == 0 && w.expectsPods() {
 		w.needPods()
 	}

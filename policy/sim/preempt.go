@@ -46,7 +46,7 @@ func (w *World) preempt(p *Pod) *Node {
 		enough = preemptionSample
 	}
 	var options []preemption
-	for n := range w.candidates(p, set, true) {
+	for n := range w.from(set, Pick(w, set.nodes), w.knownRefusals(p, true)) {
 		if option, ok := w.victimsOn(n, p); ok {
 			ideal := option.violations == 0 && option.highest == w.scheduler.lowestPriority
 			if options = append(options, option); len(options) == enough || ideal && enough == preemptionSample {

@@ -41,7 +41,7 @@ func (w *World) addQuotas() {
 			}
 		}
 	}
-	for _, object := range Sorted(cluster.Quotas.In(w.Snapshot)) {
+	for _, object := range cluster.Sorted(cluster.Quotas.In(w.Snapshot)) {
 		names := slices.Sorted(maps.Keys(object.Spec.Hard))
 		q := &quota{object, nil, names, make([]int64, len(names)), map[*shape][]int64{}, defaulted[object.Namespace], 0}
 		for _, p := range w.index.in(q.Namespace) {
@@ -83,7 +83,7 @@ func inScope(spec *cluster.PodSpec, scope corev1.ScopedResourceSelectorRequireme
 // usageOf is what one pod takes of each limited resource, in thousandths.
 func (q *quota) usageOf(s *shape) []int64 {
 	return memo(q.usage, s, func() []int64 {
-		pod := apiPod(s.spec)
+		pod := apiPod(new(corev1.Pod), s.spec)
 		requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 		limits := resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{})
 		usage := make([]int64, len(q.names))

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"iter"
 	"math"
 	"slices"
 
@@ -42,12 +41,14 @@ type scheduler struct {
 	feasible []*Node
 	known    []*refusals
 	lesser   []*Pod
+	pod      corev1.Pod
+	requests corev1.ResourceList
 }
 
 func (w *World) startScheduler() {
 	w.scheduler = scheduler{
 		resources:  []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods},
-		namespaces: cluster.Namespaces.ByRef(w.Snapshot), lowestPriority: math.MaxInt32,
+		namespaces: cluster.Namespaces.ByRef(w.Snapshot), lowestPriority: math.MaxInt32, requests: corev1.ResourceList{},
 		nodeSets: map[string]*nodeSet{}, toleratedSets: map[string]*nodeSet{}, intersections: map[[2]*nodeSet]*nodeSet{},
 		topologies: map[string]*topology{}, demands: map[string]*demand{}, counters: map[counterKey]*counter{},
 		antiAffinities: map[*counter]antiAffinity{}, broadTerms: map[string]*podSelector{}, spreadNodes: map[spreadNodesKey]*spreadNodes{},
@@ -108,12 +109,6 @@ func (w *World) place(p *Pod) *Node {
 	return w.preempt(p)
 }
 
-// candidates goes round the pod's eligible nodes from a random one, and passes over those known to refuse it.
-func (w *World) candidates(p *Pod, set *nodeSet, despitePreemption bool) iter.Seq[*Node] {
-	first := set.nodes[w.chance.IntN(len(set.nodes))]
-	return w.from(set, first, w.knownRefusals(p, despitePreemption))
-}
-
 // feasibleNodes returns nodes that fit: all of them in a small cluster, some in a large one.
 // The list stays valid until the next call.
 func (w *World) feasibleNodes(p *Pod) []*Node {
@@ -129,7 +124,7 @@ func (w *World) feasibleNodes(p *Pod) []*Node {
 	if emptiest != nil && w.filter(p, emptiest) == fits {
 		feasible = append(feasible, emptiest)
 	}
-	for n := range w.candidates(p, set, false) {
+	for n := range w.from(set, Pick(w, set.nodes), w.knownRefusals(p, false)) {
 		if failure, known := w.filterEligible(p, n); failure != fits {
 			w.refused(p, n, failure, known)
 		} else if n != emptiest {

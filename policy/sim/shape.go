@@ -123,19 +123,23 @@ func (w *World) newShape(p *Pod, spec *cluster.PodSpec) *shape {
 }
 
 func (w *World) addRequests(s *shape) {
-	requests := []amount{{podCount, 1}}
-	list := resourcehelper.PodRequests(apiPod(s.spec), resourcehelper.PodResourcesOptions{})
-	var key []byte
+	scheduler := &w.scheduler
+	list := resourcehelper.PodRequests(apiPod(&scheduler.pod, s.spec), resourcehelper.PodResourcesOptions{Reuse: scheduler.requests})
+	requests := append(make([]amount, 0, 8), amount{podCount, 1})
 	for _, name := range slices.Sorted(maps.Keys(list)) {
-		request := amount{w.scheduler.resource(name), valueOf(name, list[name])}
+		request := amount{scheduler.resource(name), valueOf(name, list[name])}
 		if request.value > 0 {
-			requests, key = append(requests, request), binary.AppendVarint(binary.AppendVarint(key, int64(request.resource)), request.value)
+			requests = append(requests, request)
 		}
 		if request.resource <= memory {
 			s.load[request.resource] = request.value
 		}
 	}
-	s.demand = memo(w.scheduler.demands, string(key), func() *demand { return &demand{requests: requests} })
+	key := make([]byte, 0, 64)
+	for _, request := range requests {
+		key = binary.AppendVarint(binary.AppendVarint(key, int64(request.resource)), request.value)
+	}
+	s.demand = memo(scheduler.demands, string(key), func() *demand { return &demand{requests: slices.Clone(requests)} })
 	for _, c := range s.spec.Containers {
 		for i, load := range defaultLoad {
 			if _, asks := c.Resources.Requests[w.scheduler.resources[i]]; !asks {
@@ -168,27 +172,29 @@ func (w *World) addPlacement(p *Pod, s *shape) {
 	w.addSpread(p, s)
 }
 
-// apiPod is the part of a pod that component-helpers needs to add up its resources.
-func apiPod(spec *cluster.PodSpec) *corev1.Pod {
-	convert := func(containers []cluster.Container) []corev1.Container {
-		converted := make([]corev1.Container, len(containers))
-		for i, c := range containers {
-			converted[i] = corev1.Container{Resources: withDefaultRequests(c.Resources), RestartPolicy: c.RestartPolicy}
+// apiPod fills in the part of a pod that component-helpers needs to add up its resources. One is large, so it may be used again.
+func apiPod(pod *corev1.Pod, spec *cluster.PodSpec) *corev1.Pod {
+	convert := func(into []corev1.Container, containers []cluster.Container) []corev1.Container {
+		for i := range containers {
+			c := &containers[i]
+			into = append(into, corev1.Container{Resources: withDefaultRequests(c.Resources), RestartPolicy: c.RestartPolicy})
 		}
-		return converted
+		return into
 	}
-	return &corev1.Pod{Spec: corev1.PodSpec{
-		InitContainers: convert(spec.InitContainers), Containers: convert(spec.Containers),
-		Overhead: spec.Overhead, Resources: spec.Resources,
-	}}
+	api := &pod.Spec
+	api.InitContainers, api.Containers = convert(api.InitContainers[:0], spec.InitContainers), convert(api.Containers[:0], spec.Containers)
+	api.Overhead, api.Resources = spec.Overhead, spec.Resources
+	return pod
 }
 
 // withDefaultRequests requests each limit that has no request, as the API server does for a pod made from a template.
 func withDefaultRequests(r corev1.ResourceRequirements) corev1.ResourceRequirements {
-	if len(r.Limits) > 0 {
-		requests := maps.Clone(r.Limits)
-		maps.Copy(requests, r.Requests)
-		r.Requests = requests
+	for name := range r.Limits {
+		if _, requested := r.Requests[name]; !requested {
+			requests := maps.Clone(r.Limits)
+			maps.Copy(requests, r.Requests)
+			r.Requests = requests
+		}
 	}
 	return r
 }

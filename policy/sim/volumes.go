@@ -52,7 +52,7 @@ func (w *World) nodesReaching(volume *cluster.PersistentVolume) (set *nodeSet) {
 
 // findLocalClaims gives each node the claims whose data lies on its own disks, in use or not.
 func (w *World) findLocalClaims(volumes map[string]*cluster.PersistentVolume) {
-	for _, claim := range Sorted(cluster.Claims.In(w.Snapshot)) {
+	for _, claim := range cluster.Sorted(cluster.Claims.In(w.Snapshot)) {
 		volume := volumes[claim.Spec.VolumeName]
 		// A claim that a pod owns is scratch space. Longhorn answers for its own replicas.
 		if volume == nil || claim.Terminating() || claim.Controller().Is(cluster.Pods.Kind) || volume.Spec.CSI.Driver == "driver.longhorn.io" {

@@ -38,7 +38,7 @@ type webhook struct {
 }
 
 func (w *World) addWebhooks() {
-	sets := Sorted(slices.Concat(cluster.ValidatingWebhooks.In(w.Snapshot), cluster.MutatingWebhooks.In(w.Snapshot)))
+	sets := cluster.Sorted(slices.Concat(cluster.ValidatingWebhooks.In(w.Snapshot), cluster.MutatingWebhooks.In(w.Snapshot)))
 	for _, set := range sets {
 		for _, hook := range set.Webhooks {
 			sees := slices.DeleteFunc([]request{createPod, evictPod, updateNode}, func(r request) bool {

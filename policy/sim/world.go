@@ -4,7 +4,6 @@
 package sim
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -94,7 +93,7 @@ func newWorld(in policy.Inputs, operators []Operator) *World {
 	if w.Snapshot.Read(cluster.PriorityClasses.Kind) {
 		w.priorityClasses = cluster.PriorityClasses.ByRef(w.Snapshot)
 	}
-	for _, node := range Sorted(cluster.Nodes.In(w.Snapshot)) {
+	for _, node := range cluster.Sorted(cluster.Nodes.In(w.Snapshot)) {
 		w.nodes[node.Name] = w.addNode(node)
 	}
 	w.addPods()
@@ -204,18 +203,6 @@ func (n *Node) Open() bool { return n.ready && !n.Cordoned && !n.Deleted }
 
 // Turn is the node's own, or nil before that has begun.
 func (n *Node) Turn() *Turn { return n.turn }
-
-// Sorted orders objects by namespace and name, so that a verdict does not depend on how they were listed.
-func Sorted[T cluster.Object](objects []T) []T {
-	slices.SortFunc(objects, func(x, y T) int {
-		a, b := x.Metadata(), y.Metadata()
-		if a.Namespace != b.Namespace {
-			return cmp.Compare(a.Namespace, b.Namespace)
-		}
-		return cmp.Compare(a.Name, b.Name)
-	})
-	return objects
-}
 
 // memo returns the cached value for a key, making it on first use.
 func memo[K comparable, V any](cache map[K]V, key K, build func() V) V {

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/draingate/draingate/policy/sim"
+	"github.com/draingate/draingate/policy/cluster"
 )
 
 // disk is a disk with the room that is left on it.
@@ -21,7 +21,7 @@ type disk struct {
 
 func (c *controller) addDisks() {
 	minimal, overProvisioning := c.settings.number("storage-minimal-available-percentage"), c.settings.number("storage-over-provisioning-percentage")
-	for _, node := range sim.Sorted(Nodes.In(c.w.Snapshot)) {
+	for _, node := range cluster.Sorted(Nodes.In(c.w.Snapshot)) {
 		h := c.host(node.Name)
 		if h == nil {
 			continue

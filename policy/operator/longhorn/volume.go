@@ -44,7 +44,7 @@ const (
 
 func (c *controller) addVolumes() {
 	s, byName, byClaim := c.w.Snapshot, map[string]*volume{}, map[[2]string]*volume{}
-	for _, object := range sim.Sorted(Volumes.In(s)) {
+	for _, object := range cluster.Sorted(Volumes.In(s)) {
 		v := &volume{Volume: object}
 		c.volumes, byName[v.Name] = append(c.volumes, v), v
 	}
@@ -74,7 +74,7 @@ func (c *controller) addVolumes() {
 		}
 	}
 
-	for _, object := range sim.Sorted(Replicas.In(s)) {
+	for _, object := range cluster.Sorted(Replicas.In(s)) {
 		v, h := byName[object.Spec.VolumeName], c.host(object.Spec.NodeID)
 		if v == nil || h == nil || object.Terminating() {
 			continue
@@ -91,7 +91,7 @@ func (c *controller) addVolumes() {
 		v.replicas, h.replicas = append(v.replicas, r), append(h.replicas, r)
 	}
 
-	for _, attachment := range sim.Sorted(Attachments.In(s)) {
+	for _, attachment := range cluster.Sorted(Attachments.In(s)) {
 		v := byName[cmp.Or(attachment.Spec.Volume, attachment.Name)]
 		for _, id := range slices.Sorted(maps.Keys(attachment.Spec.Tickets)) {
 			t := attachment.Spec.Tickets[id]

@@ -7,7 +7,6 @@ import (
 
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
-	"github.com/draingate/draingate/policy/sim"
 )
 
 var (
@@ -72,7 +71,7 @@ func Judge(in policy.Inputs) (found []policy.Finding, notChecked []policy.Text) 
 	if in.Plan.Tuppr == nil {
 		notChecked = append(notChecked, "tuppr's health checks and maintenance windows, which are read from the repository")
 	}
-	upgrades := sim.Sorted(TalosUpgrades.In(in.Snapshot))
+	upgrades := cluster.Sorted(TalosUpgrades.In(in.Snapshot))
 	var live *Upgrade
 	for _, u := range upgrades {
 		if u.Name == written.Name || written.Name == "" && len(upgrades) == 1 {
@@ -137,7 +136,7 @@ func changes(plan policy.Plan, written *policy.TalosUpgrade, live *Upgrade) bool
 // busy finds the upgrades that this one has to wait for: tuppr runs one at a time.
 func busy(in policy.Inputs, written *policy.TalosUpgrade, live *Upgrade) (found []policy.Finding) {
 	for _, kind := range []cluster.KindOf[*Upgrade]{TalosUpgrades, KubernetesUpgrades} {
-		for _, u := range sim.Sorted(kind.In(in.Snapshot)) {
+		for _, u := range cluster.Sorted(kind.In(in.Snapshot)) {
 			// One that waits for its health checks holds the others up too, but takes a new spec of its own.
 			if u == live && u.inFlight() && changes(in.Plan, written, live) ||
 				u != live && (u.inFlight() || u.Status.Phase == "HealthChecking") {
