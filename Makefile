@@ -4,8 +4,9 @@ export PATH := $(DRAINGATE_TOOLS)/bin:$(PATH)
 
 .PHONY: build demo test e2e accuracy bench lint tools
 
+# Kustomize imports Go's plugin package, which keeps the linker from dropping unused code. No plugin is ever run.
 build:
-	go build -o bin/draingate ./cmd/bot
+	go build -tags kustomize_disable_go_plugin_support -o bin/draingate ./cmd/bot
 
 demo:
 	go run ./cmd/demo $(ARGS)

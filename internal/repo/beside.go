@@ -51,7 +51,7 @@ func asideIn(f *file, in *reading) (a aside) {
 		return sortedSet(found)
 	}
 	a.nodeVersions = texts(nodeVersion)
-	if machineConfig.claims(f) {
+	if slices.Contains(f.layouts(), machineConfig) {
 		a.schematicIDs = texts(installerSchematic)
 	}
 	if strings.Contains(f.text, "/kubelet:") && f.yaml() {

@@ -142,13 +142,13 @@ func (j job) applyTo(p *Pin) {
 var (
 	// taskFile matches a task runner's files, and taskPath all those from which a person runs the roller.
 	taskFile = regexp.MustCompile(`(?i)(^|/)(\.?justfile|makefile|taskfile\.ya?ml)$|\.just$`)
-	taskPath = regexp.MustCompile(`(?i)(^|/)(\.?justfile|makefile|taskfile\.ya?ml)$|talos.*(\.just|\.sh)$`)
+	taskPath = mark(`(?i)(^|/)(\.?justfile|makefile|taskfile\.ya?ml)$|talos.*(\.just|\.sh)$`, "file", "File", ".just", ".sh")
 )
 
 // tasks returns the commands with which a person runs talosctl.
 func (t *tree) tasks() (found []command) {
 	for _, f := range t.files {
-		if !taskPath.MatchString(f.path) {
+		if !taskPath.in(f.path) {
 			continue
 		}
 		var commands []command

@@ -22,7 +22,8 @@ type file struct {
 
 	recent *recentFiles
 	parsed *parsedText
-	// problem and patch outlive the parsed text, being small.
+	// These outlive the parsed text, being small.
+	claimed []*layout
 	problem *error
 	patch   map[string]string
 }
@@ -114,10 +115,13 @@ func (f *file) parse() ([]*yaml.Node, error) {
 	return yamlfile.Parse([]byte(f.text))
 }
 
-// embedded parses a block of text that is itself YAML, as a Kustomize patch is. Its lines are those of the file around it.
-func (v value) embedded() value {
-	inner := &file{path: v.file.path, text: strings.Repeat("\n", v.node.Line) + v.node.Value, recent: new(recentFiles)}
-	return append(inner.documents(), value{file: inner})[0]
+// inline parses a block of text that is itself YAML, such as a patch. Blank lines in front give it the file's line numbers.
+func (v value) inline() (documents []value) {
+	roots, _ := yamlfile.Parse([]byte(strings.Repeat("\n", v.node.Line) + v.node.Value)) // what is no YAML holds nothing
+	for _, root := range roots {
+		documents = append(documents, value{file: v.file, node: root, line: root.Line})
+	}
+	return documents
 }
 
 // all is value.all over every document.

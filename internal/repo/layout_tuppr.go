@@ -40,7 +40,7 @@ func readTupprPatch(p *Pin, doc value, in *reading) bool {
 		return false
 	}
 	patch := patches[len(patches)-1]
-	edit := patch.get("patch").embedded()
+	edit := append(patch.get("patch").inline(), patch)[0]
 	version := edit.get("spec.talos.version")
 	for _, operation := range edit.items() {
 		if operation.get("path").text() == "/spec/talos/version" {

@@ -89,8 +89,17 @@ func apiGroup(group string) marker {
 
 func kind(name string) marker { return mark(`kind["']?:\s*["']?`+name+`\b`, name) }
 
-func (l *layout) claims(f *file) bool {
-	return l.text.in(f.text) && f.yaml() || l.path != nil && containsAny(f.path, l.telling...) && l.path.MatchString(f.path)
+// layouts are those that the file is worth parsing for.
+func (f *file) layouts() []*layout {
+	if f.claimed == nil {
+		f.claimed = []*layout{}
+		for _, l := range layouts {
+			if l.text.in(f.text) && f.yaml() || l.path != nil && containsAny(f.path, l.telling...) && l.path.MatchString(f.path) {
+				f.claimed = append(f.claimed, l)
+			}
+		}
+	}
+	return f.claimed
 }
 
 func (l *layout) blank(config string) Pin {
@@ -100,9 +109,9 @@ func (l *layout) blank(config string) Pin {
 // pinsIn returns the pins that a file holds.
 func (r Reader) pinsIn(f *file, in *reading) []Pin {
 	pins := r.declaredPins(f, in)
-	for _, l := range layouts {
-		if len(pins) > 0 || l.gather != nil || !l.claims(f) {
-			continue
+	for _, l := range f.layouts() {
+		if len(pins) > 0 {
+			break
 		}
 		blank := l.blank(f.path)
 		if f.template() {
@@ -131,9 +140,9 @@ func (r Reader) pinsIn(f *file, in *reading) []Pin {
 // brokenPin returns a pin that holds only the finding for a file that looks like a pin's and cannot be parsed.
 func (r Reader) brokenPin(f *file) (Pin, bool) {
 	l := declaredLayout
-	i := slices.IndexFunc(layouts, func(l *layout) bool { return l != machineConfig && l.path != talosTask && l.claims(f) })
+	i := slices.IndexFunc(f.layouts(), func(l *layout) bool { return l != machineConfig && l.path != talosTask })
 	if i >= 0 {
-		l = layouts[i]
+		l = f.layouts()[i]
 	}
 	counts := r.named(f.path) || i >= 0 && len(r.Policy.Pins) == 0 && !localProvider.in(f.text)
 	if !counts || !f.yaml() && !hclPath.MatchString(f.path) || f.template() {

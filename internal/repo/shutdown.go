@@ -9,7 +9,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/draingate/draingate/internal/yamlfile"
 	"github.com/draingate/draingate/policy"
 )
 
@@ -73,10 +72,8 @@ func withInlineDocuments(documents []value) []value {
 		walk(doc)
 	}
 	for _, text := range slices.Clone(inline) {
-		// Blank lines in front give the inner document the file's line numbers.
-		roots, _ := yamlfile.Parse([]byte(strings.Repeat("\n", text.node.Line) + text.node.Value))
-		for _, root := range roots {
-			walk(value{file: text.file, node: root, line: root.Line})
+		for _, doc := range text.inline() {
+			walk(doc)
 		}
 	}
 	return mappings

@@ -28,7 +28,7 @@ var (
 	// tellingName matches what may bear on a pin of any layout.
 	tellingName = regexp.MustCompile(`(^|/)(cluster|cluster-settings|versions?)\.[^/]*$|^[^/]*$`)
 	// nodePath matches the files that may configure a node's shutdown, and are not YAML.
-	nodePath   = regexp.MustCompile(`(logind|kubelet).*\.(conf|json)(\.j2)?$`)
+	nodePath   = mark(`(logind|kubelet).*\.(conf|json)(\.j2)?$`, "logind", "kubelet")
 	samplePath = regexp.MustCompile(`(^|/)(testdata|fixtures|examples?|samples|vendor|node_modules|\.terraform|\.?archived?)/`)
 	production = regexp.MustCompile(`(?i)(^|[^a-z])(prod|production|prd)([^a-z]|$)`)
 )
@@ -51,7 +51,7 @@ func (r Reader) wanted(path string) bool {
 		return true
 	}
 	return slices.ContainsFunc(r.declared(path), func(roll config.RollingPath) bool { return len(roll.Keys) > 0 }) ||
-		(actionPath.MatchString(path) || nodePath.MatchString(path) || taskPath.MatchString(path)) && !samplePath.MatchString(path)
+		(actionPath.MatchString(path) || nodePath.in(path) || taskPath.in(path)) && !samplePath.MatchString(path)
 }
 
 // tree is one revision, read.

@@ -79,16 +79,16 @@ func leading(as policy.Assessment) (first, rest []policy.Finding) {
 	if as.Fix != nil {
 		words = 30 // for its first lines
 	}
-	for _, f := range as.Findings {
-		decides := f.Severity == as.Verdict && f.Severity > policy.Ready
-		if decides {
-			words += len(strings.Fields(string(f.Message + " " + advice(as, f))))
+	start := max(0, slices.IndexFunc(as.Findings, func(f policy.Finding) bool { return f.Severity == as.Verdict }))
+	for _, f := range as.Findings[start:] {
+		words += len(strings.Fields(string(f.Message + " " + advice(as, f))))
+		if f.Severity != as.Verdict || f.Severity <= policy.Ready || first != nil && (len(first) == mostFindings || words > mostWords) {
+			break
 		}
-		if decides && (first == nil || len(first) < mostFindings && words <= mostWords) {
-			first = append(first, f)
-		} else {
-			rest = append(rest, f)
-		}
+		first = append(first, f)
+	}
+	if rest = as.Findings[start+len(first):]; start > 0 {
+		rest = slices.Concat(as.Findings[:start], rest)
 	}
 	return first, rest
 }

@@ -178,11 +178,15 @@ func length(limit policy.Limit) string {
 	return policy.Span(limit.Duration())
 }
 
-func withSeverity(findings []policy.Finding, severities ...policy.Verdict) []policy.Finding {
-	var found []policy.Finding
-	for _, f := range findings {
-		if slices.Contains(severities, f.Severity) {
-			found = append(found, f)
+// withSeverity copies nothing where those findings stand together, as in an assessment.
+func withSeverity(findings []policy.Finding, severities ...policy.Verdict) (found []policy.Finding) {
+	for start, end := 0, 0; start < len(findings); start = end + 1 {
+		for end = start; end < len(findings) && slices.Contains(severities, findings[end].Severity); end++ {
+		}
+		if len(found) == 0 {
+			found = findings[start:end:end]
+		} else {
+			found = append(found, findings[start:end]...)
 		}
 	}
 	return found

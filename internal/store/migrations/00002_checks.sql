@@ -19,3 +19,6 @@ CREATE INDEX checks_by_head ON checks (repository, head);
 CREATE INDEX checks_by_branch ON checks (repository, branch);
 CREATE INDEX checks_by_parent ON checks (repository, parent);
 CREATE INDEX checks_by_open ON checks (repository, open);
+
+-- A pass reads a repository's latest attempts, and should not sort them all to find those.
+CREATE INDEX attempts_by_repository ON attempts (repository, enqueued);
