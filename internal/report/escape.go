@@ -89,7 +89,7 @@ const gap = "\u200b"
 
 var (
 	opensBlock = regexp.MustCompile(`^(?:(\d+)([.)](?: |$))|([-+=/:]))`)
-	autolink   = regexp.MustCompile(`(?i)(www)(\.)|(:)(//)|(\bgh)(-\d)`)
+	autolink   = regexp.MustCompile(`(?i)(www)(\.)|(:)(//)|((?:\b|_)gh)(-\d)`)
 	inSpan     = strings.NewReplacer("`", "'", "|", "¦", "@", "@"+gap, "<!", "<"+gap+"!")
 )
 

@@ -23,7 +23,7 @@ var github = goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footn
 // hostile is text built from all that Markdown, GitHub and terminals act on.
 var hostile = rapid.Custom(func(t *rapid.T) string {
 	pieces := []string{
-		"@writer", "#12", "GH-3", "https://example.com/o/r/issues/1", "www.example.com", "a@example.com", "[a](b)", "![a](b)", "[^1]",
+		"@writer", "#12", "GH-3", "a_GH-3", "https://example.com/o/r/issues/1", "www.example.com", "a@example.com", "[a](b)", "![a](b)", "[^1]",
 		"[a]: b",
 		"`", "``", "```", "~~~", "~~", "*", "**", "_", "__", "|", `\`, `\|`, "<!--", "-->", "<!--t-->", "<img src=x>", "</details>", "&#64;x", "$$",
 		"\n", "\r", "\n\n", "    ", "\t", " ", "\n/drain-check override x", "/drain-check", "# ", "- ", "1. ", "1)", "> ", "---", "===",
