@@ -52,7 +52,7 @@ func TestJudge(t *testing.T) {
 		"finishing called blocked":  {[]trial{rolled(policy.Blocked, 0.6, "sffsf")}, "called blocked"},
 		"finishing called wait":     {[]trial{rolled(policy.Wait, 1, "fff")}, "called wait"},
 		"finishing called unknown":  {[]trial{rolled(policy.Unknown, 0, "fff")}, "called unknown"},
-		"risky, and borne out":      {slices.Repeat([]trial{rolled(policy.Risky, 0.2, "fsfff")}, 3), ""},
+		"risky, and borne out":      {slices.Repeat([]trial{rolled(policy.Risky, 0.2, "fsfff")}, 3), "3 of the 3 rolls that finish"},
 		"one risky in a small run":  {slices.Concat(right(2), risky(1)), ""},
 		"two risky in a small run":  {slices.Concat(right(2), risky(2)), "2 of the 4 rolls that finish"},
 		"5% risky in a large run":   {slices.Concat(right(76), risky(4)), ""},

@@ -23,7 +23,6 @@ func printTable(w io.Writer, trials []trial) {
 	for _, verdict := range []policy.Verdict{policy.Ready, policy.Risky, policy.Wait, policy.Unknown, policy.Blocked} {
 		row("called "+verdict.String(), func(t trial) bool { return t.Verdict == verdict })
 	}
-	row("risky, and no roll stuck", trial.falseAlarm)
 	row("names the node", trial.namesNode)
 	row("kubectl drain --dry-run=server passes", func(t trial) bool { return !t.DryRun.stuck() })
 	table.Flush()
@@ -61,8 +60,8 @@ func judge(trials []trial) error {
 	}
 	// In a small run, one is more than 5%, and says nothing.
 	finishing, _ := byTruth(trials)
-	if risky := count(finishing, trial.falseAlarm); risky > 1 && 20*risky > len(finishing) {
-		faults = append(faults, fmt.Errorf("%d of the %d rolls that finish were called risky and never stuck, which is over 5%%", risky, len(finishing)))
+	if risky := count(finishing, func(t trial) bool { return t.Verdict == policy.Risky }); risky > 1 && 20*risky > len(finishing) {
+		faults = append(faults, fmt.Errorf("%d of the %d rolls that finish were called risky, which is over 5%%", risky, len(finishing)))
 	}
 	return errors.Join(faults...)
 }

@@ -119,9 +119,6 @@ func (t trial) sticks() bool { return 2*t.stuckRolls() > len(t.Rolls) }
 // wrong goes by what the check would do: it passes a roll that sticks, or does not pass one that finishes.
 func (t trial) wrong() bool { return t.Verdict.Passes(false) == t.sticks() }
 
-// falseAlarm is a warning that no real roll bore out.
-func (t trial) falseAlarm() bool { return t.Verdict == policy.Risky && t.stuckRolls() == 0 }
-
 // namesNode reports whether a real roll stuck where draingate said. That can hang on chance even when the stall does not.
 func (t trial) namesNode() bool {
 	return slices.ContainsFunc(t.Rolls, func(o outcome) bool { return o.stuck() && o.Node == t.StallsOn })
