@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/go-github/v62/github"
@@ -29,6 +30,11 @@ type Run struct {
 	URL        string     `json:"html_url"`
 	CreatedAt  time.Time  `json:"created_at"`
 	UpdatedAt  time.Time  `json:"updated_at"`
+	Suite      int64      `json:"check_suite_id"`
+	// Source is the repository that holds its commit, which may be a fork.
+	Source struct {
+		Name string `json:"full_name"`
+	} `json:"head_repository"`
 }
 
 // Job is one job of one attempt of a run.
@@ -48,6 +54,18 @@ func (r *Repo) Run(ctx context.Context, id int64) (Run, error) {
 	var run Run
 	err := r.get(ctx, r.path("actions/runs", id), &run)
 	return run, failed(err, "reading run %d in %s", id, r.name)
+}
+
+// PushedOnto is the commit from which a run's push moved its branch. For any other run, it is the head's first parent, if there is one.
+func (r *Repo) PushedOnto(ctx context.Context, run Run) (string, error) {
+	if run.Event == "push" {
+		var suite struct{ Before string } // go-github's holds a repository, which it cannot always decode
+		err := r.get(ctx, r.path("check-suites", run.Suite), &suite)
+		if err != nil || strings.Trim(suite.Before, "0") != "" { // a new branch's is all zeros
+			return suite.Before, failed(err, "reading the check suite of run %d in %s", run.ID, r.name)
+		}
+	}
+	return r.Parent(ctx, run.Head)
 }
 
 // Runs lists the runs on a commit, such as a merge group's head, oldest first.

@@ -82,7 +82,7 @@ func (o *Observer) readWaiting(ctx context.Context, r Repo, d *SeenDeploy, repos
 		return err
 	}
 
-	c, err := o.deployed(ctx, r, b, d.Run.Head, onDefault)
+	c, err := o.deployed(ctx, r, b, d.Run, onDefault)
 	if err == nil && !c.roll.Rolls && d.PR.Merged && d.Waiting.PullState.Rolls { // a rebase merge ends with only its last commit
 		c, err = o.merged(ctx, r, b, d.Pull)
 	}
@@ -98,6 +98,9 @@ func (o *Observer) readWaiting(ctx context.Context, r Repo, d *SeenDeploy, repos
 		c.roll.Reasons = []policy.Text{"some nodes are behind the pin"}
 	}
 	d.Change, d.Rules = c.facts()
+	if d.PR.Fork = ofPull && !d.PR.Merged && !strings.EqualFold(d.Run.Source.Name, repository.Name); d.UnapprovedFork(d.Waiting.PullState) {
+		return nil
+	}
 	return o.judgeNow(ctx, r, d.Seen, c)
 }
 
@@ -184,17 +187,17 @@ func (o *Observer) readChecked(ctx context.Context, r Repo, d *SeenDeploy, onDef
 	return err
 }
 
-// deployed reads what a commit brings: to the default branch or, if it is on that, to the commit before it.
-func (o *Observer) deployed(ctx context.Context, r Repo, b Branch, head string, onDefault bool) (c commit, err error) {
-	c.branch, c.head = b, head
+// deployed reads what a run's commit brings: to the default branch or, if it is on that, to what the branch was before.
+func (o *Observer) deployed(ctx context.Context, r Repo, b Branch, run gh.Run, onDefault bool) (c commit, err error) {
+	c.branch, c.head = b, run.Head
 	base := b.Head
 	if onDefault {
-		if base, err = r.GitHub.Parent(ctx, head); err != nil || base == "" {
+		if base, err = r.GitHub.PushedOnto(ctx, run); err != nil || base == "" {
 			return c, err
 		}
 	}
-	if c.diff, err = r.GitHub.Compare(ctx, base, head); err == nil {
-		c.roll, err = o.Change(ctx, r, b, c.diff, head)
+	if c.diff, err = r.GitHub.Compare(ctx, base, c.head); err == nil {
+		c.roll, err = o.Change(ctx, r, b, c.diff, c.head)
 	}
 	return c, err
 }

@@ -63,6 +63,8 @@ func NextDeploy(w Waiting) Review {
 		review.Ruling = w.Checked.Ruling
 	case !w.Change.Rolls():
 		review.Ruling.Decision = Decision{Success, NoRoll}
+	case w.UnapprovedFork(w.PullState):
+		review.Ruling.Decision = Decide(Case{UnapprovedFork: true})
 	default:
 		c, ruling := w.weigh(w.PullState.Override, w.PullState.Checklist.Unticked)
 		c.Unticked = c.Unticked && w.PullState.Open // a closed one's boxes can no longer be ticked

@@ -21,6 +21,9 @@ type Run struct {
 	repo          *Repo
 	commit        *commit
 	branch, event string
+	// before is where a push moved its branch from.
+	before *commit
+	fork   bool
 
 	attempt              int
 	jobs                 []*Job
@@ -45,32 +48,35 @@ type Job struct {
 // Run starts a workflow whose jobs are all still queued.
 func (g *Group) Run(jobs ...string) *Run {
 	defer g.repo.hub.lock()()
-	return g.repo.startRun("merge_group", g.Branch, g.commit, jobs)
+	return g.repo.startRun(Run{event: "merge_group", branch: g.Branch, commit: g.commit}, jobs)
 }
 
 // Run starts a workflow on the pull request's head.
 func (p *Pull) Run(jobs ...string) *Run {
-	defer p.repo.hub.lock()()
-	return p.repo.startRun("pull_request", p.branch, p.head, jobs)
+	return p.startRun(p.branch, jobs)
 }
 
 // RunFromMain is Run for a fork whose branch is named Main too.
 func (p *Pull) RunFromMain(jobs ...string) *Run {
+	return p.startRun(Main, jobs)
+}
+
+func (p *Pull) startRun(branch string, jobs []string) *Run {
 	defer p.repo.hub.lock()()
-	return p.repo.startRun("pull_request", Main, p.head, jobs)
+	return p.repo.startRun(Run{event: "pull_request", branch: branch, commit: p.head, fork: p.fork}, jobs)
 }
 
 // RunOnMain starts a workflow on Main, for an event such as "push" or "workflow_dispatch".
 func (r *Repo) RunOnMain(event string, jobs ...string) *Run {
 	defer r.hub.lock()()
-	return r.startRun(event, Main, r.main, jobs)
+	return r.startRun(Run{event: event, branch: Main, commit: r.main, before: r.mainBefore}, jobs)
 }
 
-func (r *Repo) startRun(event, branch string, at *commit, jobs []string) *Run {
-	run := &Run{ID: r.hub.nextID(), repo: r, commit: at, branch: branch, event: event, createdAt: r.hub.now()}
-	r.runs = append(r.runs, run)
+func (r *Repo) startRun(run Run, jobs []string) *Run {
+	run.ID, run.repo, run.createdAt = r.hub.nextID(), r, r.hub.now()
+	r.runs = append(r.runs, &run)
 	run.begin(jobs)
-	return run
+	return &run
 }
 
 // Rerun queues the same jobs again, as the run's next attempt.
@@ -176,15 +182,19 @@ func (run *Run) changed(action string) {
 func (run *Run) json() object {
 	r := run.repo
 	status, conclusion := run.state()
+	source := r.json()
+	if run.fork {
+		source["full_name"] = "visitor/fork"
+	}
 	return object{
+		"repository": r.json(), "head_repository": source, "check_suite_id": run.ID,
 		"id": run.ID, "node_id": nodeID("WFR", run.ID), "name": "CI", "display_title": "CI", "path": Workflow, "event": run.event,
 		"head_sha": run.commit.sha, "head_branch": run.branch, "head_commit": r.simpleCommitJSON(run.commit), "pull_requests": []object{},
 		"status": status, "conclusion": orNull(conclusion), "run_attempt": run.attempt, "check_suite_node_id": nodeID("CS", 1),
 		"created_at": run.createdAt, "run_started_at": run.createdAt, "updated_at": run.updatedAt,
 		"url": r.api("/actions/runs/", run.ID), "html_url": r.web("/actions/runs/", run.ID), "previous_attempt_url": nil,
 	}.
-		fill(1, "run_number workflow_id check_suite_id").fill(r.json(), "repository head_repository").fill(r.hub.user(Writer),
-		"actor triggering_actor").
+		fill(1, "run_number workflow_id").fill(r.hub.user(Writer), "actor triggering_actor").
 		links(r.api(), "jobs logs check_suite cancel rerun artifacts workflow")
 }
 
@@ -228,6 +238,19 @@ func getRun(r *request) reply {
 		return ok(run.json())
 	}
 	return notFound
+}
+
+// getRunsSuite serves a run's check suite, which has the run's ID.
+func getRunsSuite(r *request) reply {
+	run := r.run()
+	if run == nil {
+		return notFound
+	}
+	suite := run.repo.wholeSuiteJSON(run.ID, run.commit.sha).with(object{"repository": run.repo.json(), "after": run.commit.sha})
+	if run.before != nil {
+		suite["before"] = run.before.sha
+	}
+	return ok(suite)
 }
 
 func listJobs(r *request) reply {

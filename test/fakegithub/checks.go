@@ -90,12 +90,8 @@ func (r *Repo) Rerun(sha string) {
 // RerunAll presses the button that re-runs all the App's checks on a commit.
 func (r *Repo) RerunAll(sha string) {
 	defer r.hub.lock()()
-	app := r.hub.appJSON(AppID)
-	delete(app, "events") // this event's schema has an older list of them
-	suite := r.suiteJSON(AppID, sha).with(object{
-		"node_id": nodeID("CS", AppID), "app": app, "head_commit": r.simpleCommitJSON(r.commits[sha]), "status": "queued",
-		"pull_requests": []object{}, "latest_check_runs_count": 1,
-	}).fill(r.api(), "url check_runs_url").fill(r.hub.now(), "created_at updated_at").nulls("conclusion before after")
+	suite := r.wholeSuiteJSON(AppID, sha)
+	delete(suite["app"].(object), "events") // this event's schema has an older list of them
 	r.emit("check_suite", "rerequested", Writer, object{"check_suite": suite})
 }
 
@@ -137,6 +133,13 @@ func (r *Repo) unmet(sha string) (failing, pending []string) {
 		}
 	}
 	return failing, pending
+}
+
+func (r *Repo) wholeSuiteJSON(id int64, sha string) object {
+	return r.suiteJSON(id, sha).with(object{
+		"node_id": nodeID("CS", id), "app": r.hub.appJSON(AppID), "head_commit": r.simpleCommitJSON(r.commits[sha]), "status": "queued",
+		"pull_requests": []object{}, "latest_check_runs_count": 1,
+	}).fill(r.api(), "url check_runs_url").fill(r.hub.now(), "created_at updated_at").nulls("conclusion before after")
 }
 
 func (r *Repo) suiteJSON(app int64, sha string) object {

@@ -46,10 +46,20 @@ func (r *Repo) Push(message string, change Files) string {
 	return r.main.sha
 }
 
+// PushSeveral is one push with a commit for each change.
+func (r *Repo) PushSeveral(changes ...Files) {
+	defer r.hub.lock()()
+	head := r.main
+	for _, change := range changes {
+		head = r.commit(head, "Update", change)
+	}
+	r.moveMain(head, Writer)
+	r.buildGroups()
+}
+
 func (r *Repo) moveMain(to *commit, by string) {
-	from := r.main
-	r.main = to
-	r.pushed(Main, from, to, by)
+	r.mainBefore, r.main = r.main, to
+	r.pushed(Main, r.mainBefore, to, by)
 }
 
 // Head is the SHA of Main.

@@ -34,6 +34,8 @@ type Repo struct {
 	commits map[string]*commit
 	trees   map[string]directory
 	main    *commit
+	// mainBefore is where the latest push moved it from.
+	mainBefore *commit
 	// branches are those without a pull request.
 	branches map[string]*commit
 	issues   []*Issue

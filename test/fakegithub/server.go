@@ -88,6 +88,7 @@ func (h *Hub) routes() http.Handler {
 		{"GET ~/commits/{sha}/status", "statuses", getStatus},
 		{"GET ~/commits/{sha}/check-runs", "checks", listCheckRuns},
 		{"GET ~/check-runs/{id}/annotations", "checks", listAnnotations},
+		{"GET ~/check-suites/{id}", "checks", getRunsSuite},
 		{"POST ~/check-runs", "checks", createCheckRun},
 		{"PATCH ~/check-runs/{id}", "checks", updateCheckRun},
 

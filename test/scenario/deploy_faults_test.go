@@ -61,6 +61,24 @@ func TestAForksMainIsNotTheDefaultBranch(t *testing.T) {
 	wantReview(t, w.request(fork.RunFromMain(DeployJob), DeployJob), "", "write access")
 }
 
+func TestAForksEarlierCommitIsNotJudgedUnasked(t *testing.T) {
+	w := protected(t, Options{})
+	fork := w.Repo.OpenFromFork("Bump", Files{PinFile: Pin(To)})
+	run := fork.Run(DeployJob)
+	fork.Push(Files{"notes.md": "words\n"})
+	w.Settle()
+	wantReview(t, w.request(run, DeployJob), "", "write access")
+}
+
+func TestARollIsNotHiddenByALaterCommitOfItsPush(t *testing.T) {
+	files := Platform()
+	files[config.PolicyPath] = declaresReboot
+	w := protected(t, Options{Files: files})
+	w.Repo.PushSeveral(Files{"reboot.txt": "now\n"}, Files{"notes.md": "words\n"})
+	w.Cluster.Require(3)
+	wantReview(t, w.request(w.Repo.RunOnMain("push", DeployJob), DeployJob), "rejected", "shop/web-budget")
+}
+
 func TestADeployThatRollsNothingNeedsNoSightOfTheQueue(t *testing.T) {
 	w := protected(t, Options{})
 	w.Hub.Inject(func(call fakegithub.Call) fakegithub.Fault {

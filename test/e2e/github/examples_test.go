@@ -60,6 +60,7 @@ func TestGitHubsExampleAnswersAreUnderstood(t *testing.T) {
 	understood(r.Tip(ctx, "main"))
 	understood(r.Branches(ctx))
 	understood(r.Parent(ctx, sha))
+	understood(r.PushedOnto(ctx, gh.Run{Event: "push", Suite: 1}))
 	understood(r.List(ctx, sha))
 	understood(r.Compare(ctx, "main", sha))
 	understood(r.Pull(ctx, 1))
