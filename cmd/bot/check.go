@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/draingate/draingate/internal/manifest"
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
@@ -87,7 +86,7 @@ func (c *check) run() error {
 		return c.conclude(as, audience)
 	}
 	if *c.output == "markdown" || c.runner.running { // it is bound for a pull request, where nobody can run `fix`
-		if as.Fix, err = manifest.Offer(c.cmd.Context(), c.manifests.judged); err != nil {
+		if as.Fix, _, err = c.manifests.judged.Place(c.cmd.Context(), c.manifests.judged.Search()); err != nil {
 			return err
 		}
 	}

@@ -125,7 +125,7 @@ func (e *explain) join(d history.Diagnosis) (*culprit.Report, *cluster.Snapshot,
 	now := culprit.Find(d, snapshot, as)
 	if len(now.Findings) > 0 {
 		request := manifest.Request{Reader: checkout.reader, Inputs: in, Assessment: as, Roll: fix.Rolls}
-		now.Fix, _, err = manifest.Mend(e.cmd.Context(), request)
+		now.Fix, _, err = request.Place(e.cmd.Context(), request.Search())
 	}
 	return &now, snapshot, err
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/draingate/draingate/internal/manifest"
 	"github.com/draingate/draingate/internal/report"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/readiness"
@@ -44,7 +43,7 @@ It exits 0 if the roll passes with the edits, and otherwise as check would.`,
 			as = readiness.Assess(judged.Inputs)
 			judged.Assessment = as
 		}
-		proved, files, err := manifest.Mend(cmd.Context(), c.manifests.judged)
+		proved, files, err := c.manifests.judged.Place(cmd.Context(), c.manifests.judged.Search())
 		if err != nil {
 			return err
 		}

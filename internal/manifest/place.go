@@ -32,20 +32,17 @@ type Request struct {
 	Assessment policy.Assessment
 }
 
-// Offer searches for a fix, and gives its edits their diffs. It returns nil, and reads no file, if there is none.
-func Offer(ctx context.Context, r Request) (*policy.Fix, error) {
-	proved, _, err := Mend(ctx, r)
-	return proved, err
+// Search returns the fix that the simulation proves, or nil. It reads nothing.
+func (r Request) Search() *policy.Fix {
+	return fix.Mend(r.Inputs, r.Diff.Match(r.Inputs.Snapshot), r.Roll, r.Assessment)
 }
 
-// Mend is Offer, and also returns the new content of each file that the fix edits. With no Source, it edits none.
-func Mend(ctx context.Context, r Request) (*policy.Fix, map[string][]byte, error) {
-	manifests := r.Diff.Match(r.Inputs.Snapshot)
-	proved := fix.Mend(r.Inputs, manifests, r.Roll, r.Assessment)
+// Place gives a fix's edits their diffs, and returns the new content of each file that it edits. With no fix or no Source, it reads none.
+func (r Request) Place(ctx context.Context, proved *policy.Fix) (*policy.Fix, map[string][]byte, error) {
 	if proved == nil || r.Reader.Source == nil {
 		return proved, nil, nil
 	}
-	source := newCachedSource(r.Reader.Source)
+	source, manifests := newCachedSource(r.Reader.Source), r.Diff.Match(r.Inputs.Snapshot)
 	r.Reader.Source = source
 	e := &editor{reader: r.Reader, source: source, rev: r.Head, in: fix.With(r.Inputs, manifests), original: map[string][]byte{}}
 	placed := slices.Clone(proved.Edits)

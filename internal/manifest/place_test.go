@@ -18,9 +18,10 @@ import (
 func mend(t *testing.T, live *cluster.Snapshot, checkout files) (*policy.Fix, files) {
 	t.Helper()
 	in := policy.Inputs{Snapshot: live}
-	proved, edited, err := manifest.Mend(t.Context(), manifest.Request{
+	request := manifest.Request{
 		Reader: repo.Reader{Source: repo.Memory{"head": checkout}}, Head: "head", Roll: fix.Resumes, Inputs: in, Assessment: readiness.Assess(in),
-	})
+	}
+	proved, edited, err := request.Place(t.Context(), request.Search())
 	if err != nil || proved == nil {
 		t.Fatalf("no fix: %v", err)
 	}

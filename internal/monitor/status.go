@@ -93,9 +93,15 @@ func (m *Monitor) Fix(status Status) *policy.Fix {
 	if !slices.ContainsFunc(status.Assessment.Findings, func(f policy.Finding) bool { return len(f.Edits) > 0 }) {
 		return nil
 	}
-	found, _ := m.fix.get(m.Now, func() (*policy.Fix, error) { // a search that fails is logged, and finds nothing
-		return guarded(m.simulator, func() *policy.Fix { return fix.Search(status.Inputs, status.Assessment) })
+	found, _ := m.fix.get(m.Now, func() (*policy.Fix, error) {
+		return m.Search(func() *policy.Fix { return fix.Search(status.Inputs, status.Assessment) }), nil
 	})
+	return found
+}
+
+// Search runs a search for a fix under a simulation's limits. One that fails is logged, and finds nothing.
+func (m *Monitor) Search(search func() *policy.Fix) *policy.Fix {
+	found, _ := guarded(m.simulator, search)
 	return found
 }
 

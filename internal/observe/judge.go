@@ -71,7 +71,7 @@ func (c commit) offer(ctx context.Context, r Repo, s *Seen, q monitor.Question) 
 		Reader: c.reader(r), Head: c.head, Diff: q.Diff, Roll: q.Roll, Inputs: s.Answer.Inputs, Assessment: s.Answer.Assessment,
 	}
 	err := monitor.Contain(func() (err error) {
-		proved, err = manifest.Offer(ctx, request)
+		proved, _, err = request.Place(ctx, r.Monitor.Search(request.Search))
 		return err
 	})
 	if !tooLarge(err) {
