@@ -1,9 +1,14 @@
 package k8s
 
 import (
+	"errors"
 	"fmt"
+	"reflect"
+	"strings"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/draingate/draingate/policy/cluster"
 )
@@ -23,4 +28,21 @@ func DecodeManifest(kind *cluster.Kind, raw []byte) (cluster.Object, error) {
 		return nil, fmt.Errorf("%w %s: it has no metadata.name", errMalformed, kind.Name)
 	}
 	return object, err
+}
+
+// CheckKeys refuses a key in a built-in object's spec that kubectl would refuse, since draingate's own types drop it in silence.
+func CheckKeys(kind *cluster.Kind, raw []byte) error {
+	api := apiTypeOf(kind)
+	var object struct {
+		Spec jsontext.Value `json:"spec"`
+	}
+	if api == nil || json.Unmarshal(raw, &object) != nil {
+		return nil //nolint:nilerr // decoding reports that
+	}
+	spec, _ := api.FieldByName("Spec") // every kind that is read has one
+	err := json.Unmarshal(object.Spec, reflect.New(spec.Type).Interface(), saneQuantities, json.RejectUnknownMembers(true))
+	if mistake, ok := errors.AsType[*json.SemanticError](err); ok && errors.Is(err, json.ErrUnknownName) {
+		return fmt.Errorf("%.200q is not a field of this kind", "spec"+strings.ReplaceAll(string(mistake.JSONPointer), "/", "."))
+	}
+	return nil
 }

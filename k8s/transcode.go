@@ -37,13 +37,17 @@ var apiTypes = sync.OnceValue(func() *runtime.Scheme {
 	return scheme
 })
 
+// apiTypeOf is Kubernetes' own type for a kind, or nil for one of another group.
+func apiTypeOf(kind *cluster.Kind) reflect.Type {
+	return apiTypes().AllKnownTypes()[schema.GroupVersionKind{Group: kind.Group, Version: kind.Version, Kind: kind.Name}]
+}
+
 // messageOf describes a kind's protobuf. It is nil for a kind that is read as JSON.
 func messageOf(kind *cluster.Kind) *message {
-	api, err := apiTypes().New(schema.GroupVersionKind{Group: kind.Group, Version: kind.Version, Kind: kind.Name})
-	if err != nil {
-		return nil
+	if api := apiTypeOf(kind); api != nil {
+		return newMessage(api, reflect.TypeOf(kind.New()))
 	}
-	return newMessage(reflect.TypeOf(api).Elem(), reflect.TypeOf(kind.New()))
+	return nil
 }
 
 // message holds the fields to keep, by number.

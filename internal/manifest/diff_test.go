@@ -254,3 +254,20 @@ func TestAKindInTheWrongCaseIsRefused(t *testing.T) {
 		t.Errorf("the error is %v", err)
 	}
 }
+
+func TestAKeyThatKubernetesLacksIsRefused(t *testing.T) {
+	for key, text := range map[string]string{
+		"spec.replica":      strings.Replace(scaled(3), "replicas", "replica", 1),
+		"spec.minAvaliable": "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvaliable: 2}}",
+		"spec.template.spec.containers.0.nodeSelector": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, " +
+			"spec: {template: {spec: {containers: [{name: a, nodeSelector: {a: b}}]}}}}",
+	} {
+		var set manifest.Set
+		if err := set.Read("web.yaml", strings.NewReader(text)); err != nil {
+			t.Fatal(err)
+		}
+		if _, _, err := set.Apply(shop(t)); err == nil || !strings.Contains(err.Error(), `"`+key+`" is not a field`) {
+			t.Errorf("%s: the error is %v", key, err)
+		}
+	}
+}

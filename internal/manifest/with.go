@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/draingate/draingate/k8s"
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/readiness"
@@ -145,7 +147,7 @@ func (set *Set) Apply(s *cluster.Snapshot) (_ *cluster.Snapshot, notChecked []po
 		}
 		object, err := r.decode(kind)
 		var change cluster.Change
-		if err == nil {
+		if err = cmp.Or(err, k8s.CheckKeys(kind, r.raw)); err == nil {
 			if meta := object.Metadata(); slices.Contains(clusterWide, kind) {
 				meta.Namespace = ""
 			} else if meta.Namespace == "" {
