@@ -260,6 +260,15 @@ func TestAHoldOutlastsAnUnrelatedEditAndEndsWithARepair(t *testing.T) {
 		w.Sweep()
 		wantCheck(t, bump.Check(), "failure", "Held")
 	})
+	t.Run("a scale", func(t *testing.T) {
+		w := newWorld(t)
+		bump := fail(w, func() {})
+		Edit(w.Cluster, cluster.StatefulSets, "shop/web", func(set *cluster.Workload) {
+			set.Generation, set.Spec.Replicas = set.Generation+1, new(int32(4))
+		})
+		w.Sweep()
+		wantCheck(t, bump.Check(), "failure", "Held")
+	})
 	t.Run("a node that is Ready again", func(t *testing.T) {
 		w := newWorld(t)
 		bump := fail(w, func() { setReady(w, "False") })

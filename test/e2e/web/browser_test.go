@@ -81,9 +81,11 @@ func fits(ctx context.Context, t *testing.T, name string) {
 func TestOnAPhoneTheFirstFindingIsOnTheFirstScreenAndAttemptsHaveATime(t *testing.T) {
 	site := serve(t)
 	ctx := browse(t, site)
-	must(t, chromedp.Do(ctx, chromedp.EmulateViewport(360, 640), chromedp.Navigate(site+"/?cluster=fleet")))
-	if bottom := eval[float64](ctx, t, `document.querySelector('.finding').getBoundingClientRect().bottom`); bottom > 640 {
-		t.Errorf("the first finding ends %.0fpx down", bottom)
+	for _, cluster := range []string{"crowded", "fleet"} {
+		must(t, chromedp.Do(ctx, chromedp.EmulateViewport(360, 640), chromedp.Navigate(site+"/?cluster="+cluster)))
+		if bottom := eval[float64](ctx, t, `document.querySelector('.finding').getBoundingClientRect().bottom`); bottom > 640 {
+			t.Errorf("%s: the first finding ends %.0fpx down", cluster, bottom)
+		}
 	}
 	must(t, chromedp.Do(ctx, chromedp.Navigate(site)))
 	if got := eval[string](ctx, t, `document.querySelector('#attempts summary').innerText`); !strings.Contains(got, " UTC") {

@@ -118,7 +118,8 @@ func TestAHealthyDrainIsUnderWayAndNotStuck(t *testing.T) {
 	v := newVisit(t, scenario.Options{})
 	v.Deploy(v.Enqueue(v.Bump(scenario.To))).Drain("worker-1")
 	v.Wait(15 * time.Second)
-	text := v.look("main", "an upgrade is under way; worker-1 is draining")
+	v.look("main", "an upgrade is under way; worker-1 is draining")
+	text := eval[string](v.browser, t, `document.querySelector("main").textContent`) // with what is folded
 	for _, wrong := range []string{"ncordon", "stayed", "Not established", "stall"} {
 		if strings.Contains(strings.Split(text, "Scheduled probes")[0], wrong) {
 			t.Errorf("the page says %q:\n%s", wrong, text)

@@ -50,7 +50,8 @@ func assess(t *testing.T, recorded string) policy.Assessment {
 	return as
 }
 
-// serve shows the incident's cluster with its history, a blocked one with many rolls, and a large one with hostile names.
+// serve shows the incident's cluster with its history, a blocked one with many rolls,
+// one whose 100 nodes are all blocked, and a large one with hostile names.
 func serve(t *testing.T) string {
 	t.Helper()
 	large := policy.Assessment{Verdict: policy.Blocked, Roller: policy.Kubectl, Findings: []policy.Finding{{
@@ -60,8 +61,13 @@ func serve(t *testing.T) string {
 		large.Nodes = append(large.Nodes, policy.NodeVerdict{Name: fmt.Sprint("node-", i), Verdict: policy.Ready, Pods: 30})
 	}
 	large.Nodes[1234] = policy.NodeVerdict{Name: hostile, Verdict: policy.Blocked}
+	crowded := policy.Assessment{Verdict: policy.Blocked, Roller: policy.Kubectl, Findings: large.Findings}
+	for i := range 100 {
+		crowded.Nodes = append(crowded.Nodes, policy.NodeVerdict{Name: fmt.Sprint("node-", i), Verdict: policy.Blocked, Pods: 30})
+	}
 	verdicts := map[string]policy.Assessment{
 		"prod": assess(t, "operators/incident.json"), "staging": assess(t, "operators/cnpg-one-instance.json"), "fleet": large,
+		"crowded": crowded,
 	}
 
 	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "draingate.db"))
@@ -71,7 +77,7 @@ func serve(t *testing.T) string {
 	remember(t, db, now)
 
 	server := httptest.NewServer(web.Site{
-		Clusters: []string{"prod", "staging", "fleet"},
+		Clusters: []string{"prod", "staging", "crowded", "fleet"},
 		Status: func(_ context.Context, name string, _ bool) (monitor.Status, error) {
 			as := verdicts[name]
 			return monitor.Status{Ruling: gate.Ruling{Decision: gate.Decide(gate.Case{Verdict: as.Verdict}), Assessment: as}}, nil
