@@ -13,6 +13,7 @@ import (
 	"github.com/draingate/draingate/policy"
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/fix"
+	"github.com/draingate/draingate/test/memoryrepo"
 	small "github.com/draingate/draingate/test/smallcluster"
 )
 
@@ -80,18 +81,18 @@ func shop(t testing.TB, more ...any) *cluster.Snapshot {
 
 // countedSource notes whether more than the changed files was asked for.
 type countedSource struct {
-	repo.Memory
+	memoryrepo.Source
 	listed bool
 }
 
 func (s *countedSource) List(ctx context.Context, rev string) ([]string, error) {
 	s.listed = true
-	return s.Memory.List(ctx, rev)
+	return s.Source.List(ctx, rev)
 }
 
 func diffOf(t testing.TB, before, change files) (*manifest.Diff, *countedSource) {
 	t.Helper()
-	source := &countedSource{Memory: repo.Memory{"base": before, "head": with(before, change)}}
+	source := &countedSource{Source: memoryrepo.Source{"base": before, "head": with(before, change)}}
 	diff, err := manifest.Changed(t.Context(), repo.Reader{Source: source}, "base", "head", slices.Collect(maps.Keys(change)))
 	if err != nil {
 		t.Fatal(err)

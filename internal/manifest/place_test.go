@@ -12,6 +12,7 @@ import (
 	"github.com/draingate/draingate/policy/cluster"
 	"github.com/draingate/draingate/policy/fix"
 	"github.com/draingate/draingate/policy/readiness"
+	"github.com/draingate/draingate/test/memoryrepo"
 	small "github.com/draingate/draingate/test/smallcluster"
 )
 
@@ -19,7 +20,7 @@ func mend(t *testing.T, live *cluster.Snapshot, checkout files) (*policy.Fix, fi
 	t.Helper()
 	in := policy.Inputs{Snapshot: live}
 	request := manifest.Request{
-		Reader: repo.Reader{Source: repo.Memory{"head": checkout}}, Head: "head", Roll: fix.Resumes, Inputs: in, Assessment: readiness.Assess(in),
+		Reader: repo.Reader{Source: memoryrepo.Source{"head": checkout}}, Head: "head", Roll: fix.Resumes, Inputs: in, Assessment: readiness.Assess(in),
 	}
 	proved, edited, err := request.Place(t.Context(), request.Search())
 	if err != nil || proved == nil {

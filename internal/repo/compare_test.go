@@ -13,6 +13,7 @@ import (
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/test/memoryrepo"
 )
 
 const prodFile = "ksail.prod.yaml"
@@ -194,7 +195,7 @@ func TestReasonsHoldNoDeclaredValue(t *testing.T) {
 	}
 }
 
-type down struct{ repo.Memory }
+type down struct{ memoryrepo.Source }
 
 var errDown = errors.New("down")
 

@@ -10,6 +10,7 @@ import (
 	"github.com/draingate/draingate/config"
 	"github.com/draingate/draingate/internal/repo"
 	"github.com/draingate/draingate/policy"
+	"github.com/draingate/draingate/test/memoryrepo"
 )
 
 type files = map[string]string
@@ -89,18 +90,18 @@ func withTalos(setting string) string {
 
 // counted is a Source that keeps count of its calls.
 type counted struct {
-	repo.Memory
+	memoryrepo.Source
 	calls, files int
 }
 
 func (c *counted) List(ctx context.Context, rev string) ([]string, error) {
 	c.calls++
-	return c.Memory.List(ctx, rev)
+	return c.Source.List(ctx, rev)
 }
 
 func (c *counted) Read(ctx context.Context, files []repo.File) (map[repo.File][]byte, error) {
 	c.calls, c.files = c.calls+1, c.files+len(files)
-	return c.Memory.Read(ctx, files)
+	return c.Source.Read(ctx, files)
 }
 
 func reader(t testing.TB, source repo.Source, base files) repo.Reader {
@@ -120,7 +121,7 @@ type surveyed struct {
 
 func survey(t testing.TB, in files) surveyed {
 	t.Helper()
-	r := reader(t, repo.Memory{"main": in}, in)
+	r := reader(t, memoryrepo.Source{"main": in}, in)
 	s, err := r.Survey(t.Context(), "main")
 	if err != nil {
 		t.Fatal(err)
@@ -139,7 +140,7 @@ func change(base, edits files) (source *counted, changed []string) {
 			delete(head, path)
 		}
 	}
-	return &counted{Memory: repo.Memory{"base": base, "head": head}}, changed
+	return &counted{Source: memoryrepo.Source{"base": base, "head": head}}, changed
 }
 
 // compared is a comparison with the roll that it gives where no cluster is known.

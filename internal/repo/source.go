@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/draingate/draingate/internal/yamlfile"
@@ -28,25 +27,6 @@ type Source interface {
 	// Read returns the files that exist. One that is too large may be cut
 	// anywhere past MaxFileBytes.
 	Read(ctx context.Context, files []File) (map[File][]byte, error)
-}
-
-// Memory is a Source that holds each file's text, by revision and path.
-type Memory map[string]map[string]string
-
-// List implements Source.
-func (m Memory) List(_ context.Context, rev string) ([]string, error) {
-	return slices.Sorted(maps.Keys(m[rev])), nil
-}
-
-// Read implements Source.
-func (m Memory) Read(_ context.Context, files []File) (map[File][]byte, error) {
-	read := map[File][]byte{}
-	for _, f := range files {
-		if text, ok := m[f.Rev][f.Path]; ok {
-			read[f] = []byte(text)
-		}
-	}
-	return read, nil
 }
 
 // fileCache holds the files read so far, so that none is asked for twice. A missing file is held as nil.

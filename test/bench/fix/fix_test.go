@@ -19,6 +19,7 @@ import (
 	"github.com/draingate/draingate/policy/fix"
 	"github.com/draingate/draingate/policy/readiness"
 	"github.com/draingate/draingate/test/largecluster"
+	"github.com/draingate/draingate/test/memoryrepo"
 )
 
 const blockers = 10
@@ -92,7 +93,7 @@ func BenchmarkWhatIf(b *testing.B) {
 		want        policy.Verdict
 	}{"harmless": {2, policy.Ready}, "adds-blocker": {0, policy.Risky}} {
 		b.Run(name, func(b *testing.B) {
-			reader := repo.Reader{Source: repo.Memory{"base": {}, "head": file(c.unavailable)}}
+			reader := repo.Reader{Source: memoryrepo.Source{"base": {}, "head": file(c.unavailable)}}
 			for b.Loop() {
 				diff, err := manifest.Changed(b.Context(), reader, "base", "head", []string{"budget.yaml"})
 				must(b, err)

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -31,9 +29,8 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	defer os.RemoveAll(dir)
-	binary = filepath.Join(dir, "draingate")
-	if out, err := exec.Command("go", "build", "-o", binary, "../../../cmd/bot").CombinedOutput(); err != nil {
-		log.Panicf("building: %v\n%s", err, out)
+	if binary, err = testcluster.Build(dir); err != nil {
+		log.Panic(err)
 	}
 	m.Run()
 }

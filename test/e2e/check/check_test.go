@@ -48,7 +48,9 @@ func must(t *testing.T, err error) {
 }
 
 func TestTheStepBeforeTheFirstDrain(t *testing.T) {
-	ctx, checkout, binary := t.Context(), t.TempDir(), filepath.Join(t.TempDir(), "draingate")
+	ctx, checkout := t.Context(), t.TempDir()
+	binary, err := testcluster.Build(t.TempDir())
+	must(t, err)
 	run := func(args ...string) {
 		t.Helper()
 		if out, err := exec.CommandContext(ctx, args[0], args[1:]...).CombinedOutput(); err != nil {
@@ -58,7 +60,6 @@ func TestTheStepBeforeTheFirstDrain(t *testing.T) {
 	pinTo := func(version string) {
 		must(t, os.WriteFile(filepath.Join(checkout, "ksail.prod.yaml"), fmt.Appendf(nil, pin, version), 0o600))
 	}
-	run("go", "build", "-o", binary, "../../../cmd/bot")
 	pinTo(testcluster.TalosVersion)
 	run("git", "-C", checkout, "init", "-qb", "main")
 	run("git", "-C", checkout, "add", ".")

@@ -47,10 +47,8 @@ func must(t *testing.T, err error) {
 
 func TestAStuckDrain(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
-	binary := filepath.Join(dir, "draingate")
-	if out, err := exec.CommandContext(ctx, "go", "build", "-o", binary, "../../../cmd/bot").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	binary, err := testcluster.Build(dir)
+	must(t, err)
 	c := testcluster.New(t)
 	must(t, c.AddNodes(ctx, "worker-1", "worker-2", "worker-3"))
 	must(t, c.Apply(ctx, shop))

@@ -39,8 +39,8 @@ var required = []string{"--set=image.repository=registry.example/draingate", "--
 
 func TestChart(t *testing.T) {
 	ctx := t.Context()
-	binary := filepath.Join(t.TempDir(), "draingate")
-	run(t, root, "go", "build", "-o", binary, "./cmd/bot")
+	binary, err := testcluster.Build(t.TempDir())
+	must(t, err)
 	c := testcluster.New(t)
 	must(t, c.AddNodes(ctx, "worker-1", "worker-2", "worker-3"))
 	must(t, c.Apply(ctx, surroundings))

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -80,14 +79,15 @@ spec: {selector: {matchLabels: {app: %[1]s}}, %[6]s}
 }
 
 func TestWhatIfAgreesWithApplying(t *testing.T) {
-	ctx, binary := t.Context(), filepath.Join(t.TempDir(), "draingate")
+	ctx := t.Context()
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	must(exec.CommandContext(ctx, "go", "build", "-o", binary, "../../../cmd/bot").Run())
+	binary, err := testcluster.Build(t.TempDir())
+	must(err)
 	c := testcluster.New(t)
 	must(c.AddNodes(ctx, "w1", "w2", "w3"))
 	apply := func(manifests string) {
