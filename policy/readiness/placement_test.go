@@ -112,6 +112,12 @@ func TestPlacement(t *testing.T) {
 			s.deployment("batch", "w1", cpu("1"))
 			s.deployment("mail", "w1", cpu("1"))
 		}, "blocked fits-nowhere w1", "of 96 simulated rolls"},
+		"a StatefulSet's pod is mostly first to a node that returns": {func(s *site) {
+			s.workload(cluster.StatefulSets.Kind, "db", "w1 w2 w3", cpu("2500m"))
+			s.budget("db", oneMayGo)
+			s.deployment("batch", "w1", cpu("1600m"), unschedulable)
+			s.deployment("mail", "w1", cpu("1600m"), unschedulable)
+		}, "risky fits-nowhere", "of 96 simulated rolls"},
 		"preemption takes the younger of two pods": {olderOnW3("db-1"), "ready", ""},
 		"though its budget then closes":            {olderOnW3("batch-0"), "blocked fits-nowhere w2", "shop/db"},
 		"a second preemption lets a guarded pod start": {func(s *site) {

@@ -55,6 +55,9 @@ func (w *World) arrange(pods []*Pod) {
 			if len(p.budgets) > 0 {
 				p.arrives += lateUnderBudget
 			}
+			if p.owner.keepsIdentity {
+				p.arrives += lateAfterStop
+			}
 			if p.owner.createdInPass == w.scheduler.passes {
 				p.arrives += lateAfterSibling
 			}
@@ -63,9 +66,6 @@ func (w *World) arrange(pods []*Pod) {
 		if w.chance.unlucky && slices.ContainsFunc(p.budgets, func(b *Budget) bool { return b.listed > b.evicted }) {
 			p.arrives += lateIfAwaited
 		}
-		if p.owner.keepsIdentity {
-			p.arrives += lateAfterStop
-		}
 	}
 	slices.SortFunc(pods, func(a, b *Pod) int {
 		if ahead := cmp.Compare(w.precedence(b), w.precedence(a)); ahead != 0 && !w.chance.inArrivalOrder {
@@ -73,6 +73,12 @@ func (w *World) arrange(pods []*Pod) {
 		}
 		return cmp.Compare(a.arrives, b.arrives)
 	})
+}
+
+// retriedFirst reports whether a pod that fits nowhere is ahead of those refused before it, once there is room. The scheduler's
+// back-off grows with each try, and it tries again whenever a pod goes. One that was made after its own had gone has had the fewest tries.
+func (w *World) retriedFirst(p *Pod) bool {
+	return p.owner.keepsIdentity && p.Replaced() && !w.chance.unlucky && w.chance.IntN(3) > 0
 }
 
 // Pick returns one of several things between which a controller is free to choose.

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -58,6 +59,8 @@ type Pod struct {
 	nextHealth     health
 	mayKeepFailing bool
 
+	// started is when it began to run, from the start of the roll. The scheduler would rather preempt a young pod.
+	started time.Duration
 	// lives counts its replacements.
 	lives int
 	// eviction is its index in the turn's Evicted. overlapping are the budgets that the drain found it under, if several.
@@ -132,7 +135,7 @@ func (w *World) addPods() {
 	all, owners := make([]Pod, len(pods)), newOwners(w)
 	for i, pod := range pods {
 		p := &all[i]
-		*p = Pod{Pod: pod, Labels: pod.Labels, owner: owners.of(pod), state: pending, stays: pod.Stays()}
+		*p = Pod{Pod: pod, Labels: pod.Labels, owner: owners.of(pod), state: pending, stays: pod.Stays(), started: pod.Created.Sub(w.Snapshot.At)}
 		node := w.nodes[pod.Spec.NodeName]
 		p.health = w.healthOf(pod, node)
 		if !pod.Finished() {
@@ -244,7 +247,7 @@ func (w *World) put(p *Pod, node *Node, state podState) {
 	p.leaveBench()
 	p.change(func() { p.On, p.state = node, state })
 	if node != nil {
-		node.Pods = append(node.Pods, p)
+		node.Pods, p.started = append(node.Pods, p), w.Clock
 	}
 }
 

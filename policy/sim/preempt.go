@@ -60,7 +60,7 @@ func (w *World) preempt(p *Pod) *Node {
 	shuffle(w.chance, options)
 	choice := slices.MinFunc(options, func(a, b preemption) int {
 		return cmp.Or(a.violations-b.violations, cmp.Compare(a.highest, b.highest), len(a.victims)-len(b.victims),
-			cmp.Compare(b.victims[0].started(), a.victims[0].started()))
+			cmp.Compare(b.victims[0].started, a.victims[0].started))
 	})
 	victims := choice.victims
 	if other := options[len(options)-1]; w.chance.suboptimalPlacement && other.node != choice.node {
@@ -148,18 +148,11 @@ func (p *Pod) counts(other *Pod) bool {
 		slices.ContainsFunc(s.requiredAffinity, in) || slices.ContainsFunc(other.shape.requiredAntiAffinity, holdsTerm)
 }
 
-// started is when the pod began to run. The scheduler would rather preempt a young pod than an old one.
-func (p *Pod) started() int64 {
-	if p.Replaced() || p.Spec.NodeName == "" {
-		return math.MaxInt64
-	}
-	return p.Created.Unix()
-}
-
-// protectedFirst sorts a node's pods by priority and age, but starts with those whose loss would break a budget, and returns their number.
+// protectedFirst sorts a node's pods by priority and then the oldest first.
+// But it starts with those whose loss would break a budget, and returns their number.
 func (w *World) protectedFirst(pods []*Pod) (protected int) {
 	slices.SortStableFunc(pods, func(a, b *Pod) int {
-		return cmp.Or(cmp.Compare(b.shape.priority, a.shape.priority), cmp.Compare(a.started(), b.started()))
+		return cmp.Or(cmp.Compare(b.shape.priority, a.shape.priority), cmp.Compare(a.started, b.started))
 	})
 	for i, p := range pods {
 		violates := false

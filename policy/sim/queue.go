@@ -29,7 +29,7 @@ type queues struct {
 	emptiest *Node
 }
 
-// bench is the unschedulable pods that can use the same room on a node, in a random order.
+// bench is the unschedulable pods that can use the same room on a node. The last is tried first.
 type bench struct {
 	benchKey
 	seats []seat
@@ -162,7 +162,9 @@ func (w *World) setAside(p *Pod) {
 	}
 	b := p.bench
 	p.seat, b.seats = len(b.seats), append(b.seats, seat{p, p.shape.requests, w.eligible(p)})
-	b.swap(p.seat, w.chance.IntN(len(b.seats)))
+	if !w.retriedFirst(p) {
+		b.swap(p.seat, w.chance.IntN(len(b.seats)))
+	}
 	b.admit(p.shape.requests)
 }
 

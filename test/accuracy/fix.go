@@ -58,14 +58,14 @@ func (s *scenario) mend(ctx context.Context, c *testcluster.Cluster, snapshot []
 	return m, err
 }
 
-// provedEdits are those of a fix that takes a cluster from blocked to passing.
+// provedEdits are those of a fix that takes a cluster from blocked to passing, and leaves no odds of a stall, which one roll could not test.
 func provedEdits(ctx context.Context, snapshot []byte) ([]policy.Edit, error) {
 	answer, err := draingate(ctx, snapshot, "fix", "--from", "-", "--output", "json")
 	var fix policy.Fix
 	if decodeErr := json.Unmarshal(answer, &fix); decodeErr != nil { // most answers come with an exit code
 		return nil, errors.Join(err, decodeErr)
 	}
-	if fix.Before != policy.Blocked || !fix.After.Passes(false) {
+	if fix.Before != policy.Blocked || !fix.After.Passes(false) || statedOdds(fix.Remaining) > 0 {
 		return nil, nil
 	}
 	return slices.DeleteFunc(fix.Edits, func(e policy.Edit) bool { return e.Kind == "" }), nil // these drains have no timeout

@@ -133,7 +133,6 @@ func (c *Cluster) startControllers() error {
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q, qps: 1000, burst: 1000}
 leaderElection: {leaderElect: false}
-podMaxBackoffSeconds: 1
 `, c.Kubeconfig)
 	if err := os.WriteFile(c.path("scheduler.yaml"), []byte(scheduler), 0o600); err != nil {
 		return err
