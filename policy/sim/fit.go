@@ -64,7 +64,7 @@ func (w *World) filterEligible(p *Pod, n *Node) (filterFailure, *refusals) {
 		return hostPort, &s.portTaken
 	case shortage(s, n).value > 0:
 		return insufficientResources, &s.full
-	case p.tenant != nil && w.hostsRival(n, p.tenant):
+	case p.tenant != nil && w.hostsRival(n, p.tenant, preemptsNothing):
 		return podAntiAffinity, &p.tenant.taken
 	}
 	for _, t := range s.requiredAntiAffinity {

@@ -38,7 +38,7 @@ func (p *Pod) makesWayFor(priority int32) bool {
 
 // preempt deletes pods of lower priority so that p fits, and returns their node, or nil.
 func (w *World) preempt(p *Pod) *Node {
-	set, enough := w.eligible(p), wholeCluster
+	set, enough := w.worthAsking(p), wholeCluster
 	if w.preempts(p) == preemptsNothing || len(set.nodes) == 0 {
 		return nil
 	}
@@ -88,6 +88,10 @@ func (w *World) victimsOn(n *Node, p *Pod) (option preemption, ok bool) {
 	}
 	if !holds(n.roomAbove(p.shape.priority), p.shape.requests) {
 		p.shape.full.despitePreemption(p.shape.priority).nodes.add(n)
+		return option, false
+	}
+	if p.tenant != nil && w.hostsRival(n, p.tenant, p.shape.priority) {
+		p.tenant.taken.despitePreemption(p.shape.priority).nodes.add(n)
 		return option, false
 	}
 	// A trial is no move: only the sums that the pod's filters read follow it.

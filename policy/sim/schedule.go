@@ -109,10 +109,26 @@ func (w *World) place(p *Pod) *Node {
 	return w.preempt(p)
 }
 
+// worthAsking are the pod's eligible nodes or, if it must share a node with one of a few pods, only theirs.
+func (w *World) worthAsking(p *Pod) *nodeSet {
+	eligible := w.eligible(p)
+	for _, c := range p.shape.requiredAffinity {
+		if c.perNode && c.byDomain == nil && eligible.existing > wholeCluster && !p.startsGroup() {
+			nodes := make([]*Node, len(c.few))
+			for i, domain := range c.few {
+				nodes[i] = w.Nodes[domain] // each node is the domain of its own index
+			}
+			p.refusedFromAfar = true
+			return setOf(nodes, eligible.has)
+		}
+	}
+	return eligible
+}
+
 // feasibleNodes returns nodes that fit: all of them in a small cluster, some in a large one.
 // The list stays valid until the next call.
 func (w *World) feasibleNodes(p *Pod) []*Node {
-	s, set := &w.scheduler, w.eligible(p)
+	s, set := &w.scheduler, w.worthAsking(p)
 	if len(set.nodes) == 0 {
 		return nil
 	}

@@ -69,14 +69,14 @@ func (w *World) assignTenants() {
 	}
 }
 
-// hostsRival reports whether the node runs a pod that the tenant's may not be beside.
-func (w *World) hostsRival(n *Node, t *tenant) bool {
+// hostsRival reports whether the node runs a pod that the tenant's may not be beside, and that would not make way for a priority.
+func (w *World) hostsRival(n *Node, t *tenant, priority int32) bool {
 	repels := func(holder, other *tenant) bool {
 		return slices.ContainsFunc(holder.terms, func(s *podSelector) bool { return w.selects(*s, other.example) })
 	}
 	var cleared *tenant
 	for _, p := range n.Pods {
-		if p.tenant == cleared || !p.Running() {
+		if p.tenant == cleared || !p.Running() || priority != preemptsNothing && p.makesWayFor(priority) {
 			continue
 		}
 		if memo(t.conflicts, p.tenant, func() bool { return repels(t, p.tenant) || repels(p.tenant, t) }) {

@@ -60,6 +60,11 @@ var Hard = []Shape{
 				`"whenUnsatisfiable":"DoNotSchedule",` + selectorOf(i) + `}]`
 		})
 	}},
+	{Name: "beside-each-other", Stalls: true, apps: func(nodes int) []leanApp {
+		return inTurn(nodes, 6, func(i int, a *leanApp) {
+			a.budget, a.spec = oneMayGo, strings.Replace(apartFrom(selectorOf(i)), "podAntiAffinity", "podAffinity", 1)
+		})
+	}},
 	{Name: "full-pools", Stalls: true, full: true, pooled: true, apps: func(nodes int) []leanApp {
 		return inPools(nodes, func(pool int, a *leanApp) {
 			a.spec = fmt.Sprintf(`,"nodeSelector":{"pool":"p%d"},"tolerations":[{"key":"pool","value":"p%[1]d"}]`, pool)
