@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"time"
 
@@ -65,18 +66,25 @@ func (r *Reconciler) Add(ctx context.Context, keys ...queue.Key) (err error) {
 	const branchDelay = 3 * time.Second
 	var now []queue.Key
 	for _, key := range keys {
-		said := store.Announcement{At: r.Now()}
-		if key.Announced != nil {
-			said.Head, said.Updated = key.Announced.Head, key.Announced.Updated
-		}
-		if key.Announced != nil || key.Kind == queue.Group || key.Kind == queue.Deploy {
-			err = errors.Join(err, store.Announcements.Put(ctx, r.Store, key.String(), said, said.At))
-		}
 		if key.Kind == queue.Branch {
-			err = errors.Join(err, r.Queue.AddAt(ctx, said.At.Add(branchDelay), key))
+			err = errors.Join(err, r.Queue.AddAt(ctx, r.Now().Add(branchDelay), key))
 		} else {
 			now = append(now, key)
 		}
 	}
-	return errors.Join(err, r.Queue.Add(ctx, now...))
+	// In one transaction, since GitHub waits for the answer and SQLite has one writer.
+	return errors.Join(err, r.Store.Transact(ctx, func(tx *sql.Tx) error {
+		for _, key := range now {
+			said := store.Announcement{At: r.Now()}
+			if key.Announced != nil {
+				said.Head, said.Updated = key.Announced.Head, key.Announced.Updated
+			} else if key.Kind != queue.Group && key.Kind != queue.Deploy {
+				continue
+			}
+			if err := store.Announcements.PutTx(ctx, tx, key.String(), said, said.At); err != nil {
+				return err
+			}
+		}
+		return r.Queue.AddTx(ctx, tx, now...)
+	}))
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"time"
 )
 
@@ -34,6 +35,11 @@ func (st State[T]) List(ctx context.Context, s *Store, prefix string) ([]T, erro
 // Put stores a value, as of now.
 func (st State[T]) Put(ctx context.Context, s *Store, name string, value T, now time.Time) error {
 	return st.insert(ctx, s.db, name, value, now, replace)
+}
+
+// PutTx is Put as part of a transaction.
+func (st State[T]) PutTx(ctx context.Context, tx *sql.Tx, name string, value T, now time.Time) error {
+	return st.insert(ctx, tx, name, value, now, replace)
 }
 
 // Once stores a value unless the name has one, and returns the one that it then has.
