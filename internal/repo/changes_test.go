@@ -376,6 +376,7 @@ resource "talos_machine" "a" { image = "r/installer:${local.c.talos.version}" }`
 		"a YAML file of values":          {data, "c.yaml", "13.8", "13.9", "terraform, to v1.13.9"},
 		"another value in it":            {data, "c.yaml", "18.0", "18.1", ""},
 		"a module's smaller pool":        {pools, "k.tf", "count = 3", "count = 2", "terraform, remove worker after 2 undrained"},
+		"its range of versions":          {files{"k.tf": edit(module, "3.1.0", "~> 3")}, "k.tf", "~> 3", "~> 4", "terraform, reboot"},
 		"its larger pool":                {pools, "k.tf", "count = 3", "count = 4", ""},
 		"its larger servers":             {pools, "k.tf", "cx22", "cx32", "terraform, reboot worker undrained"},
 		"its version in a variable":      {variable, "k.tf", "3.1.0", "3.2.0", "terraform, reboot"},

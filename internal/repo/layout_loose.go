@@ -1,10 +1,8 @@
 package repo
 
 import (
-	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/draingate/draingate/policy"
@@ -13,6 +11,8 @@ import (
 // A file of values may name the Talos version while what uses it is out of sight: in another repository, or behind
 // a function that draingate does not run. Where there is no other pin, such a value is one.
 var looseLayout = register(layout{name: "variable", roller: policy.Talosctl, rank: 98, fingerprint: looseFingerprint})
+
+var variableBlock = regexp.MustCompile(`^\s*variable\s+"?([\w-]+)`)
 
 var looseKey = regexp.MustCompile(`(?i)(^|\.)talos(_?(image|os))?[._]?version$`)
 
@@ -41,6 +41,14 @@ func looseFingerprint(f *file) string { return canonical(looseVersions(f)) }
 
 // loosePins takes talhelper's variables, and Terraform's and Terragrunt's that no module in the repository declares.
 func (t *tree) loosePins() (pins []Pin) {
+	declared := map[string]bool{}
+	for _, f := range t.files {
+		if terraformPath.MatchString(f.path) {
+			for _, name := range f.matches(variableBlock, "") {
+				declared[name.text()] = true
+			}
+		}
+	}
 	for _, f := range t.files {
 		values := variableFile(f.path) || path.Ext(f.path) == ".hcl" && !terraformPath.MatchString(f.path)
 		if !t.candidates[f.path] || !values && !talenvPath.MatchString(f.path) {
@@ -52,7 +60,7 @@ func (t *tree) loosePins() (pins []Pin) {
 		}
 		for _, v := range looseVersions(f) {
 			name, _, _ := strings.Cut(v.key, ".")
-			if !variableFile(f.path) || !t.mentions(fmt.Sprintf("variable %q", name)) {
+			if !variableFile(f.path) || !declared[name] {
 				p.pinVersion(v)
 			}
 		}
@@ -61,8 +69,4 @@ func (t *tree) loosePins() (pins []Pin) {
 		}
 	}
 	return pins
-}
-
-func (t *tree) mentions(text string) bool {
-	return slices.ContainsFunc(t.files, func(f *file) bool { return strings.Contains(f.text, text) })
 }

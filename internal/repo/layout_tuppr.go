@@ -13,7 +13,7 @@ var _ = register(layout{
 	text: upgradeText, read: readTuppr, compare: compareTuppr, startsWhenNew: true,
 })
 
-var upgradeText = kind("TalosUpgrade")
+var upgradeText, declaresTuppr = kind("TalosUpgrade"), mark(`(?m)^kind: *["']?TalosUpgrade\b`, "TalosUpgrade")
 
 const tupprGroup = "tuppr.home-operations.com"
 
@@ -47,27 +47,37 @@ func readTupprPatch(p *Pin, doc value, in *reading) bool {
 			version = operation.get("value")
 		}
 	}
+	if !version.set() {
+		return false
+	}
 	p.pinVersion(in.expand(version))
 	if base := nearestUpgrade(in, p.config, patch.get("target.name").or(edit.get("metadata.name")).text()); base.set() {
 		p.name = base.get("metadata.name").text()
 		p.upgradesBy(base, in)
 	}
-	return version.set()
+	return true
 }
 
-func nearestUpgrade(in *reading, from, name string) (nearest value) {
+// nearestUpgrade parses only the nearest file that declares one, so that many patches do not each cost every file.
+func nearestUpgrade(in *reading, from, name string) value {
+	var nearest *file
 	for _, f := range in.files {
-		if !f.yaml() || !upgradeText.in(f.text) || nearest.set() && sharedFolders(from, f.path) <= sharedFolders(from, nearest.file.path) {
-			continue
+		nearer := nearest == nil || sharedFolders(from, f.path) > sharedFolders(from, nearest.path)
+		if nearer && f.path != from && slices.ContainsFunc(f.layouts(), isTuppr) && declaresTuppr.in(f.text) {
+			nearest = f
 		}
-		for _, doc := range f.documents() {
+	}
+	if nearest != nil {
+		for _, doc := range nearest.documents() {
 			if doc.is(tupprGroup, "TalosUpgrade") && (name == "" || name == doc.get("metadata.name").text()) {
-				nearest = doc
+				return doc
 			}
 		}
 	}
-	return nearest
+	return value{}
 }
+
+func isTuppr(l *layout) bool { return l.roller == policy.Tuppr }
 
 // upgradesBy takes all of a TalosUpgrade's settings but the version.
 func (p *Pin) upgradesBy(doc value, in *reading) {
