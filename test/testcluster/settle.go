@@ -92,7 +92,8 @@ func caughtUp(object metav1.Object, all []metav1.Object) bool {
 		return tainted(o, corev1.TaintNodeUnschedulable) == o.Spec.Unschedulable && (!ready || !tainted(o, corev1.TaintNodeNotReady))
 	case *corev1.Pod:
 		if o.Spec.NodeName == "" {
-			return hasCondition(o, corev1.PodScheduled, corev1.ConditionFalse) && o.Status.NominatedNodeName == ""
+			// A nomination says nothing: it stays when another pod takes the room. Its victims count while they stop.
+			return hasCondition(o, corev1.PodScheduled, corev1.ConditionFalse)
 		}
 		return tended(o)
 	case *corev1.PersistentVolumeClaim:
