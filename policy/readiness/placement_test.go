@@ -120,12 +120,6 @@ func TestPlacement(t *testing.T) {
 		}, "risky fits-nowhere", "of 96 simulated rolls"},
 		"preemption takes the younger of two pods": {olderOnW3("db-1"), "ready", ""},
 		"though its budget then closes":            {olderOnW3("batch-0"), "blocked fits-nowhere w2", "shop/db"},
-		"a second preemption lets a guarded pod start": {func(s *site) {
-			s.deployment("api", "w1 w2 w3", "{priority: 1000, containers: [{resources: {requests: {cpu: 1500m}}}]}")
-			s.deployment("filler", "w1 w2 w3", cpu("2"))
-			s.deployment("db", "w1 w1 w1", cpu("1100m"), unschedulable)
-			s.budget("db", "{maxUnavailable: 0}")
-		}, "risky budget-never-allows", "of 96 simulated rolls"},
 		"a pod that the real scheduler refuses stays Pending": {func(s *site) {
 			s.deployment("web", "w1 w2", "{}")
 			s.edit(cluster.Pods.Kind, "shop/web-1", unschedulable)

@@ -62,12 +62,7 @@ func (w *World) preempt(p *Pod) *Node {
 		return cmp.Or(a.violations-b.violations, cmp.Compare(a.highest, b.highest), len(a.victims)-len(b.victims),
 			cmp.Compare(b.victims[0].started, a.victims[0].started))
 	})
-	victims := choice.victims
-	if other := options[len(options)-1]; w.chance.suboptimalPlacement && other.node != choice.node {
-		// A pod that is tried again while its victims are still stopping may end up on another node.
-		victims = append(victims, other.victims...)
-	}
-	for _, victim := range victims {
+	for _, victim := range choice.victims {
 		if victim.stays { // its DaemonSet makes another, which cannot get back in
 			w.put(victim, nil, gone)
 		} else if victim.state == bound { // or its Job has just failed
