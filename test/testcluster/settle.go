@@ -128,13 +128,22 @@ func caughtUp(object metav1.Object, all []metav1.Object) bool {
 		if allowed := meta.FindStatusCondition(o.Status.Conditions, policyv1.DisruptionAllowedCondition); allowed != nil && allowed.Reason == policyv1.SyncFailedReason {
 			return true
 		}
-		selector, err := metav1.LabelSelectorAsSelector(o.Spec.Selector)
-		_, ready := count(all, func(pod *corev1.Pod) bool {
-			return err == nil && pod.Namespace == o.Namespace && selector.Matches(labels.Set(pod.Labels))
+		_, ready := count(all, func(pod *corev1.Pod) bool { return selects(o, pod) })
+		// When a pod changes, the controller updates only one of the budgets that select it.
+		shared, _ := count(all, func(pod *corev1.Pod) bool {
+			return selects(o, pod) && slices.ContainsFunc(all, func(other metav1.Object) bool {
+				budget, isBudget := other.(*policyv1.PodDisruptionBudget)
+				return isBudget && budget != o && selects(budget, pod)
+			})
 		})
-		return o.Status.ObservedGeneration == o.Generation && o.Status.CurrentHealthy == ready && len(o.Status.DisruptedPods) == 0
+		return o.Status.ObservedGeneration == o.Generation && (shared > 0 || o.Status.CurrentHealthy == ready && len(o.Status.DisruptedPods) == 0)
 	}
 	return true
+}
+
+func selects(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	return err == nil && pod.Namespace == budget.Namespace && selector.Matches(labels.Set(pod.Labels))
 }
 
 func tainted(node *corev1.Node, key string) bool {
