@@ -44,7 +44,7 @@ func newVisit(t *testing.T, o scenario.Options, prepare ...func(*scenario.World)
 }
 
 // look opens the page, keeps screenshots, and checks that an element's visible text has some parts.
-func (v visit) look(selector string, parts ...string) string {
+func (v visit) look(selector string, parts ...string) {
 	v.Helper()
 	for _, width := range []int64{360, 1160} {
 		must(v.T, chromedp.Do(v.browser, chromedp.EmulateViewport(width, 800), chromedp.Navigate(v.site.URL)))
@@ -56,7 +56,6 @@ func (v visit) look(selector string, parts ...string) string {
 			v.Errorf("%s lacks %q:\n%s", selector, part, text)
 		}
 	}
-	return text
 }
 
 func (v visit) text(selector string) string {
