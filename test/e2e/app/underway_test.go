@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 )
 
 // apart has a pod on each worker, so that an evicted one stays Pending until its node is back.
@@ -37,6 +38,7 @@ func TestARealDrainIsUnderWayToTheCLIAndThePage(t *testing.T) {
 	must(t, s.shop.Settle(t.Context()))
 	b := s.serve()
 	b.idle()
+	time.Sleep(time.Second) // timestamps are in whole seconds, and only a workload older than the cordon is being replaced
 	_, err := s.shop.Kubectl(t.Context(), "drain", "worker-1", "--ignore-daemonsets", "--timeout", "1m")
 	must(t, err)
 
