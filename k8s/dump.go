@@ -247,9 +247,10 @@ func latest(objects []cluster.Object) []cluster.Object {
 	kept := objects[:0]
 	for _, object := range objects {
 		meta := object.Metadata()
-		i, seen := at[[2]string{meta.Namespace, meta.Name}]
+		key := [2]string{meta.Namespace, meta.Name}
+		i, seen := at[key]
 		if !seen {
-			at[[2]string{meta.Namespace, meta.Name}] = len(kept)
+			at[key] = len(kept)
 			kept = append(kept, object)
 			continue
 		}

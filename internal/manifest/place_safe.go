@@ -21,7 +21,7 @@ func (e *editor) harmless() bool {
 				continue
 			}
 			now := after.objects[at].value
-			if now == nil || after.replicas(at) > before.replicas(at) && !fix.MayRunTwice(now) {
+			if now == nil || !fix.MayRunTwice(now) && after.replicas(at) > before.replicas(at) {
 				return false
 			}
 			if _, isBudget := now.(*cluster.Budget); isBudget && !e.keepsAsMany(at, before, after) {

@@ -61,11 +61,8 @@ func withInlineDocuments(documents []value) []value {
 		} else if v.node.Style&yaml.LiteralStyle != 0 && strings.Contains(v.node.Value, graceKey) && len(inline) < mostInline {
 			inline = append(inline, v)
 		}
-		for _, child := range v.fields {
+		for child := range v.children {
 			walk(child)
-		}
-		for _, item := range v.items() {
-			walk(item)
 		}
 	}
 	for _, doc := range documents {

@@ -22,11 +22,8 @@ func terraformFingerprint(f *file) string {
 	var text strings.Builder
 	var walk func(v value)
 	walk = func(v value) {
-		for _, child := range v.fields {
+		for child := range v.children {
 			walk(child)
-		}
-		for _, item := range v.items() {
-			walk(item)
 		}
 		switch version, kubernetes := versionIn(v.text()); {
 		case v.text() == "" || otherSoftware.MatchString(v.key) || strings.HasSuffix(v.key, ".description"):

@@ -56,6 +56,16 @@ func (v value) spelt(key string) value {
 	return v.get(key)
 }
 
+// children yields a mapping's values, or a list's items.
+func (v value) children(yield func(value) bool) {
+	for _, child := range v.fields {
+		if !yield(child) {
+			return
+		}
+	}
+	slices.Values(v.items())(yield)
+}
+
 // fields yields a mapping's values by name.
 func (v value) fields(yield func(string, value) bool) {
 	for key, node := range yamlfile.Pairs(v.node) {
@@ -204,11 +214,7 @@ func (v value) objects() []value {
 	found := []value{v}
 	var walk func(v value)
 	walk = func(v value) {
-		children := v.items()
-		for _, child := range v.fields {
-			children = append(children, child)
-		}
-		for _, child := range children {
+		for child := range v.children {
 			if child.get("apiVersion").set() && child.get("kind").set() && child.get("spec").set() {
 				found = append(found, child)
 			} else {
